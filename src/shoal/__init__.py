@@ -1,0 +1,19 @@
+"""Classical, small neural networks for tables and signals."""
+
+from typing import Any
+
+from shoal.core import registry as _registry
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command starts quickly and each feature pays only for itself."""
+    if name not in _registry.PUBLIC:
+        raise AttributeError(f"module 'shoal' has no attribute {name!r}")
+    globals()[name] = value = _registry.resolve(name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_registry.PUBLIC)

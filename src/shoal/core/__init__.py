@@ -1,0 +1,1 @@
+"""What every family stands on: networks, losses, the objective and their support."""

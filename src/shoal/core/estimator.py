@@ -1,0 +1,123 @@
+"""The base of Shoal's estimators: scikit-learn's conventions, checked input, and declared state."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from shoal.core.arrays import Array, Indices
+from shoal.core.errors import DataError, ParameterError, count, suggest
+
+_LARGEST = 1e150  # its square is still a float
+
+
+class Estimator(BaseEstimator):
+    """A model file holds an estimator's parameters and the attributes that its classes list in `saved`."""
+
+    saved: ClassVar[dict[str, Any]] = {"n_features_in_": int, "feature_names_in_": np.ndarray | None}
+    n_features_in_: int
+
+    def __new__(cls, *_: Any, **parameters: Any) -> Self:
+        cls.check_parameter_names(parameters)
+        return super().__new__(cls)
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.check_parameter_names([name.partition("__")[0] for name in parameters])
+        return super().set_params(**parameters)
+
+    @classmethod
+    def check_parameter_names(cls, names: Any) -> None:
+        known = cls._get_param_names() if names else []
+        for name in names:
+            if name not in known:
+                raise ParameterError(f"{cls.__name__} has no parameter {name!r}. {suggest(name, known)}")
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
+        vars(self).update(
+            (name, value) for name, value in arguments.items() if name not in ("self", "__class__")
+        )
+
+    def _training_inputs(self, X: Any) -> Array:
+        return self._validated(X, reset=True)
+
+    def _inputs(self, X: Any) -> Array:
+        """Checked inputs for a fitted model. A plain float array takes a short cut that saves 50 µs."""
+        state = self.__dict__
+        if (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and X.shape[1:] == (state.get("n_features_in_"),)
+            and "feature_names_in_" not in state
+            and len(X)
+            and np.abs(X).max() < _LARGEST
+            and self.__sklearn_is_fitted__()
+        ):
+            return X
+        check_is_fitted(self)
+        return self._validated(X, reset=False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name in self.__dict__ for name in self.saved if name not in Estimator.saved)
+
+    def _validated(self, X: Any, *, reset: bool) -> Array:
+        try:
+            inputs = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+        except ValueError as error:
+            advice = " For tables with text or categories, use shoal.fit." if "convert" in str(error) else ""
+            raise DataError(f"{error}{advice}") from None
+        check_finite(inputs, "X", getattr(self, "feature_names_in_", None))
+        return inputs
+
+
+def check_finite(values: Array, what: str, names: Any = None) -> None:
+    if np.abs(values).max() < _LARGEST:
+        return
+    row, column = np.argwhere(~(np.abs(values) < _LARGEST))[0]
+    value = values[row, column]
+    place = f"row {row} (counting from 0)"
+    if values.shape[1] > 1 or names is not None:
+        place = f"column {column if names is None else repr(str(names[column]))}, {place}"
+    if np.isnan(value):
+        raise DataError(f"{what} has a gap (NaN) in {place}. Fill or drop it, or use shoal.fit, which does.")
+    kind = "an infinite value (inf)" if np.isinf(value) else f"a value too large to work with ({value:g})"
+    raise DataError(f"{what} has {kind} in {place}. Correct it or drop the row.")
+
+
+def column_of(values: Any, what: str, n_rows: int, *, dtype: Any = None, several: bool = False) -> Array:
+    """`values` as an array with one entry, or with `several` one row, per row of X."""
+    if values is None:
+        raise DataError("This model requires y to be passed, but the target y is None.")
+    try:
+        array = check_array(values, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name=what)
+    except (ValueError, TypeError) as error:
+        raise DataError(f"{what} cannot be used: {error}") from None
+    if len(array) != n_rows or (array.ndim > 1 and not several):
+        raise DataError(
+            f"{what} has shape {array.shape}, but X has {count(n_rows, 'row')}. Give one for each."
+        )
+    return array
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = column_of(sample_weight, "sample_weight", n_rows, dtype=np.float64)
+    check_finite(weights[:, None], "sample_weight")
+    if weights.min() < 0:
+        raise DataError(
+            f"sample_weight is negative in row {weights.argmin()} (counting from 0). Use 0 or more."
+        )
+    if not weights.any():
+        raise DataError("Every sample weight is zero. Give at least some rows a positive weight.")
+    return weights
+
+
+def checked_groups(groups: Any, n_rows: int) -> Indices | None:
+    """Group labels of any type, as numbers from 0."""
+    if groups is None:
+        return None
+    return np.unique(column_of(groups, "groups", n_rows).astype(str), return_inverse=True)[1]

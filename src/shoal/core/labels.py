@@ -1,0 +1,69 @@
+"""Class labels and class weights, checked and coded as numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import column_or_1d
+
+from shoal.core.arrays import Array, Indices
+from shoal.core.errors import DataError, ParameterError, suggest
+from shoal.core.estimator import check_finite, column_of
+from shoal.core.parameters import number
+
+MOST_CLASSES = 1000
+
+
+def coded_classes(y: Any, weights: Array) -> tuple[Array, Indices]:
+    """The sorted labels and each row's place among them; or, for 0/1 columns, their numbers and the columns."""
+    labels = column_of(y, "y", len(weights), several=True)
+    if labels.dtype.kind == "f":
+        check_finite(labels.reshape(len(labels), -1), "y")
+        if (labels % 1).any() and len(np.unique(labels)) > 2:
+            raise DataError("Unknown label type: y is continuous. Use a regressor, or give class labels.")
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        if labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
+            raise DataError(
+                "With several columns, y must hold only 0 and 1. Fit one model per column instead."
+            )
+        return np.arange(labels.shape[1]), labels.astype(int)
+    try:
+        classes, codes = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
+    except TypeError:
+        raise DataError(
+            "Unknown label type: y mixes types or has gaps. Give every row a label of one type."
+        ) from None
+    if len(present := np.unique(codes[weights > 0])) < 2:
+        raise DataError(
+            f"y has only one class, {str(classes[present[0]])!r}. A classifier needs rows of two or more."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise DataError(
+            f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an identifier or a number?"
+        )
+    return classes, codes
+
+
+def class_emphasis(class_weight: Any, classes: Array, codes: Indices | None, weights: Array) -> Array:
+    """The factor that `class_weight` puts on each row."""
+    if class_weight is None:
+        return np.ones(len(weights))
+    if codes is None:
+        raise ParameterError("class_weight needs one label per row. Use sample_weight instead.")
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights)
+        return weights.sum() / (np.count_nonzero(totals) * totals[codes])
+    if not isinstance(class_weight, Mapping):
+        raise ParameterError(
+            f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}."
+        )
+    # By spelling too, because a dict that came as JSON has only text for keys.
+    places = {key: place for place, label in enumerate(classes.tolist()) for key in (label, str(label))}
+    factors = np.ones(len(classes))
+    for label, factor in class_weight.items():
+        if label not in places:
+            raise ParameterError(
+                f"class_weight names {label!r}, which is not in y. {suggest(label, classes)}"
+            )
+        factors[places[label]] = number(f"class_weight[{label!r}]", factor)
+    return factors[codes]

@@ -1,0 +1,80 @@
+"""What a network must offer to get every trainer: stateless mathematics over one flat weight vector."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shoal.core.arrays import Array, Indices
+
+
+@dataclass(slots=True)
+class Trace:
+    """One forward pass: the raw outputs (rows × outputs), and what the network keeps for its derivatives."""
+
+    outputs: Array
+    kept: Any = None
+
+
+class Network(ABC):
+    """A function of flat weights and rows of inputs.
+
+    Weights and inputs arrive in the same precision, float32 or float64, and results should keep it.
+    """
+
+    @property
+    @abstractmethod
+    def n_weights(self) -> int: ...
+
+    @abstractmethod
+    def init(self, rng: np.random.Generator) -> Array:
+        """Random start weights for standardized inputs."""
+
+    @abstractmethod
+    def forward(self, weights: Array, inputs: Array) -> Trace: ...
+
+    @abstractmethod
+    def jacobian(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        """Rows × weights. Row n is the gradient of delta[n] · outputs[n]."""
+
+    def backward(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        """The sum of `jacobian` over rows. Override it where that is cheaper."""
+        return self.jacobian(weights, trace, delta).sum(axis=0)
+
+    def hessian_product(
+        self, weights: Array, inputs: Array, delta: Array, respond: Callable[[Array], Array], direction: Array
+    ) -> Array:
+        """The derivative of `backward` as the weights move along `direction`.
+
+        `respond` maps a change of the outputs to the change of `delta`. This default takes central
+        differences; override it for exact results.
+        """
+        step = 1e-5 * max(1, np.abs(weights).max()) / (np.abs(direction).max() or 1)
+        ahead, behind = weights + step * direction, weights - step * direction
+        first, second = self.forward(ahead, inputs), self.forward(behind, inputs)
+        change = respond(first.outputs - second.outputs) / 2
+        difference = self.backward(ahead, first, delta + change) - self.backward(
+            behind, second, delta - change
+        )
+        return difference / (2 * step)
+
+    @property
+    def width(self) -> int:
+        """About how many numbers a forward pass keeps per row. It sets the number of rows in a tile."""
+        return self.n_weights
+
+    @property
+    def output_biases(self) -> Indices:
+        """The places of the weights that are simply added to the outputs, one per output, if any."""
+        return np.zeros(0, int)
+
+    def decay_groups(self, *, per_input: bool = False) -> Indices:
+        """For each weight, the group whose decay the evidence sets; −1 leaves a weight all but free.
+
+        With `per_input`, a network that can should put the weights leaving input j in group j + 1.
+        """
+        groups = np.zeros(self.n_weights, int)
+        groups[self.output_biases] = -1
+        return groups

@@ -1,0 +1,52 @@
+"""Checks on the values that users give for parameters."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shoal.core.errors import ParameterError, suggest
+
+T = TypeVar("T")
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ParameterError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, closed: bool = False) -> float:
+    """`value` as a float between `low` and `high`; `closed` admits `low` itself."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and (low < float(value) < high or (closed and value == low)):
+        return float(value)
+    wanted = f"{'of at least' if closed else 'above'} {low:g}" + (f" and below {high:g}" * (high < math.inf))
+    raise ParameterError(f"{name} must be a number {wanted}, not {value!r}.")
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ParameterError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ParameterError(f"Unknown {name} {value!r}. {suggest(value, choices)}")
+    return value
+
+
+def named(name: str, value: Any, table: Mapping[str, T]) -> T:
+    return table[one_of(name, value, table)]
+
+
+def seed_from(random_state: Any) -> int:
+    """One integer from which every stream of a fit is derived. None draws a fresh one."""
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**63))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return whole("random_state", random_state, least=0)

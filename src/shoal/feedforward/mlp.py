@@ -1,0 +1,206 @@
+"""The multilayer perceptron as a network.
+
+Layers are numbered from 0, the inputs. The flat weights run layer by layer and unit by unit. Each unit has
+its bias, then its weights from the layer before, then those from skipped-over layers, nearest first. That is
+the order of R's nnet and neuralnet.
+
+Inside, arrays are units × rows, and each layer's input starts with a row of ones, so a layer is one product.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.core.activations import Activation, Identity
+from shoal.core.arrays import Array, Indices
+from shoal.core.errors import ParameterError, count
+from shoal.core.network import Network, Trace
+
+
+class Layer(NamedTuple):
+    span: slice  # its place among the flat weights
+    shape: tuple[int, int]  # units × (1 + fan-in)
+    sources: tuple[tuple[int, slice], ...]  # each layer that feeds it, with the columns it feeds
+    activation: Activation
+
+    def matrix(self, weights: Array) -> Array:
+        return weights[self.span].reshape(self.shape)
+
+
+class _Pass(NamedTuple):
+    """What one layer saw and did in a forward pass."""
+
+    fed: Array
+    net: Array
+    activity: Array
+
+
+@dataclass(frozen=True)
+class MLP(Network):
+    """
+    Parameters
+    ----------
+    sizes
+        The number of inputs, of units in each hidden layer, and of outputs.
+    activations
+        One for each hidden layer and one for the outputs.
+    skips
+        Pairs (from, to) of layers that are connected although they are not neighbours.
+    fixed_layers
+        How many leading layers are never trained. `backward` skips them and leaves their gradient zero.
+    """
+
+    sizes: tuple[int, ...]
+    activations: tuple[Activation, ...]
+    skips: tuple[tuple[int, int], ...] = ()
+    fixed_layers: int = 0
+
+    def __post_init__(self) -> None:
+        last = len(self.sizes) - 1
+        if last < 1 or min(self.sizes) < 1 or len(self.activations) != last:
+            raise ParameterError(
+                "A network needs inputs, outputs, and an activation for each layer of units."
+            )
+        for source, target in self.skips:
+            if not 0 <= source < target - 1 < last:
+                raise ParameterError(
+                    f"skip ({source}, {target}) does not jump forward over a layer. "
+                    f"Layers are numbered from 0 (the inputs) to {last} (the outputs)."
+                )
+
+    @cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        layers, start = [], 0
+        for number, activation in enumerate(self.activations, 1):
+            sources, column = [], 1
+            for source in sorted({number - 1, *(a for a, b in self.skips if b == number)}, reverse=True):
+                sources.append((source, slice(column, column + self.sizes[source])))
+                column += self.sizes[source]
+            end = start + self.sizes[number] * column
+            layers.append(Layer(slice(start, end), (self.sizes[number], column), tuple(sources), activation))
+            start = end
+        return tuple(layers)
+
+    @property
+    def n_weights(self) -> int:
+        return self.layers[-1].span.stop
+
+    @property
+    def width(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def output_biases(self) -> Indices:
+        last = self.layers[-1]
+        if not isinstance(last.activation, Identity):
+            return super().output_biases
+        return np.arange(last.span.start, last.span.stop, last.shape[1])
+
+    def decay_groups(self, *, per_input: bool = False) -> Indices:
+        groups = super().decay_groups()
+        for layer, columns in self.input_connections() if per_input else ():
+            layer.matrix(groups)[:, columns] = np.arange(1, self.sizes[0] + 1)
+        return groups
+
+    def input_connections(self) -> list[tuple[Layer, slice]]:
+        """The layers that the inputs feed, with the columns that they feed."""
+        return [(layer, columns) for layer in self.layers for source, columns in layer.sources if source == 0]
+
+    def init(self, rng: np.random.Generator) -> Array:
+        weights = rng.standard_normal(self.n_weights)
+        for layer in self.layers:
+            matrix = layer.matrix(weights)
+            matrix[:, 0] *= 0.5
+            matrix[:, 1:] *= (layer.shape[1] - 1) ** -0.5
+        weights[self.layers[-1].span] *= 0.3 if len(self.layers) > 1 else 0
+        return weights
+
+    def forward(self, weights: Array, inputs: Array) -> Trace:
+        signal = np.empty((1 + self.sizes[0], len(inputs)), weights.dtype)
+        signal[0], signal[1:] = 1, inputs.T
+        signals, passes = [signal], []
+        for layer in self.layers:
+            fed = _gather(layer, signals)
+            net = np.dot(layer.matrix(weights), fed)
+            signal = np.empty((1 + len(net), len(inputs)), weights.dtype)
+            signal[0] = 1
+            layer.activation.apply(net, signal[1:])
+            signals.append(signal)
+            passes.append(_Pass(fed, net, signal[1:]))
+        return Trace(passes[-1].activity.T, passes)
+
+    def _backpropagate(
+        self, weights: Array, trace: Trace, delta: Array
+    ) -> Iterator[tuple[Layer, Array, Array]]:
+        """From the last layer to the first: the layer, its input, and the gradient at its net input."""
+        blame = {len(self.layers): delta.T}
+        for number in range(len(self.layers), self.fixed_layers, -1):
+            layer, (fed, net, activity) = self.layers[number - 1], trace.kept[number - 1]
+            error = blame.pop(number)
+            if not isinstance(layer.activation, Identity):
+                error = error * layer.activation.slope(net, activity)
+            yield layer, fed, error
+            _pass_back(layer, layer.matrix(weights), error, blame, self.fixed_layers)
+
+    def backward(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        gradient = np.empty_like(weights)
+        gradient[: self.layers[self.fixed_layers].span.start] = 0
+        for layer, fed, error in self._backpropagate(weights, trace, delta):
+            np.matmul(error, fed.T, out=layer.matrix(gradient))
+        return gradient
+
+    def jacobian(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        transposed = np.empty((len(weights), len(delta)), weights.dtype)
+        transposed[: self.layers[self.fixed_layers].span.start] = 0
+        for layer, fed, error in self._backpropagate(weights, trace, delta):
+            np.multiply(error[:, None], fed, out=transposed[layer.span].reshape(*layer.shape, -1))
+        return transposed.T
+
+    def hessian_product(
+        self, weights: Array, inputs: Array, delta: Array, respond: Callable[[Array], Array], direction: Array
+    ) -> Array:
+        """Pearlmutter's method: both passes, differentiated along `direction`. `d_x` is the change of x."""
+        passes = self.forward(weights, inputs).kept
+        d_signals, changes = [np.zeros_like(passes[0].fed)], []
+        for layer, (fed, net, activity) in zip(self.layers, passes, strict=True):
+            d_fed = _gather(layer, d_signals)
+            d_net = layer.matrix(direction) @ fed + layer.matrix(weights) @ d_fed
+            d_signals.append(np.pad(layer.activation.slope(net, activity) * d_net, ((1, 0), (0, 0))))
+            changes.append((d_fed, d_net))
+
+        product, last = np.empty_like(weights), len(self.layers)
+        blame, d_blame = {last: delta.T}, {last: respond(d_signals[-1][1:].T).T}
+        for number in range(last, 0, -1):
+            layer, (fed, net, activity) = self.layers[number - 1], passes[number - 1]
+            (d_fed, d_net), slope = changes[number - 1], layer.activation.slope(net, activity)
+            error = blame[number] * slope
+            d_error = d_blame[number] * slope + blame[number] * layer.activation.bend(net, activity) * d_net
+            layer.matrix(product)[:] = d_error @ fed.T + error @ d_fed.T
+            _pass_back(layer, layer.matrix(weights), error, blame)
+            _pass_back(layer, layer.matrix(weights), d_error, d_blame)
+            _pass_back(layer, layer.matrix(direction), error, d_blame)
+        return product
+
+    def __str__(self) -> str:
+        kinds = "/".join(dict.fromkeys(map(str, self.activations[:-1]))) or "linear"
+        skips = f" with {count(len(self.skips), 'skip connection')}" if self.skips else ""
+        return f"{'-'.join(map(str, self.sizes))} {kinds}{skips}"
+
+
+def _gather(layer: Layer, signals: list[Array]) -> Array:
+    """A layer's input: a row of ones, then the activities of its sources."""
+    if len(layer.sources) == 1:
+        return signals[-1]
+    return np.concatenate([signals[-1], *(signals[source][1:] for source, _ in layer.sources[1:])])
+
+
+def _pass_back(layer: Layer, matrix: Array, error: Array, blame: dict[int, Array], above: int = 0) -> None:
+    """Add to the blame of each source after layer `above` what comes to it through `matrix`."""
+    for source, columns in layer.sources:
+        if source > above:
+            back = matrix[:, columns].T
+            share = back * error if len(error) == 1 else back @ error  # NumPy's rank-one product is slow
+            blame[source] = blame[source] + share if source in blame else share

@@ -1,0 +1,242 @@
+"""The multilayer perceptron for numeric targets."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from shoal.core.activations import Activation, Identity, layer_activation
+from shoal.core.arrays import Array, Indices
+from shoal.core.errors import ParameterError, ShoalWarning
+from shoal.core.estimator import check_finite, column_of
+from shoal.core.losses import SoftmaxCrossEntropy, as_loss
+from shoal.core.parameters import flag, number
+from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling
+from shoal.feedforward.base import BaseMLP
+from shoal.training import laplace
+from shoal.training.cases import distinct_cases
+from shoal.training.intervals import Uncertainty, fit_uncertainty
+from shoal.training.problem import Problem, regression_problem
+from shoal.training.recipe import Trained
+from shoal.training.scores import Scores, regression_scores
+
+_CALIBRATION_ROWS = 10_000
+_LEVERAGE_ROWS = 2000  # each costs a product with the posterior's matrix
+
+
+class MLPRegressor(RegressorMixin, BaseMLP):
+    """A multilayer perceptron, or by default a committee of them, for one or several numeric targets.
+
+    Parameters
+    ----------
+    hidden : "auto" or tuple of int
+        The units in each hidden layer; () is linear regression. "auto" builds a committee.
+    activation : str, Activation or list
+        One for all hidden layers, one per layer, or per layer a list with one per unit. "auto" is tanh.
+    output_activation : str, Activation or list
+        Targets are left unscaled unless this is "identity".
+    skip : bool, "all" or list of (from, to)
+        True joins the inputs to the outputs. Layers are numbered from 0, the inputs.
+    loss : str or Loss
+        "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular", "poisson", or
+        "binary_cross_entropy" for proportions.
+    trainer : str or Trainer
+        "lm", "lbfgs" or "adam". "auto" picks by estimated cost.
+    weight_decay : float, "evidence", "relevance" or "auto"
+        A number adds weight_decay × Σw² to the summed loss, on the scaled data. "evidence" sets it from the
+        data, and "relevance" sets one per input. "auto" is the evidence wherever that is affordable.
+    n_networks : int
+        How many networks to average.
+    restarts : int
+        How many random starts each network is the best of.
+    max_iter : int, optional
+        Steps, or epochs for Adam.
+    tol : float, optional
+        The relative gain per step that counts as convergence.
+    validation_fraction : float
+        The share of rows set aside to stop on.
+    scale : bool
+        Whether to standardize inputs and targets.
+    start_weights, absent, frozen : flat array or list of matrices, optional
+        Start values in the data's units (NaN for random), and masks of weights that are held at zero or at
+        their start values. Shaped like `weights_`.
+    warm_start : bool
+        Whether a further `fit` continues from the fitted weights and scaling.
+    n_jobs : int, optional
+        Threads; by default one per core. The result does not depend on it.
+    verbose : bool
+        Whether to print progress to standard error.
+    random_state : int, Generator or None
+
+    Attributes
+    ----------
+    held_out_ : HeldOut or None
+        Cross-validated scores beside a linear and a constant baseline.
+    weights_, coefs_, intercepts_ : list of arrays
+        A single network's weights, in the data's units.
+    evidence_ : Evidence or None
+        A single network's noise level, effective number of weights and log evidence.
+    history_, n_iter_, stop_reason_
+        The course of training; for a committee, that of its leading member.
+    """
+
+    output_activation: Any
+    saved: ClassVar[dict[str, Any]] = {
+        "uncertainty_": Uncertainty,
+        "posterior_": laplace.Posterior | None,
+        "intervals_held_out_": bool,
+        "target_names_": list[str],
+        "flat_target_": bool,
+    }
+
+    def __init__(
+        self,
+        hidden: Any = "auto",
+        *,
+        activation: Any = "auto",
+        output_activation: Any = "identity",
+        skip: Any = False,
+        loss: Any = "squared",
+        trainer: Any = "auto",
+        weight_decay: float | str = "auto",
+        n_networks: int = 1,
+        restarts: int = 1,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        validation_fraction: float = 0.0,
+        scale: bool = True,
+        start_weights: Any = None,
+        absent: Any = None,
+        frozen: Any = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self._store(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predictions, and with `return_std` the standard deviation of a new observation about each."""
+        if not return_std:
+            inputs = self._inputs(X)
+            return self._shaped(self.committee_.target_scaling.invert(self.committee_.predict(inputs)))
+        return tuple(map(self._shaped, self._predict_with_std(X)))
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+        """Rows × (lower, upper), or rows × outputs × (lower, upper), that hold `level` of new observations."""
+        level = number("level", level, high=1)
+        predictions, std = self._predict_with_std(X)
+        half = std * self.uncertainty_.multiplier(level)
+        bounds = np.stack([predictions - half, predictions + half], axis=-1)
+        return self._shaped(bounds.clip(*self.committee_.loss.support))
+
+    def _shaped(self, values: Array) -> Array:
+        return values[:, 0] if self.flat_target_ else values
+
+    def _predict_with_std(self, X: Any) -> tuple[Array, Array]:
+        inputs = self._inputs(X)
+        if not self.intervals_held_out_:
+            warnings.warn(
+                "This network is too large for leave-one-out estimates, so its intervals rest on training errors "
+                "and may be too narrow. Set validation_fraction, or use shoal.fit or hidden='auto'.",
+                ShoalWarning,
+                stacklevel=3,
+            )
+        predictions, variance = self._predict_with_variance(inputs)
+        scaling = self.committee_.target_scaling
+        return scaling.invert(predictions), self.uncertainty_.std(
+            inputs, predictions, variance
+        ) * scaling.unit
+
+    def _predict_with_variance(self, inputs: Array) -> tuple[Array, Array]:
+        predictions, variance = self.committee_.predict_with_spread(inputs)
+        if self.posterior_:
+            team = self.committee_.teams[0]
+            outputs, leverage = self.posterior_.leverage(
+                team.network, team.weights[0], team.scaling.apply(inputs)
+            )
+            variance += self.posterior_.variance(self.committee_.loss, outputs, leverage)
+        return predictions, variance
+
+    def _problem(self, inputs: Array, y: Any, weights: Array, groups: Indices | None) -> Problem:
+        given = column_of(y, "y", len(inputs), dtype=np.float64, several=True)
+        targets, loss = given.reshape(len(inputs), -1), as_loss(self.loss)
+        if isinstance(loss, SoftmaxCrossEntropy):
+            raise ParameterError("The softmax loss is for classes. Use MLPClassifier.")
+        check_finite(targets, "y", getattr(y, "columns", None))
+        loss.check_targets(targets)
+        self.flat_target_ = given.ndim == 1
+        self.target_names_ = [str(name) for name in getattr(y, "columns", range(targets.shape[1]))]
+        scaling, previous = None, self._previous_committee()
+        if previous and len(previous.target_scaling.unit) == targets.shape[1]:
+            scaling = previous.target_scaling
+        elif not flag("scale", self.scale) or self._output_activation(targets.shape[1]) != Identity():
+            scaling = Scaling.identity(targets.shape[1])
+        return regression_problem(distinct_cases(Rows(inputs, targets, weights), groups), loss, scaling)
+
+    def _output_activation(self, n_outputs: int) -> Activation:
+        return layer_activation(self.output_activation, n_outputs)
+
+    def _scores(self, predictions: Array, rows: Rows) -> Scores:
+        committee = self.committee_
+        return regression_scores(
+            committee.target_scaling.invert(predictions), rows.targets, rows.weights, committee.loss
+        )
+
+    def score_labels(self) -> list[str]:
+        return self.target_names_
+
+    def _after_committee(self, rows: Rows, scored: Indices, held_out: Array) -> None:
+        self.posterior_: laplace.Posterior | None = None
+        step = -(-len(scored) // _CALIBRATION_ROWS)
+        self._calibrate_held_out(rows, rows[scored[::step]], held_out[::step])
+
+    def _after_networks(self, rows: Rows, validation: Rows | None, leader: Trained) -> None:
+        self.posterior_ = laplace.posterior_of(leader)
+        complete = leader.objective.n_free <= laplace.MOST_WEIGHTS
+        if validation is not None and not complete:
+            sample = validation[:_CALIBRATION_ROWS]
+            self._calibrate_held_out(rows, sample, self.committee_.predict(sample.inputs))
+            return
+        sample = rows[:_LEVERAGE_ROWS]
+        predictions, spread = self.committee_.predict_with_spread(sample.inputs)
+        inflation, variance = laplace.leave_one_out(
+            self.posterior_, leader, leader.objective.rows[:_LEVERAGE_ROWS]
+        )
+        residuals = self.committee_.loss.residual(predictions, sample.targets) * inflation
+        self._calibrate(rows, sample, predictions, residuals, variance + spread)
+        self.intervals_held_out_ = complete
+
+    def use_held_out(self, inputs: Array, targets: Array, weights: Array, predictions: Array) -> None:
+        """Take the intervals' width from cross-validated predictions, which a single network lacks itself."""
+        scaling, step = self.committee_.target_scaling, -(-len(inputs) // _CALIBRATION_ROWS)
+        rows = Rows(inputs, scaling.apply(targets), weights)
+        self._calibrate_held_out(rows, rows[::step], scaling.apply(predictions[::step]))
+
+    def _calibrate_held_out(self, rows: Rows, sample: Rows, held_out: Array) -> None:
+        residuals = self.committee_.loss.residual(held_out, sample.targets)
+        self._calibrate(rows, sample, held_out, residuals, self._predict_with_variance(sample.inputs)[1])
+        self.intervals_held_out_ = True
+
+    def _calibrate(
+        self, rows: Rows, sample: Rows, predictions: Array, residuals: Array, variance: Array
+    ) -> None:
+        # A model that is declared linear is trusted outside the data, as in a textbook.
+        linear = self.posterior_ is not None and len(self.committee_.teams[0].network.sizes) == 2
+        self.uncertainty_ = fit_uncertainty(
+            sample.inputs,
+            predictions,
+            np.nan_to_num(residuals),
+            np.nan_to_num(variance),
+            sample.weights,
+            input_range=(rows.inputs.min(axis=0), rows.inputs.max(axis=0)),
+            target_spread=rows.targets.std(axis=0) * (not linear),
+        )

@@ -1,0 +1,1 @@
+"""From a file or frame to the numbers an estimator takes."""

@@ -1,0 +1,1 @@
+"""Trainers, the loop that runs them, and what is built on many runs: folds, committees, intervals."""

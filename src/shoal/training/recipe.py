@@ -1,0 +1,129 @@
+"""Training one network from a description of it: scaling, trainer, decay and start."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from shoal.core.arrays import Array, Mask
+from shoal.core.curvature import Curvature
+from shoal.core.losses import Loss
+from shoal.core.network import Network
+from shoal.core.objective import Objective, curvature_flops, gradient_flops
+from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling
+from shoal.core.threads import Workers
+from shoal.training.choice import cheapest_trainer, lm_step_flops
+from shoal.training.evidence import EvidenceUpdates, dispersion
+from shoal.training.levenberg import LevenbergMarquardt, check_curvature_fits
+from shoal.training.loop import Run, Stopping, train
+from shoal.training.trainer import Trainer
+
+DECAY_RULES = ("auto", "evidence", "relevance")
+_EVIDENCE_FLOPS = 5e10  # the dearest evidence update that weight_decay="auto" will pay for
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    network: Network
+    scaling: Scaling
+    trainer: Trainer | None = None  # None takes the cheapest
+    weight_decay: float | str = "auto"
+    stopping: Stopping = Stopping()  # noqa: RUF009  (frozen)
+    start: Array | None = None  # NaN where a weight is to start at random
+    free: Mask | None = None
+    start_decay: Array | None = None  # where the evidence left off, for a warm start
+    dtype: DTypeLike = np.float64
+    caution: float = 1.0  # see EvidenceUpdates
+    label: str = ""
+    successor: "Recipe | None" = None  # a dearer one, for a committee to try if this one does best
+
+    def trainer_for(self, rows: Rows) -> Trainer:
+        return self.trainer or cheapest_trainer(self.network, *rows.targets.shape)
+
+    def __str__(self) -> str:
+        return self.label or str(self.network)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    objective: Objective
+    trainer: Trainer
+    run: Run
+    by_evidence: bool
+
+    @property
+    def weights(self) -> Array:
+        return self.objective.expand(self.run.best.weights)
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        return self.curvature_of(self.objective)
+
+    def curvature_of(self, objective: Objective) -> Curvature:
+        """The Gauss-Newton matrix at the fitted weights: exact where that is cheap, else as in training."""
+        n_rows = min(
+            len(objective.rows), max(10 * objective.n_free, 2000) if objective.n_free > 100 else 10**6
+        )
+        last = self.run.best.curvature
+        cheap = curvature_flops(n_rows * objective.n_outputs, objective.n_free) < 2e7
+        dtype = np.float64 if cheap or (last and last.dtype == np.float64) else np.float32
+        return objective.curvature(self.weights[objective.free], dtype, slice(n_rows))
+
+
+def follow(
+    recipe: Recipe,
+    loss: Loss,
+    rows: Rows,
+    rng: np.random.Generator,
+    workers: Workers,
+    *,
+    validation: Rows | None = None,
+) -> Trained:
+    """Train on `rows`, whose inputs are in the data's units and whose targets suit `loss`."""
+    network, trainer = recipe.network, recipe.trainer_for(rows)
+    start = network.init(rng)
+    if len(network.output_biases):
+        start[network.output_biases] = loss.constant(rows.targets, rows.weights)
+    if recipe.start is not None:
+        start = np.where(np.isnan(recipe.start), start, recipe.start)
+
+    def objective_on(part: Rows) -> Objective:
+        scaled = Rows(recipe.scaling.apply(part.inputs), part.targets, part.weights)
+        dtype = np.float32 if trainer.stochastic else recipe.dtype
+        return Objective(network, loss, scaled, free=recipe.free, fixed=start, dtype=dtype, workers=workers)
+
+    objective = objective_on(rows)
+    weights = start[objective.free]
+    evidence = _regularize(objective, recipe, trainer, weights)
+    held_out = None if validation is None else objective_on(validation)
+    run = train(objective, trainer, weights, recipe.stopping, rng=rng, validation=held_out, evidence=evidence)
+    return Trained(objective, trainer, run, evidence is not None)
+
+
+def _regularize(
+    objective: Objective, recipe: Recipe, trainer: Trainer, weights: Array
+) -> EvidenceUpdates | None:
+    """Set the objective's decay, or return what will set it during training."""
+    if not isinstance(recipe.weight_decay, str):
+        objective.decay[:] = recipe.weight_decay
+        return None
+    network, n_rows = objective.network, len(objective.rows)
+    update_flops = lm_step_flops(network, n_rows, objective.n_outputs)
+    if recipe.weight_decay != "auto":
+        check_curvature_fits(objective, f"weight_decay={recipe.weight_decay!r}", "a number for weight_decay")
+    elif trainer.stochastic:
+        return None
+    elif update_flops > _EVIDENCE_FLOPS:
+        # A standard normal prior on each weight, with a tenth of the starting loss taken for noise.
+        noise = 0.1 * objective.at(weights, gradient=False).loss
+        objective.decay[:] = dispersion(objective, noise, 0) / 2
+        return None
+    if recipe.start_decay is not None:
+        objective.decay[:] = recipe.start_decay[objective.free]
+    every = int(np.clip(update_flops / gradient_flops(network, n_rows), 10, 50))
+    if isinstance(trainer, LevenbergMarquardt):
+        every = 3
+    per_input = recipe.weight_decay == "relevance"
+    return EvidenceUpdates(objective, every, per_input=per_input, caution=recipe.caution)

@@ -1,0 +1,66 @@
+"""Training the networks that a user asked for: several to average, each the best of several starts."""
+
+import numpy as np
+
+from shoal.core.errors import DataError
+from shoal.core.losses import Loss
+from shoal.core.rows import Rows
+from shoal.core.threads import Workers
+from shoal.training.evidence import assess
+from shoal.training.folds import make_folds
+from shoal.training.problem import Problem
+from shoal.training.recipe import Recipe, Trained, follow
+
+
+def split_off_validation(
+    problem: Problem, fraction: float, seed: int, *, literal: bool
+) -> tuple[Rows, Rows | None]:
+    """Training and validation rows, parted by the same rules as folds."""
+    if not fraction:
+        return problem.rows(literal=literal), None
+    folds = make_folds(problem.cases, np.random.default_rng(seed), n_folds=100)
+    rows, n_held = problem.rows(folds, literal=literal), max(round(fraction * folds.n_folds), 1)
+    if n_held == folds.n_folds:
+        raise DataError(f"validation_fraction={fraction} leaves no rows to train on. Lower it.")
+    # Blocks are taken from the end; dealt folds are taken evenly, which keeps the classes in proportion.
+    spread = np.linspace(0, folds.n_folds, n_held, endpoint=False).astype(int)
+    held = folds.fold >= folds.n_folds - n_held if folds.contiguous else np.isin(folds.fold, spread)
+    return rows[~held], rows[held]
+
+
+def train_networks(
+    recipes: list[Recipe],
+    restarts: int,
+    loss: Loss,
+    rows: Rows,
+    validation: Rows | None,
+    seed: int,
+    workers: Workers,
+) -> list[Trained]:
+    tasks = [(number, attempt) for number in range(len(recipes)) for attempt in range(restarts)]
+    inner = workers.within(tasks)
+
+    def train_one(task: tuple[int, int]) -> Trained | None:
+        if workers.interrupted.is_set() and any(task):
+            return None
+        rng = np.random.default_rng([seed, *task])
+        return follow(recipes[task[0]], loss, rows, rng, inner, validation=validation)
+
+    if len(tasks) == 1:
+        return list(filter(None, [train_one(tasks[0])]))
+    results = workers.counted("Training networks", train_one, tasks)
+    attempts = [
+        list(filter(None, results[first : first + restarts])) for first in range(0, len(tasks), restarts)
+    ]
+    return [min(runs, key=_badness) if len(runs) > 1 else runs[0] for runs in attempts if runs]
+
+
+def _badness(trained: Trained) -> float:
+    """Validation loss if there is one. Runs that set their own decay are compared by their evidence."""
+    objective, run = trained.objective, trained.run
+    if "validation_loss" in run.history:
+        return float(np.nanmin(run.history["validation_loss"]))
+    if trained.by_evidence:
+        log_evidence = assess(objective, run.best, trained.curvature).log_evidence
+        return run.best.loss if log_evidence is None else -log_evidence
+    return objective.value(run.best)
