@@ -1,5 +1,7 @@
 """The base of Shoal's estimators: scikit-learn's conventions, checked input, and declared state."""
 
+import warnings
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -7,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, count, suggest
+from shoal.core.errors import DataError, count
+from shoal.core.parameters import check_names
 
 _LARGEST = 1e150  # its square is still a float
 
@@ -27,11 +30,17 @@ class Estimator(BaseEstimator):
         return super().set_params(**parameters)
 
     @classmethod
-    def check_parameter_names(cls, names: Any) -> None:
-        known = cls._get_param_names() if names else []
-        for name in names:
-            if name not in known:
-                raise ParameterError(f"{cls.__name__} has no parameter {name!r}. {suggest(name, known)}")
+    def check_parameter_names(cls, names: Collection[str]) -> None:
+        check_names(cls.__name__, names, cls._get_param_names() if names else [])
+
+    def check_state(self) -> None:
+        """Fail if the parts of a loaded model do not fit together."""
+        with warnings.catch_warnings(action="ignore"):
+            self.predict(np.zeros((1, self.n_features_in_)))
+
+    def describe(self) -> str:
+        """What was built and why training stopped, in plain words."""
+        return repr(self)
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
@@ -80,7 +89,7 @@ def check_finite(values: Array, what: str, names: Any = None) -> None:
     if values.shape[1] > 1 or names is not None:
         place = f"column {column if names is None else repr(str(names[column]))}, {place}"
     if np.isnan(value):
-        raise DataError(f"{what} has a gap (NaN) in {place}. Fill or drop it, or use shoal.fit, which does.")
+        raise DataError(f"{what} has a gap (NaN) in {place}. Fill or drop it, or leave that to shoal.fit.")
     kind = "an infinite value (inf)" if np.isinf(value) else f"a value too large to work with ({value:g})"
     raise DataError(f"{what} has {kind} in {place}. Correct it or drop the row.")
 

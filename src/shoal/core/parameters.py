@@ -39,6 +39,12 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_names(owner: str, names: Collection[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ParameterError(f"{owner} has no parameter {name!r}. {suggest(name, known)}")
+
+
 def named(name: str, value: Any, table: Mapping[str, T]) -> T:
     return table[one_of(name, value, table)]
 

@@ -33,6 +33,8 @@ _PUBLIC_KINDS = _by_name(
         "training.adam": "Adam",
         "feedforward.regressor": "MLPRegressor",
         "feedforward.classifier": "MLPClassifier",
+        "tables.transformer": "TableEncoder",
+        "tables.model": "TableModel",
     }
 )
 
@@ -47,6 +49,11 @@ KINDS = _PUBLIC_KINDS | _by_name(
         "training.laplace": "Posterior",
         "training.scores": "HeldOut",
         "feedforward.mlp": "MLP",
+        "tables.codings": "NumberCoding LevelCoding",
+        "tables.encoding": "Encoding Variable",
+        "tables.expression": "Expression",
+        "tables.response": "Response",
+        "tables.table": "Habits",
     }
 )
 
@@ -55,6 +62,9 @@ PUBLIC = _PUBLIC_KINDS | _by_name(
         "core.errors": "ShoalError DataError ParameterError ModelFileError ShoalWarning",
         "core.activations": "CustomActivation",
         "core.losses": "CustomLoss",
+        "tables.reader": "read_table",
+        "storage.modelfile": "save load",
+        "workflow.fitting": "fit",
     }
 )
 

@@ -96,7 +96,11 @@ class Workers:
         done = itertools.count(1)
 
         def run(task: T) -> R:
-            result = function(task)
+            try:
+                result = function(task)
+            except KeyboardInterrupt:  # between steps, on the main thread; the task now knows to be brief
+                self.interrupted.set()
+                result = function(task)
             if self.progress:
                 self.progress(stage, next(done), len(tasks))
             return result

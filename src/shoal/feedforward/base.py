@@ -28,7 +28,7 @@ from shoal.training.loop import Run, Stopping, StopReason
 from shoal.training.problem import Problem
 from shoal.training.recipe import DECAY_RULES, Recipe, Trained
 from shoal.training.restarts import split_off_validation, train_networks
-from shoal.training.scores import HeldOut, Scores
+from shoal.training.scores import HeldOut, OutOfFold, Scores
 from shoal.training.selection import select_committee
 from shoal.training.summary import Text, describe_committee, describe_held_out
 
@@ -107,6 +107,7 @@ class BaseMLP(Estimator, ABC):
                 )
                 problem = self._problem(inputs, y, weights, groups)
                 self.held_out_: HeldOut | None = None
+                self.out_of_fold_: OutOfFold | None = None
                 self.evidence_: Evidence | None = None
                 if self.cross_validates:
                     run = self._fit_committee(problem, workers, recoder)
@@ -136,8 +137,12 @@ class BaseMLP(Estimator, ABC):
     def _output_activation(self, n_outputs: int) -> Activation: ...
 
     @abstractmethod
-    def _scores(self, predictions: Array, rows: Rows) -> Scores:
-        """Of the committee's kind of predictions, against the cases' kind of targets."""
+    def _answers(self, predictions: Array) -> Array:
+        """The committee's predictions as users see them: in the data's units, or as probabilities."""
+
+    @abstractmethod
+    def _scores(self, answers: Array, targets: Array, weights: Array) -> Scores:
+        """Against the cases' kind of targets."""
 
     @abstractmethod
     def score_labels(self) -> list[str]:
@@ -194,15 +199,21 @@ class BaseMLP(Estimator, ABC):
             return recoder(cases.source[folds.case], folds.weights, training) if recoder else rows.inputs
 
         candidates = [self._as_candidate(recipe) for recipe in recipes]
-        chosen = select_committee(candidates, problem.loss, rows, folds.fold, seed, workers, inputs_for)
+        chosen = select_committee(candidates, problem.loss, rows, folds, seed, workers, inputs_for)
         self.committee_ = Committee(chosen.teams, problem.loss, problem.target_scaling)
         self.decay_: Array | None = None
-        scored = replace(cases.rows[folds.case], weights=folds.weights)[chosen.scored]
-        scores = {name: self._scores(values, scored) for name, values in chosen.predictions.items()}
-        method = folds.method if chosen.n_folds == folds.n_folds else f"{chosen.n_folds} of {folds.method}"
-        self.held_out_ = HeldOut(
-            method, float(scored.weights.sum() if cases.counted else len(scored)), **scores
+        scored, answers = (
+            chosen.scored,
+            {name: self._answers(raw) for name, raw in chosen.predictions.items()},
         )
+        case, method = folds.case[scored], folds.describe(chosen.n_folds)
+        held = self.out_of_fold_ = OutOfFold(
+            cases.source[case], folds.weights[scored], folds.fold[scored], answers, method
+        )
+        scores = {
+            name: self._scores(each, cases.rows.targets[case], held.weights) for name, each in answers.items()
+        }
+        self.held_out_ = HeldOut(method, held.n_rows, **scores)
         self._after_committee(rows, chosen.scored, chosen.predictions["model"])
         return chosen.leading_run
 
@@ -328,9 +339,11 @@ class BaseMLP(Estimator, ABC):
     def summary(self) -> Text:
         """The held-out score beside its baselines, what was built, and why training stopped."""
         check_is_fitted(self)
-        parts = [describe_held_out(self.held_out_, self.score_labels(), exclusive=self._exclusive_classes())]
-        parts.append(describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_))
-        return Text("\n\n".join(parts))
+        held_out = describe_held_out(self.held_out_, self.score_labels(), exclusive=self._exclusive_classes())
+        return Text(f"{held_out}\n\n{self.describe()}")
+
+    def describe(self) -> str:
+        return describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_)
 
     def _exclusive_classes(self) -> bool:
         return False

@@ -5,7 +5,9 @@ small smooth networks under the evidence, wide ReLU networks, and one whose firs
 its quantiles, which lets it follow steps and thresholds as trees do.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -36,17 +38,16 @@ def candidate_recipes(rows: Rows, *, classes: bool, scale: bool) -> list[Recipe]
         free=np.zeros_like(biases),
         label="constant",
     )
+    deeper = shapes.smooth(_DEEP, Tanh(), 100, budget=3, caution=1.5)
     small = [
         shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),
         shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),
         shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, caution=2),
-        shapes.smooth(
-            _DEEP, Tanh(), 35, caution=2, successor=shapes.smooth(_DEEP, Tanh(), 100, budget=3, caution=1.5)
-        ),
+        shapes.smooth(_DEEP, Tanh(), 35, caution=2, successor=deeper),
     ]
-    if not classes and len(rows) < 3000:
-        longer = shapes.smooth([(20,)], Tanh(), 150, budget=3)
-        small.append(shapes.smooth([(10,), (20,)], Tanh(), 50, successor=longer))
+    if not classes and len(rows) < 3000:  # for nearly noiseless data: many steps under the weakest decay
+        longer = shapes.smooth(_DEEP[:3], Tanh(), 150, budget=3, weight_decay="evidence")
+        small.append(shapes.smooth(_DEEP[:3], Tanh(), 70, weight_decay="evidence", successor=longer))
     wide = [
         shapes.wide(successor=shapes.wide(budget=3, shrink=0.5)),
         shapes.binned(successor=shapes.binned(budget=2, shrink=0.5)),
@@ -66,11 +67,9 @@ class _Shapes:
             self.tamed = standard_scaling(rows.inputs, rows.weights, tame=True)
             self.warped = warped_scaling(rows.inputs, rows.weights)
         self.thousands = max(len(rows) / 1000, 1)
-        self.flops = (
-            6e9 * self.thousands ** (1.15 if self.thousands < 10 else 1) * max(self.n_inputs / 10, 1) ** 0.5
-        )
-        if self.thousands >= 10:
-            self.flops *= 10**0.15
+        # Up to 10,000 rows the budget outgrows the table a little, since larger networks begin to pay.
+        growth = self.thousands * min(self.thousands, 10) ** 0.15
+        self.flops = 6e9 * growth * max(self.n_inputs / 10, 1) ** 0.5
 
     def network(self, hidden: tuple[int, ...], activation: Activation | None = None) -> MLP:
         layers = (activation,) * len(hidden) if activation else ()
@@ -78,11 +77,11 @@ class _Shapes:
 
     def smooth(
         self,
-        choices: "list[tuple[int, ...]] | tuple[tuple[int, ...], ...]",
+        choices: Sequence[tuple[int, ...]],
         activation: Activation,
         steps: int,
         budget: float = 1,
-        **settings: object,
+        **settings: Any,
     ) -> Recipe | None:
         """The largest of `choices` that Levenberg-Marquardt can train within the budget, if any."""
         for hidden in reversed(choices):
@@ -91,7 +90,7 @@ class _Shapes:
             if affordable and min(hidden, default=np.inf) >= self.n_outputs / 2:
                 stopping, trainer = Stopping(steps, _TOL), LevenbergMarquardt()
                 recipe = Recipe(network, self.warped, trainer, "relevance", stopping, dtype=np.float32)
-                return replace(recipe, **settings)  # type: ignore[arg-type]
+                return replace(recipe, **settings)
         return None
 
     def _stochastic(self, network: MLP, updates: float, shrink: float) -> Recipe:

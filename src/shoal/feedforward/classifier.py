@@ -76,7 +76,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def predict_proba(self, X: Any) -> Array:
         """Rows × classes, in the order of `classes_`. Rows sum to 1, unless each may have several labels."""
         inputs = self._inputs(X)
-        return self._probabilities(self.committee_.predict(inputs))
+        return self._answers(self.committee_.predict(inputs))
 
     def predict(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)
@@ -86,8 +86,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             else self.classes_[probabilities.argmax(axis=1)]
         )
 
-    def _probabilities(self, outputs: Array) -> Array:
-        outputs = outputs.clip(0, 1)
+    def _answers(self, predictions: Array) -> Array:
+        outputs = predictions.clip(0, 1)
         if self.multilabel_:
             return outputs
         if outputs.shape[1] == 1:
@@ -126,9 +126,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def _output_activation(self, n_outputs: int) -> Activation:
         return Identity() if self._loss().degree is None else Logistic()
 
-    def _scores(self, predictions: Array, rows: Rows) -> Scores:
-        probabilities, targets = self._probabilities(predictions), self._probabilities(rows.targets)
-        return class_scores(probabilities, targets, rows.weights, exclusive=not self.multilabel_)
+    def _scores(self, answers: Array, targets: Array, weights: Array) -> Scores:
+        return class_scores(answers, self._answers(targets), weights, exclusive=not self.multilabel_)
 
     def score_labels(self) -> list[str]:
         return [str(label) for label in self.classes_]

@@ -185,11 +185,11 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     def _output_activation(self, n_outputs: int) -> Activation:
         return layer_activation(self.output_activation, n_outputs)
 
-    def _scores(self, predictions: Array, rows: Rows) -> Scores:
-        committee = self.committee_
-        return regression_scores(
-            committee.target_scaling.invert(predictions), rows.targets, rows.weights, committee.loss
-        )
+    def _answers(self, predictions: Array) -> Array:
+        return self.committee_.target_scaling.invert(predictions)
+
+    def _scores(self, answers: Array, targets: Array, weights: Array) -> Scores:
+        return regression_scores(answers, targets, weights, self.committee_.loss)
 
     def score_labels(self) -> list[str]:
         return self.target_names_

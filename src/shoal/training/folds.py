@@ -28,6 +28,15 @@ class Folds:
     def contiguous(self) -> bool:
         return _BLOCKS in self.method
 
+    @property
+    def affordable(self) -> int:
+        """How many of the folds to run. With many rows, a few of them give a score that is exact enough."""
+        n_rows = len(self.case)
+        return min(self.n_folds, 4 if n_rows < 200_000 else 2) if n_rows >= 50_000 else self.n_folds
+
+    def describe(self, n_used: int) -> str:
+        return self.method if n_used == self.n_folds else f"{n_used} of {self.method}"
+
 
 def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS) -> Folds:
     weights, n_cases = cases.rows.weights, len(cases.rows)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from shoal.core.arrays import Array, Indices
-from shoal.core.losses import BinaryCrossEntropy, Loss, SoftmaxCrossEntropy
+from shoal.core.losses import BinaryCrossEntropy, Huber, Loss, SoftmaxCrossEntropy, Squared
 
 _SMALLEST_SHARE = 0.01
 
@@ -17,6 +17,10 @@ class Mixer:
         if isinstance(loss, SoftmaxCrossEntropy):  # only the probability of the true class matters
             predictions = np.einsum("mnk,nk->mn", predictions, targets)[..., None]
             loss, targets = BinaryCrossEntropy(), np.ones((len(targets), 1))
+        elif isinstance(loss, Squared):
+            # Errors are often heavy-tailed, and squaring would let a handful of rows choose the shares.
+            errors = np.sqrt((weights @ (predictions - targets) ** 2 / weights.sum()).min(axis=0))
+            loss = Huber(0.7 * errors + 1e-100)
         self._loss, self._predictions, self._targets, self._weights = loss, predictions, targets, weights
 
     def row_losses(self) -> Array:

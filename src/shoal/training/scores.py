@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.losses import Loss
+from shoal.core.arrays import Array, Indices
+from shoal.core.losses import Loss, Squared
 
 Scores = dict[str, Any]  # a number for each score, or a list with one for each output or class
 
@@ -22,9 +22,24 @@ class HeldOut:
     linear: dict[str, Any]
 
 
-def regression_scores(predictions: Array, targets: Array, weights: Array, loss: Loss) -> Scores:
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Predictions for rows that were held out. A row that counts several may appear in several folds."""
+
+    rows: Indices
+    weights: Array
+    fold: Indices
+    predictions: dict[str, Array]  # by predictor: rows × targets in the data's units, or rows × probabilities
+    method: str
+
+    @property
+    def n_rows(self) -> float:
+        return float(self.weights.sum() if (self.weights % 1 == 0).all() else len(self.rows))
+
+
+def regression_scores(predictions: Array, targets: Array, weights: Array, loss: Loss | None = None) -> Scores:
     """`loss` says what a residual is, which matters for angles."""
-    shares = weights / weights.sum()
+    shares, loss = weights / weights.sum(), loss or Squared()
     residuals = loss.residual(predictions, targets)
     middle = shares @ targets if loss.scalable else loss.predict(loss.constant(targets, weights)[None])
     error, variance = shares @ residuals**2, shares @ loss.residual(middle, targets) ** 2

@@ -16,6 +16,7 @@ from shoal.core.losses import Loss
 from shoal.core.rows import Rows
 from shoal.core.threads import Workers
 from shoal.training.committee import Team, predict_one
+from shoal.training.folds import Folds
 from shoal.training.loop import Run
 from shoal.training.mixing import Mixer
 from shoal.training.recipe import Recipe, follow
@@ -45,7 +46,7 @@ def select_committee(
     recipes: Sequence[Recipe],
     loss: Loss,
     rows: Rows,
-    fold: Indices,
+    folds: Folds,
     seed: int,
     workers: Workers,
     inputs_for: Callable[[Mask], Array] | None = None,
@@ -54,8 +55,8 @@ def select_committee(
 
     `inputs_for(training)` gives the inputs of all rows where they depend on which rows are trained on.
     """
-    race = _Race(list(recipes), loss, rows, fold, seed, workers, inputs_for)
-    n_folds = min(int(fold.max()) + 1, 8 if len(rows) < 50_000 else 4 if len(rows) < 200_000 else 2)
+    race = _Race(list(recipes), loss, rows, folds.fold, seed, workers, inputs_for)
+    n_folds = folds.affordable
     running = race.advance(range(len(recipes)), _PILOT_FOLDS, "Trying sizes")
     leader = recipes[running[int(race.mixer(running, _PILOT_FOLDS).shares().argmax())]]
     if leader.successor:

@@ -28,6 +28,7 @@ def is_serial(cases: Cases) -> bool:
         return False  # a curve, or a table sorted by its target
     inputs = warped_scaling(rows.inputs, np.ones(len(rows))).apply(rows.inputs)
     residuals = _probe_residuals(inputs, rows.targets - rows.targets.mean(axis=0))
+    fitted = rows.targets - rows.targets.mean(axis=0) - residuals
     if cases.classes is not None:  # or sorting by class would pass for correlation
         residuals -= rows.targets @ np.linalg.lstsq(rows.targets, residuals)[0]
     spread = residuals.std(axis=0)
@@ -40,8 +41,13 @@ def is_serial(cases: Cases) -> bool:
     in_table = float((residuals[1:] * residuals[:-1]).sum()) / energy
     if in_table < threshold:
         return False
-    in_space = float((residuals * residuals[_nearest_distant_row(inputs)]).sum()) / energy
-    return bool(in_table - in_space > threshold)
+    # Nearness counts each input alike, or by how much the target depends on it.
+    effects = np.linalg.norm(np.linalg.lstsq(inputs, fitted)[0], axis=1)
+    spaces = inputs, inputs * effects / (effects.max() or 1)
+    in_space = (
+        max(float((residuals * residuals[_nearest_distant_row(space)]).sum()) for space in spaces) / energy
+    )
+    return bool(in_table - in_space > threshold and in_table > 3 * in_space)
 
 
 def _monotone(columns: Array) -> bool:

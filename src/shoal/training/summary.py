@@ -20,7 +20,9 @@ _SCORE_NAMES = {
     "log_loss": "Log loss",
     "accuracy": "Accuracy",
     "auc": "AUC",
+    "coverage": "95% interval coverage",
 }
+_DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate"}
 
 
 class Text(str):
@@ -86,9 +88,9 @@ def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclus
 
 
 def _verdict(held_out: HeldOut) -> str:
-    key, name = ("rmse", "error") if "rmse" in held_out.model else ("log_loss", "log loss")
+    key, name = next(pair for pair in _DECIDING.items() if pair[0] in held_out.model)
     model, linear, constant = (
-        np.array(scores[key], float) + 1e-300
+        np.abs(np.array(scores[key], float) - (key == "accuracy")) + 1e-300
         for scores in (held_out.model, held_out.linear, held_out.constant)
     )
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)

@@ -1,0 +1,53 @@
+"""The `shoal` command. Heavy imports wait until a command runs, so that help is quick."""
+
+import errno
+import os
+import sys
+import warnings
+
+import typer
+
+from shoal import __version__
+from shoal.cli import commands
+from shoal.core.errors import ShoalError, ShoalWarning
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _command in commands.ALL:
+    app.command(no_args_is_help=_command not in (commands.models, commands.example))(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shoal {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Small neural networks for tables. Start with: shoal fit DATA TARGET -o model.shoal"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits with 0, or 1 for a fault in the data, a file or a setting, 2 for wrong usage, 130 on Ctrl-C."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ShoalWarning)
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            app(arguments, prog_name="shoal")
+        except ShoalError as error:
+            sys.exit(f"Error: {error}")
+        except MemoryError:
+            sys.exit("Error: there is not enough memory. Use fewer rows, columns or hidden units.")
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # the reader has what it wants, as `head` does
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                sys.exit(1)
+            sys.exit(
+                f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}. Check the path."
+            )

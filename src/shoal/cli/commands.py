@@ -1,0 +1,163 @@
+"""The commands. Each is a thin front to the library."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import shoal
+from shoal.cli import options
+from shoal.cli.display import model_facts, print_json, print_text, progress_bar
+from shoal.cli.options import (
+    Data,
+    Groups,
+    Json,
+    ModelFile,
+    Settings,
+    Target,
+    Task,
+    Weight,
+    check_outputs,
+    reads_a_table,
+)
+from shoal.core import registry
+from shoal.core.errors import ModelFileError, ParameterError, count
+
+
+@reads_a_table
+def fit(
+    data: Data,
+    target: Target,
+    output: Annotated[Path | None, Option("--output", "-o", help="Save the model here.")] = None,
+    model: Annotated[str, Option(help="See `shoal models`.")] = "mlp",
+    settings: Settings = None,
+    task: Task = "auto",
+    sample_weight: Weight = None,
+    groups: Groups = None,
+    as_json: Json = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Fit a model to a table and print its held-out score."""
+    check_outputs([output], [data])
+    given = options.parameters(settings)
+    if clash := given.keys() & {"data", "target", "model", "task", "sample_weight", "groups", "read"}:
+        raise ParameterError(
+            f"{clash.pop()} is not a model parameter. See `shoal fit --help` for its own option."
+        )
+    with progress_bar():
+        fitted = shoal.fit(
+            data, target, model, task=task, sample_weight=sample_weight, groups=groups, read=read, **given
+        )
+    if output:
+        shoal.save(fitted, output)
+    _print_model(fitted, as_json)
+    print(
+        f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.",
+        file=sys.stderr,
+    )
+    if getattr(fitted, "stop_reason_", None) == "interrupted":
+        raise Exit(130)
+
+
+@reads_a_table
+def predict(
+    model: ModelFile,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")
+    ] = None,
+    interval: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Write a prediction for every row of a table."""
+    from shoal.tables.writer import write_table
+    from shoal.workflow.predicting import prediction_batches
+
+    check_outputs([output], [model, data])
+    suffix = ".json" if as_json else output.suffix.lower() if output else ".csv"
+    batches = prediction_batches(
+        _table_model(model), data, read, interval, keep or [], typed=suffix == ".xlsx"
+    )
+    n_rows = write_table(batches, output, as_json=suffix == ".json")
+    if output:
+        print(f"Wrote {count(n_rows, 'row')} to {output}.", file=sys.stderr)
+
+
+@reads_a_table
+def evaluate(
+    model: ModelFile, data: Data, sample_weight: Weight = None, as_json: Json = False, *, read: dict[str, Any]
+) -> None:
+    """Score a model on a table that holds the target."""
+    from shoal.training.summary import score_table
+
+    fitted = _table_model(model)
+    scores = fitted.evaluate(data, sample_weight, **read)
+    if as_json:
+        print_json(scores)
+        return
+    heading = f"Scores on {count(scores.pop('n_rows'), 'row')}. They flatter the model if it was fitted to these rows."
+    print_text(
+        heading
+        + "\n"
+        + score_table({"Model": scores}, fitted.score_labels, exclusive=fitted.response.classes is not None)
+    )
+
+
+def show(model: ModelFile, as_json: Json = False) -> None:
+    """Print a saved model's summary."""
+    _print_model(shoal.load(model), as_json)
+
+
+def models(as_json: Json = False) -> None:
+    """List the models that --model takes."""
+    if as_json:
+        print_json({name: entry._asdict() for name, entry in registry.MODELS.items()})
+        return
+    for name, entry in registry.MODELS.items():
+        print(f"{name:12}{entry.description} ({', '.join(entry.estimators)})")
+
+
+def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Path("wine.csv")) -> None:
+    """Write a real table to try Shoal on: the chemistry of 178 wines."""
+    from sklearn.datasets import load_wine
+
+    frame = load_wine(as_frame=True).frame
+    frame["cultivar"] = frame.pop("target").map(dict(enumerate("ABC")))
+    text = frame.to_csv(index=False, lineterminator="\n").encode()
+    if path.exists() and path.read_bytes() != text:
+        raise ParameterError(f"{path} exists, and would be overwritten. Name another file.")
+    path.write_bytes(text)
+    print(
+        f"Wrote {path}. Data: M. Forina et al., PARVUS, from the UCI Machine Learning Repository as shipped with "
+        f"scikit-learn.\nTry: shoal fit {path} cultivar",
+        file=sys.stderr,
+    )
+
+
+def _print_model(model: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(model_facts(model))
+    else:
+        print_text(model.summary() if hasattr(model, "summary") else repr(model))
+
+
+def _table_model(path: Path) -> Any:
+    model = shoal.load(path)
+    if not isinstance(model, shoal.TableModel):
+        raise ModelFileError(
+            f"{path} holds a bare {type(model).__name__}, which knows no columns. "
+            "Fit it with shoal.fit or `shoal fit`, or use it from Python."
+        )
+    return model
+
+
+ALL = (fit, predict, evaluate, show, models, example)

@@ -1,0 +1,64 @@
+"""What the commands print."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """On standard error, and only on a terminal."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from shoal.core.threads import progress_listener
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        token = progress_listener.set(
+            lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
+        )
+        try:
+            yield
+        finally:
+            progress_listener.reset(token)
+
+
+def print_text(text: str) -> None:
+    """Names from a file must neither drive the terminal nor fail on one that lacks their letters."""
+    shown = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(shown.encode(encoding, "replace").decode(encoding))
+
+
+def print_json(value: Any) -> None:
+    print(
+        json.dumps(
+            value, indent=2, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
+        )
+    )
+
+
+def model_facts(model: Any) -> dict[str, Any]:
+    """What `summary` says, as data."""
+    estimator, held_out = getattr(model, "estimator", model), getattr(model, "held_out_", None)
+    facts = {"estimator": type(estimator).__name__, "parameters": estimator.get_params()}
+    if estimator is not model:
+        facts |= {"task": model.task, "target": model.response.names, "n_rows": model.n_rows}
+        facts |= {"classes": model.score_labels} if model.task == "classification" else {}
+        facts |= {"columns": dict(model.encoding.treatments()), "notes": model.notes}
+    if hasattr(estimator, "committee_"):
+        teams = estimator.committee_.teams
+        facts["networks"] = [
+            {"shape": team.label, "count": len(team.weights), "share": team.share} for team in teams
+        ]
+    return facts | {
+        "stop_reason": getattr(estimator, "stop_reason_", None),
+        "held_out": held_out and asdict(held_out),
+    }

@@ -1,0 +1,95 @@
+"""Options that several commands share, and turning what was typed into Python values."""
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from shoal.core.errors import ParameterError
+
+Data = Annotated[Path, Argument(help="CSV or TSV (also .gz), xlsx or Parquet; - is standard input.")]
+Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y ~ . - id'.")]
+ModelFile = Annotated[Path, Argument(help="A model file, as `shoal fit -o` writes it.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Task = Annotated[str, Option(help="regression or classification; by default the target decides.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Row weights; whole numbers count rows.")]
+Groups = Annotated[str | None, Option(metavar="COLUMN", help="Rows of one group are held out together.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A model parameter, such as hidden=10,5. Repeatable."),
+]
+
+
+def _reading(
+    sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None,
+    encoding: Annotated[str | None, Option(help="Such as utf-8 or cp1252.")] = None,
+    delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None,
+    header_row: Annotated[int | None, Option(help="The row of column names, from 1; 0 for none.")] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
+    dayfirst: Annotated[
+        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(help="A word that marks a gap, in place of the usual ones. Repeatable.")
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable."),
+    ] = None,
+) -> dict[str, Any]:
+    return locals() | {"missing": missing or None, "types": pairs("--type", types)}
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `read_table`, which it receives together as `read`."""
+    shared = inspect.signature(_reading).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "read"]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        read = _reading(**{name: given.pop(name) for name in shared})
+        command(**given, read=read)
+
+    signature = inspect.Signature([*own, *shared.values()])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+    return run
+
+
+def pairs(option: str, items: list[str] | None) -> dict[str, str]:
+    for item in items or []:
+        if "=" not in item:
+            raise ParameterError(f"{option} needs NAME=VALUE, not {item!r}.")
+    return {name.strip(): value.strip() for name, _, value in (item.rpartition("=") for item in items or [])}
+
+
+def parameters(settings: list[str] | None) -> dict[str, Any]:
+    return {name.replace("-", "_"): _value(text) for name, text in pairs("--set", settings).items()}
+
+
+def _value(text: str) -> Any:
+    """A Python literal, true, false or none in any case, or else words."""
+    try:
+        return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return [word.strip() for word in text.split(",")] if "," in text else text
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before any work, so that neither an input nor a long fit is lost."""
+    wanted = [path.expanduser() for path in outputs if path]
+    for number, path in enumerate(wanted):
+        sources = [other.expanduser() for other in inputs if other]
+        if path.is_file() and any(other.exists() and path.samefile(other) for other in sources):
+            raise ParameterError(
+                f"{path} is an input of this command, and would be overwritten. Name another file."
+            )
+        if path.resolve() in [other.resolve() for other in wanted[:number]]:
+            raise ParameterError(f"{path} is named for two outputs. Give each its own file.")
+        if path.is_dir() or not path.parent.is_dir():
+            problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
+            raise ParameterError(f"{path} {problem}. Name a file in an existing folder.")

@@ -1,0 +1,205 @@
+"""An estimator behind the recipe that encodes a table for it: what `shoal.fit` returns."""
+
+import textwrap
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from shoal.core.arrays import Array
+from shoal.core.errors import DataError, ParameterError, count
+from shoal.core.estimator import Estimator
+from shoal.tables.encoding import Encoding, Oddities, warn_about
+from shoal.tables.reader import read_options
+from shoal.tables.response import Response
+from shoal.tables.rows import usable_rows
+from shoal.tables.sources import ReadOptions
+from shoal.tables.table import Habits, Table, open_table
+from shoal.training.scores import HeldOut, Scores, class_scores, regression_scores
+from shoal.training.summary import Text, describe_held_out, paragraph
+
+
+@dataclass(eq=False, repr=False)
+class TableModel:
+    """Methods take a path or a frame, match its columns by name, and answer for every row, in order.
+
+    Their keyword arguments are those of `shoal.read_table`. The estimator's fitted attributes, such as
+    `weights_`, can be read here too.
+    """
+
+    estimator: Estimator
+    encoding: Encoding
+    response: Response
+    held_out_: HeldOut | None
+    n_rows: int
+    notes: list[str]
+    habits: Habits
+    missing: list[str] | None  # the words for a gap, if the user named them
+    out_of_fold: Any = field(default=None, init=False)  # held-out rows for the report; never saved
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_"):
+            return getattr(self.estimator, name)
+        raise AttributeError(f"A TableModel has no attribute {name!r}.")
+
+    @property
+    def task(self) -> str:
+        return self.response.task
+
+    @property
+    def classes_(self) -> Array:
+        if self.task == "regression":
+            raise AttributeError("A regression has no classes.")
+        return (
+            np.array(self.response.names, object) if self.response.classes is None else self.response.classes
+        )
+
+    @property
+    def input_names(self) -> list[str]:
+        """What the estimator's inputs stand for."""
+        return self.encoding.input_names
+
+    @property
+    def score_labels(self) -> list[str]:
+        return list(self.response.spellings) or self.response.names
+
+    def read_options(self, options: dict[str, Any]) -> ReadOptions:
+        return read_options(options | {"missing": options.get("missing") or self.missing})
+
+    def open(self, data: Any, **options: Any) -> Table:
+        return open_table(data, self.read_options(options), self.habits)
+
+    def transform(self, data: Any, **options: Any) -> Array:
+        """The estimator's inputs. One warning counts the unseen levels and far-out values."""
+        oddities: Oddities = Counter()
+        inputs = self.encoding.transform(self.open(data, **options), oddities)
+        if not len(inputs):
+            raise DataError("The table has no rows to predict.")
+        warn_about(oddities)
+        return inputs
+
+    def predict(self, data: Any, return_std: bool = False, **options: Any) -> Any:
+        if return_std:
+            self._require("predict_interval")
+            if self.response.is_transformed:
+                raise ParameterError(
+                    "The errors of a transformed response are lopsided. Use predict_interval."
+                )
+            return self.estimator.predict(self.transform(data, **options), return_std=True)
+        answers = self.estimator.predict(self.transform(data, **options))
+        return (
+            self.response.in_own_units(answers)
+            if self.response.classes is None
+            else self.response.classes[answers]
+        )
+
+    def predict_proba(self, data: Any, **options: Any) -> Array:
+        """Rows × classes, in the order of `classes_`."""
+        return self._require("predict_proba")(self.transform(data, **options))
+
+    def predict_interval(self, data: Any, level: float = 0.95, **options: Any) -> Array:
+        """Rows × (lower, upper), or rows × targets × (lower, upper)."""
+        return self.interval(self.transform(data, **options), level)
+
+    def interval(self, inputs: Array, level: float) -> Array:
+        """`predict_interval` for inputs that are already encoded."""
+        return np.sort(self.response.in_own_units(self._require("predict_interval")(inputs, level)), axis=-1)
+
+    def _require(self, method: str) -> Any:
+        if not hasattr(self.estimator, method):
+            offered = [
+                name
+                for name in ("predict", "predict_proba", "predict_interval")
+                if hasattr(self.estimator, name)
+            ]
+            what = "class probabilities" if method == "predict_proba" else "prediction intervals"
+            raise ParameterError(
+                f"{type(self.estimator).__name__} gives no {what}. Use {' or '.join(offered)}."
+            )
+        return getattr(self.estimator, method)
+
+    def evaluate(self, data: Any, sample_weight: Any = None, **options: Any) -> Scores:
+        """Scores on a table that holds the target too. `sample_weight` is a column's name or an array."""
+        table = self.open(data, **options)
+        table.drop_total()
+        used = usable_rows(table, self.response, sample_weight, None)
+        inputs = self.transform(table)[used.rows]
+        scores = self.scores(answers_of(self.estimator, inputs), used.targets, used.weights)
+        if hasattr(self.estimator, "predict_interval"):
+            bounds = self.estimator.predict_interval(inputs).reshape(len(inputs), -1, 2)
+            inside = (bounds[..., 0] <= used.targets) & (used.targets <= bounds[..., 1])
+            scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()
+        return {"n_rows": len(inputs), **scores}
+
+    def scores(self, answers: Array, targets: Array, weights: Array) -> Scores:
+        """Of the estimator's `answers`, against targets as `Response.read` gives them."""
+        response = self.response
+        if self.task == "classification":
+            scores = class_scores(
+                answers, response.as_columns(targets), weights, exclusive=response.classes is not None
+            )
+            return (
+                scores
+                if hasattr(self.estimator, "predict_proba")
+                else {key: scores[key] for key in ("accuracy", "recall")}
+            )
+        loss = getattr(getattr(self.estimator, "committee_", None), "loss", None)
+        return regression_scores(
+            response.in_own_units(answers), response.in_own_units(targets), weights, loss
+        )
+
+    def describe_task(self) -> str:
+        names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
+        kinds = "" if classes is None else f" ({count(len(classes), 'class')})"
+        return (
+            f"{self.task.capitalize()} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
+            f"fitted to {count(self.n_rows, 'row')}."
+        )
+
+    def summary(self) -> Text:
+        """The held-out score, what was built, and what was done with each column."""
+        held_out = describe_held_out(
+            self.held_out_, self.score_labels, exclusive=self.response.classes is not None
+        )
+        parts = [
+            paragraph(self.describe_task()),
+            held_out,
+            self.estimator.describe(),
+            self._describe_columns(),
+        ]
+        return Text("\n\n".join(parts + [paragraph(f"Note: {note}") for note in self.notes]))
+
+    def _describe_columns(self) -> str:
+        """Columns that were treated alike share a line."""
+        treatments = self.encoding.treatments()
+        first_seen = {how: place for place, how in enumerate(dict.fromkeys(how for _, how in treatments))}
+        lines = ["Columns"]
+        for how, alike in groupby(
+            sorted(treatments, key=lambda pair: first_seen[pair[1]]), key=lambda pair: pair[1]
+        ):
+            names = [name for name, _ in alike]
+            shown = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
+            lines.append(
+                textwrap.fill(f"{shown}: {how}", 92, initial_indent="  ", subsequent_indent="      ")
+            )
+        return "\n".join(lines)
+
+    def check_state(self) -> None:
+        self.estimator.check_state()
+        self.encoding.check()
+        answers = answers_of(self.estimator, np.zeros((1, len(self.input_names))))
+        if answers.shape[1] != len(self.score_labels):
+            raise ValueError("the targets do not fit the estimator")
+
+    def __repr__(self) -> str:
+        return f"<TableModel: {self.describe_task()}>"
+
+
+def answers_of(estimator: Any, inputs: Array) -> Array:
+    """Rows × targets for numbers; for classes, rows × probabilities, which are 0 or 1 if it has none."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(inputs)
+    answers = estimator.predict(inputs).reshape(len(inputs), -1)
+    return (answers == estimator.classes_).astype(float) if hasattr(estimator, "classes_") else answers

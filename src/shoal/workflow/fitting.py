@@ -1,0 +1,167 @@
+"""`shoal.fit`: from a table to a fitted, cross-validated model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
+from shoal.core import registry
+from shoal.core.errors import DataError, ParameterError, ShoalWarning, listing
+from shoal.core.estimator import Estimator
+from shoal.core.parameters import flag, named, seed_from
+from shoal.core.threads import start_workers
+from shoal.feedforward.base import BaseMLP
+from shoal.tables import screening
+from shoal.tables.encoding import learn_encoding
+from shoal.tables.formula import Formula
+from shoal.tables.model import TableModel
+from shoal.tables.reader import read_options
+from shoal.tables.response import learn_response
+from shoal.tables.rows import usable_rows
+from shoal.tables.table import Table, open_table
+from shoal.training.folds import make_folds
+from shoal.training.scores import HeldOut, OutOfFold
+from shoal.workflow.validation import Prepared, cross_validate, outcome_columns
+
+
+def fit(
+    data: Any,
+    target: Any,
+    model: Any = "mlp",
+    *,
+    task: str = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    read: dict[str, Any] | None = None,
+    validate: bool = True,
+    **parameters: Any,
+) -> TableModel:
+    """Fit a model to a table as it is, and score it on held-out rows.
+
+    Parameters
+    ----------
+    data : path, or pandas or polars frame
+    target : str or list of str
+        A column's name, several of them, or a formula such as "y ~ . - id".
+    model : str or estimator
+        A name that `shoal models` lists, or one of Shoal's estimators, which is copied.
+    task : "auto", "regression" or "classification"
+        "auto" takes a text, boolean or two-valued target for classes.
+    sample_weight, groups : column name or array, optional
+        Whole-number weights count rows. Rows of one group are held out together.
+    read : dict, optional
+        Options for `shoal.read_table`.
+    validate : bool
+        False skips the cross-validation of a model that does not do its own.
+    **parameters
+        For the estimator, such as hidden=(10,).
+    """
+    table = open_table(data, read_options(read))
+    prepared, notes = prepare(table, target, task_for(model, task), sample_weight, groups)
+    estimator = make_estimator(model, prepared.response.task, parameters)
+    used, learned = prepared.used, prepared.learned
+    if isinstance(estimator, BaseMLP):
+        estimator.fit_recoded(learned.inputs, prepared.y, used.weights, used.groups, learned.recoder)
+    else:
+        extras = {"groups": used.groups} if has_fit_parameter(estimator, "groups") else {}
+        estimator.fit(learned.inputs, prepared.y, sample_weight=used.weights, **extras)
+    missing = None if table.options.missing is None else [str(word) for word in table.options.missing]
+    fitted = TableModel(
+        estimator, learned.encoding, prepared.response, None, len(used.rows), notes, table.habits, missing
+    )
+    held = vars(estimator).pop("out_of_fold_", None)
+    if not held and flag("validate", validate) and getattr(estimator, "stop_reason_", "") != "interrupted":
+        held = _validated(estimator, prepared)
+    if held:
+        scores = {
+            name: fitted.scores(answers, used.targets[held.rows], held.weights)
+            for name, answers in held.predictions.items()
+        }
+        fitted.held_out_ = HeldOut(held.method, held.n_rows, **scores)
+    return fitted
+
+
+def task_for(model: Any, task: str) -> str:
+    """A model that serves one task decides it."""
+    if task != "auto":
+        return task
+    if isinstance(model, Estimator):
+        return "classification" if is_classifier(model) else "regression"
+    tasks = list(named("model", model, registry.MODELS).estimators)
+    return tasks[0] if len(tasks) == 1 else task
+
+
+def make_estimator(model: Any, task: str, parameters: dict[str, Any]) -> Any:
+    if isinstance(model, Estimator):
+        if is_classifier(model) != (task == "classification"):
+            raise ParameterError(
+                f"{type(model).__name__} does not do {task}. Leave task='auto', or pass another model."
+            )
+        return clone(model).set_params(**parameters)
+    estimators = named("model", model, registry.MODELS).estimators
+    if task not in estimators:
+        able = [name for name, entry in registry.MODELS.items() if task in entry.estimators]
+        raise ParameterError(f"The model {model!r} does not do {task}. Choose from {listing(able, 20)}.")
+    return registry.resolve(estimators[task])(**parameters)
+
+
+def prepare(
+    table: Table, target: Any, task: str, sample_weight: Any, groups: Any
+) -> tuple[Prepared, list[str]]:
+    """With notes for the summary."""
+    table.drop_total()
+    formula = Formula.of(target, table)
+    if len(table) < 2:
+        raise DataError(
+            f"The table has {'only one row' if len(table) else 'no rows'} of data. A fit needs several."
+        )
+    response, notes = learn_response(table, formula, task)
+    used = usable_rows(table, response, sample_weight, groups)
+    if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(
+        response.classes
+    ):
+        absent = np.delete(response.classes, present)
+        raise DataError(
+            f"Every row of class {listing(absent)} has weight 0. Give some a weight, or delete them."
+        )
+    outcomes = outcome_columns(response, used.targets)
+    learned = learn_encoding(table, formula, used.rows, outcomes, used.weights, used.groups, used.reserved)
+    variables = (
+        zip(learned.encoding.variables, learned.values, strict=True) if len(learned.values) > 1 else ()
+    )
+    if telling := [
+        str(v) for v, values in variables if screening.gives_away(getattr(values, "codes", values), outcomes)
+    ]:
+        notes.append(
+            f"{listing(telling)} alone gives the target away almost exactly. If it will not be known when you "
+            "predict, take it out with a formula such as y ~ . - x."
+        )
+    if response.is_transformed:
+        notes.append(
+            "Predictions and scores are in the target's own units: typical values (medians), not means."
+        )
+    return Prepared(response, used, learned), used.notes + notes
+
+
+def linear_baseline(task: str) -> Any:
+    return make_estimator("mlp", task, {"hidden": (), "tol": 1e-5, "max_iter": 100})
+
+
+def _validated(estimator: Any, prepared: Prepared) -> OutOfFold | None:
+    cases, settings = prepared.cases(), estimator.get_params()
+    folds = make_folds(cases, np.random.default_rng(seed_from(settings.get("random_state", 0))))
+    estimators = {"model": estimator, "linear": linear_baseline(prepared.response.task)}
+    with start_workers(settings.get("n_jobs"), bool(settings.get("verbose"))) as workers:
+        held = cross_validate(estimators, prepared, cases, folds, workers)
+    if held is None:
+        warnings.warn(
+            "Cross-validation was interrupted, so the model has no held-out score.",
+            ShoalWarning,
+            stacklevel=3,
+        )
+    elif hasattr(estimator, "use_held_out"):
+        inputs, targets = prepared.learned.inputs[held.rows], prepared.used.targets[held.rows]
+        estimator.use_held_out(inputs, targets, held.weights, held.predictions["model"])
+    return held

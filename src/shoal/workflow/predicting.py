@@ -1,0 +1,87 @@
+"""Predictions for a file of any length, a batch of rows at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shoal.core.arrays import Array
+from shoal.core.errors import DataError, ParameterError
+from shoal.core.threads import start_workers
+from shoal.tables.encoding import Oddities, warn_about
+from shoal.tables.model import TableModel
+from shoal.tables.table import Table, table_batches
+
+_BATCH_ROWS, _PART_ROWS = 30_000, 4096
+
+
+def prediction_batches(
+    model: TableModel,
+    data: Any,
+    options: dict[str, Any],
+    level: float | None,
+    keep: Sequence[str],
+    typed: bool = False,
+) -> Iterator[Any]:
+    """Arrow tables with a row for each input row. Kept columns are as they came, or with `typed` as numbers."""
+    oddities: Oddities = Counter()
+    n_rows = 0
+    with start_workers(None) as workers:
+        for table in table_batches(data, model.read_options(options), model.habits, _BATCH_ROWS):
+            inputs = model.encoding.transform(table, oddities)
+            if not len(inputs):
+                continue
+            parts = [inputs[first : first + _PART_ROWS] for first in range(0, len(inputs), _PART_ROWS)]
+            answers = pa.concat_tables(
+                workers.map(lambda part: pa.table(_answers(model, part, level)), parts)
+            )
+            if workers.interrupted.is_set():
+                raise KeyboardInterrupt
+            kept = {table.find(name): _kept(table, name, typed) for name in keep}
+            if clash := kept.keys() & set(answers.column_names):
+                raise ParameterError(f"The output has its own column {clash.pop()!r}. Do not keep that one.")
+            n_rows += len(inputs)
+            yield pa.table(kept | dict(zip(answers.column_names, answers.columns, strict=True)))
+    if not n_rows:
+        raise DataError("The table has no rows to predict.")
+    warn_about(oddities)
+
+
+def _answers(model: TableModel, inputs: Array, level: float | None) -> dict[str, Any]:
+    response, estimator = model.response, model.estimator
+    bounds = None if level is None else model.interval(inputs, level).reshape(len(inputs), -1, 2)
+    shares = estimator.predict_proba(inputs) if hasattr(estimator, "predict_proba") else None
+    columns: dict[str, Any] = {}
+    if response.classes is not None:
+        places = estimator.predict(inputs) if shares is None else shares.argmax(axis=1)
+        columns[f"predicted_{response.names[0]}"] = pa.array(response.spellings).take(places)
+    else:
+        values = response.in_own_units(estimator.predict(inputs)).reshape(len(inputs), -1)
+        for k, name in enumerate(response.names):
+            columns[f"predicted_{name}"] = values[:, k]
+            if bounds is not None:
+                columns[f"lower_{name}"], columns[f"upper_{name}"] = bounds[:, k].T
+    if shares is not None:
+        columns |= {
+            f"probability_{label}": share for label, share in zip(model.score_labels, shares.T, strict=True)
+        }
+    return columns
+
+
+def _kept(table: Table, name: str, typed: bool) -> Any:
+    cells = table.raw(name)
+    if isinstance(cells, pd.Series):
+        return pa.array(cells, from_pandas=True)
+    if typed and table.kind(name) == "number":
+        values = table.column(name)
+        # A code such as 007, or one too long for a float, would not survive as a number.
+        if (
+            not pc.any(pc.match_substring_regex(cells, r"^\s*0\d|\d{16}$")).as_py()
+            or (np.nan_to_num(values) % 1).any()
+        ):
+            return pa.array(values, from_pandas=True)
+    return cells

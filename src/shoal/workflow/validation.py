@@ -1,0 +1,119 @@
+"""Cross-validation of any estimator, on the folds that the default committee would use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from shoal.core.arrays import Array, Indices
+from shoal.core.rows import Rows
+from shoal.core.threads import Workers, progress_listener
+from shoal.tables.encoding import Learned
+from shoal.tables.model import answers_of
+from shoal.tables.response import Response
+from shoal.tables.rows import UsableRows
+from shoal.training.cases import Cases, distinct_cases
+from shoal.training.folds import Folds
+from shoal.training.scores import OutOfFold
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A table, encoded for training."""
+
+    response: Response
+    used: UsableRows
+    learned: Learned
+
+    @property
+    def y(self) -> Array:
+        return self.response.for_estimator(self.used.targets)
+
+    def cases(self) -> Cases:
+        exclusive = self.response.classes is not None
+        rows = Rows(self.learned.inputs, outcome_columns(self.response, self.used.targets), self.used.weights)
+        return distinct_cases(rows, self.used.groups, self.y if exclusive else None)
+
+
+def outcome_columns(response: Response, targets: Array) -> Array:
+    """As the networks see them: one of two classes is enough."""
+    columns = response.as_columns(targets)
+    return columns[:, 1:] if response.classes is not None and len(response.classes) == 2 else columns
+
+
+def cross_validate(
+    estimators: Mapping[str, Any], prepared: Prepared, cases: Cases, folds: Folds, workers: Workers
+) -> OutOfFold | None:
+    """The estimators' held-out answers beside the "constant" baseline's. None if interrupted."""
+    source, n_folds = cases.source[folds.case], folds.affordable
+    learned = prepared.learned
+
+    def predict(task: tuple[str, int]) -> Array | None:
+        if workers.interrupted.is_set():
+            return None
+        training = folds.fold != task[1]
+        inputs = (
+            learned.recoder(source, folds.weights, training) if learned.recoder else learned.inputs[source]
+        )
+        rows = source[training]
+        return fit_and_answer(
+            estimators.get(task[0]),
+            prepared,
+            rows,
+            folds.weights[training],
+            inputs[training],
+            inputs[~training],
+        )
+
+    tasks = [(name, k) for name in [*estimators, "constant"] for k in range(n_folds)]
+    answers = workers.counted("Cross-validating", predict, tasks)
+    if workers.interrupted.is_set():
+        return None
+    scored = np.concatenate([np.flatnonzero(folds.fold == k) for k in range(n_folds)])
+    predictions = {
+        tasks[i][0]: np.concatenate(answers[i : i + n_folds]) for i in range(0, len(tasks), n_folds)
+    }
+    return OutOfFold(
+        source[scored], folds.weights[scored], folds.fold[scored], predictions, folds.describe(n_folds)
+    )
+
+
+def fit_and_answer(
+    estimator: Any, prepared: Prepared, rows: Indices, weights: Array, inputs: Array, new: Array
+) -> Array:
+    """Fit a copy to these of the prepared rows, and answer for `new` inputs. No estimator means a constant."""
+    response, y = prepared.response, prepared.y[rows]
+    columns = response.as_columns(prepared.used.targets[rows])
+    extra = 0.5 * (response.task == "classification")  # half a row of each outcome keeps it possible
+    n_outcomes = 2 if response.classes is None else len(response.classes)
+    total = weights.sum() if (weights % 1 == 0).all() else len(weights)
+    usual = (total * np.average(columns, axis=0, weights=weights) + extra) / (total + extra * n_outcomes)
+    constant = np.tile(usual, (len(new), 1))
+    if estimator is None or (response.classes is not None and not np.ptp(y)):
+        return constant
+    copy = clone(estimator)
+    copy.set_params(
+        **{
+            name: value
+            for name, value in {"n_jobs": 1, "verbose": False}.items()
+            if name in copy.get_params()
+        }
+    )
+    order = np.argsort(rows, kind="stable")  # the table's own order, in which a log can be recognized
+    groups = prepared.used.groups
+    extras = (
+        {"groups": groups[rows[order]]} if groups is not None and has_fit_parameter(copy, "groups") else {}
+    )
+    silenced = progress_listener.set(None)
+    try:
+        copy.fit(inputs[order], y[order], sample_weight=weights[order], **extras)
+    finally:
+        progress_listener.reset(silenced)
+    answers = answers_of(copy, new)
+    if response.classes is None or len(copy.classes_) == len(response.classes):
+        return answers
+    constant[:, copy.classes_] = answers * usual[copy.classes_].sum()  # a class was absent from these rows
+    return constant
