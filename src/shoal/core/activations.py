@@ -19,6 +19,7 @@ from shoal.core.parameters import named, number
 
 class Activation(ABC):
     name: ClassVar[str]
+    differentiable: ClassVar[bool] = True
 
     @abstractmethod
     def apply(self, z: Array, out: Array) -> None:
@@ -198,6 +199,29 @@ class Gaussian(Activation):
 
 
 @dataclass(frozen=True)
+class Heaviside(Activation):
+    """1 where z ≥ 0, else 0."""
+
+    name = "step"
+    differentiable = False
+
+    def apply(self, z: Array, out: Array) -> None:
+        np.greater_equal(z, 0, out=out)
+
+    def slope(self, z: Array, a: Array) -> float:
+        return 0.0
+
+
+class Sign(Heaviside):
+    """1 where z ≥ 0, else −1."""
+
+    name = "sign"
+
+    def apply(self, z: Array, out: Array) -> None:
+        out[...] = np.where(z >= 0, 1, -1)
+
+
+@dataclass(frozen=True)
 class CustomActivation(Activation):
     """A user's own function and its derivative, each applied to a whole array of net inputs.
 
@@ -267,6 +291,8 @@ ACTIVATIONS: dict[str, Activation] = {
         Cosine,
         Exponential,
         Gaussian,
+        Heaviside,
+        Sign,
     )
 }
 

@@ -1,7 +1,8 @@
 """The base of Shoal's estimators: scikit-learn's conventions, checked input, and declared state."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -47,6 +48,17 @@ class Estimator(BaseEstimator):
         vars(self).update(
             (name, value) for name, value in arguments.items() if name not in ("self", "__class__")
         )
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails leaves the model as it was."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
 
     def _training_inputs(self, X: Any) -> Array:
         return self._validated(X, reset=True)

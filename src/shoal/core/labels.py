@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, suggest
+from shoal.core.errors import DataError, ParameterError, listing, suggest
 from shoal.core.estimator import check_finite, column_of
 from shoal.core.parameters import number
 
 MOST_CLASSES = 1000
 
 
-def coded_classes(y: Any, weights: Array) -> tuple[Array, Indices]:
+def coded_classes(y: Any, weights: Array, *, several: bool = True) -> tuple[Array, Indices]:
     """The sorted labels and each row's place among them; or, for 0/1 columns, their numbers and the columns."""
     labels = column_of(y, "y", len(weights), several=True)
     if labels.dtype.kind == "f":
@@ -22,6 +22,8 @@ def coded_classes(y: Any, weights: Array) -> tuple[Array, Indices]:
         if (labels % 1).any() and len(np.unique(labels)) > 2:
             raise DataError("Unknown label type: y is continuous. Use a regressor, or give class labels.")
     if labels.ndim == 2 and labels.shape[1] > 1:
+        if not several:
+            raise DataError(f"y has shape {labels.shape}. Give one label for each row.")
         if labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
             raise DataError(
                 "With several columns, y must hold only 0 and 1. Fit one model per column instead."
@@ -42,6 +44,34 @@ def coded_classes(y: Any, weights: Array) -> tuple[Array, Indices]:
             f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an identifier or a number?"
         )
     return classes, codes
+
+
+def stream_classes(y: Any, classes: Any, known: Array | None) -> Array:
+    """The labels of a stream: those `known` already, or else those announced or in its first batch."""
+    if known is None:
+        labels = np.asarray(y if classes is None else classes)
+        if classes is None and len(np.unique(labels)) < 2:
+            raise DataError("The first rows have only one class. Give partial_fit all labels in `classes`.")
+        return coded_classes(labels, np.ones(len(labels)), several=False)[0]
+    if classes is not None and not np.array_equal(np.unique(classes), np.sort(known)):
+        raise ParameterError(
+            f"classes is not the same as before: {listing(known)}. Leave it out after the first call."
+        )
+    return known
+
+
+def known_codes(y: Any, classes: Array, n_rows: int) -> Indices:
+    """Each label's place among `classes`, which need not be sorted."""
+    labels, order = column_of(y, "y", n_rows, several=True).reshape(n_rows, -1), np.argsort(classes)
+    if labels.shape[1] > 1:
+        raise DataError(f"y has shape {labels.shape}. Give one label for each row.")
+    found = np.isin(labels[:, 0], classes)
+    if not found.all():
+        raise DataError(
+            f"y has the label {str(labels[found.argmin(), 0])!r}, which is not among the model's {listing(classes)}. "
+            "For partial_fit, give all labels in `classes` on the first call."
+        )
+    return order[np.searchsorted(classes[order], labels[:, 0])]
 
 
 def class_emphasis(class_weight: Any, classes: Array, codes: Indices | None, weights: Array) -> Array:

@@ -7,15 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import lgamma, log
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, xlogy
 
 from shoal.core.activations import central_difference
 from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import named, number
+from shoal.core.errors import DataError
+from shoal.core.parameters import number
 from shoal.core.scaling import Scaling, weighted_quantile
 
 
@@ -23,6 +22,7 @@ class Loss(ABC):
     name: ClassVar[str]
     scalable: ClassVar[bool] = False  # whether targets may be centred and scaled
     robust: ClassVar[bool] = False  # whether it is meant to shrug off wild targets
+    differentiable: ClassVar[bool] = True
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
 
     @abstractmethod
@@ -88,6 +88,10 @@ class Loss(ABC):
     def rescaled(self, scaling: Scaling, noise: Callable[[], Array]) -> "Loss":
         """This loss for targets that have been through `scaling`. `noise()` guesses their noise level."""
         return self
+
+    def unit(self, scaling: Scaling) -> float:
+        """The factor from this loss on scaled targets to the data's units. For several targets, their mean one."""
+        return float(np.mean(scaling.unit ** (self.degree or 0))) if self.scalable else 1.0
 
     def check_targets(self, y: Array) -> None:
         low, high = self.support
@@ -269,112 +273,6 @@ class Angular(Loss):
 
 
 @dataclass(frozen=True)
-class Poisson(Loss):
-    """Half the Poisson deviance of the mean exp z: exp z − y z + y log y − y."""
-
-    name = "poisson"
-    support = (0.0, np.inf)
-
-    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
-        excess = np.exp(z) - y
-        return excess + xlogy(y, y) - y * z, excess
-
-    def second(self, z: Array, y: Array) -> Array:
-        return np.exp(z)
-
-    def predict(self, z: Array) -> Array:
-        return np.exp(np.minimum(z, 80))
-
-    def raw(self, prediction: Array) -> Array:
-        return np.log(np.maximum(prediction, 1e-30))
-
-    def on_predictions(self, prediction: Array, y: Array) -> tuple[Array, Array]:
-        return self.evaluate(self.raw(prediction), y)[0], 1 - y / np.maximum(prediction, 1e-30)
-
-    def constant(self, y: Array, weights: Array) -> Array:
-        return self.raw(super().constant(y, weights))
-
-
-class _CrossEntropy(Loss):
-    support = (0.0, 1.0)
-
-    @property
-    def degree(self) -> None:
-        return None
-
-    def constant(self, y: Array, weights: Array) -> Array:
-        # Half a row of each outcome keeps a class that these rows lack possible.
-        return self.raw((weights @ y + 0.5) / (weights.sum() + 1))
-
-
-@dataclass(frozen=True)
-class BinaryCrossEntropy(_CrossEntropy):
-    """−y log p − (1 − y) log(1 − p) for each output, with p = logistic(z)."""
-
-    name = "binary_cross_entropy"
-
-    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
-        size = np.abs(z)
-        return np.log1p(np.exp(-size)) + (0.5 * (size + z) - y * z), expit(z) - y
-
-    def second(self, z: Array, y: Array) -> Array:
-        odds = np.exp(-np.abs(z))
-        return odds / (1 + odds) ** 2
-
-    def predict(self, z: Array) -> Array:
-        return expit(z)
-
-    def raw(self, prediction: Array) -> Array:
-        return np.log(np.maximum(prediction, 1e-15) / np.maximum(1 - prediction, 1e-15))
-
-    def on_predictions(self, prediction: Array, y: Array) -> tuple[Array, Array]:
-        yes, no = prediction + 1e-12, np.maximum(1 - prediction, 0) + 1e-12
-        return -y * np.log(yes) - (1 - y) * np.log(no), (1 - y) / no - y / yes
-
-
-@dataclass(frozen=True)
-class SoftmaxCrossEntropy(_CrossEntropy):
-    """−Σ y log p, with p = softmax(z). Each row of y sums to 1."""
-
-    name = "softmax_cross_entropy"
-
-    def _exponentials(self, z: Array) -> tuple[Array, Array, Array]:
-        shifted = z - z.max(axis=1, keepdims=True)
-        floor = -40 if z.dtype == np.float32 else -300  # products of smaller numbers turn subnormal, and slow
-        powers = np.exp(shifted.clip(floor, 0))
-        return shifted, powers, powers.sum(axis=1, keepdims=True)
-
-    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
-        shifted, powers, total = self._exponentials(z)
-        return y * (np.log(total) - shifted), powers / total - y
-
-    def second(self, z: Array, y: Array) -> Array:
-        p = self.predict(z)
-        return p * (1 - p)
-
-    def curvature_roots(self, z: Array, y: Array) -> Iterator[Array]:
-        # diag(p) − ppᵀ = Σₖ pₖ (eₖ − p)(eₖ − p)ᵀ
-        p = self.predict(z)
-        for k, unit in enumerate(np.eye(z.shape[1], dtype=z.dtype)):
-            yield np.sqrt(p[:, k, None]) * (unit - p)
-
-    def hessian_product(self, z: Array, y: Array, direction: Array) -> Array:
-        p = self.predict(z)
-        return p * (direction - (p * direction).sum(axis=1, keepdims=True))
-
-    def predict(self, z: Array) -> Array:
-        _, powers, total = self._exponentials(z)
-        return powers / total
-
-    def raw(self, prediction: Array) -> Array:
-        logs = np.log(np.maximum(prediction, 1e-15))
-        return logs - logs.mean(axis=-1, keepdims=True)
-
-    def on_predictions(self, prediction: Array, y: Array) -> tuple[Array, Array]:
-        return -y * np.log(prediction + 1e-12), -y / (prediction + 1e-12)
-
-
-@dataclass(frozen=True)
 class CustomLoss(Loss):
     """A user's own loss and its derivative with respect to the prediction.
 
@@ -430,22 +328,3 @@ def _positive_curvature(loss: Loss, z: Array, y: Array) -> Array:
     size = np.abs(z - y)
     secant = np.abs(loss.evaluate(z, y)[1]) / np.maximum(size, 0.01 * np.median(size) + 1e-12)
     return np.maximum(loss.second(z, y), secant)
-
-
-LOSSES: dict[str, Loss] = {
-    kind.name: kind()
-    for kind in (
-        *(Squared, Absolute, Huber, Power, LogCosh, Cauchy),
-        *(Angular, Poisson, BinaryCrossEntropy, SoftmaxCrossEntropy),
-    )
-}
-
-
-def as_loss(given: Any) -> Loss:
-    if isinstance(given, Loss):
-        return given
-    if callable(given):
-        raise ParameterError(
-            "A loss needs its derivative: pass shoal.CustomLoss(label, function, derivative)."
-        )
-    return named("loss", given, LOSSES)

@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
+from shoal.core.arrays import Array, Indices, Mask
+from shoal.core.losses import Loss
+from shoal.core.rows import Rows
+
+# Takes the weights, last moves, decay pulls and rates as four rows, and updates the first two; then the data,
+# the order of its rows, a factor on row weights, the momentum and the forgetting. Returns the running loss.
+CompiledSweep = Callable[[Array, Rows, Indices, float, float, float], float]
 
 
 @dataclass(slots=True)
@@ -59,6 +65,30 @@ class Network(ABC):
             behind, second, delta - change
         )
         return difference / (2 * step)
+
+    @property
+    def differentiable(self) -> bool:
+        return True
+
+    def compiled_sweep(self, loss: Loss) -> CompiledSweep | None:
+        """A fast pass of sample-by-sample descent, if the network has one for this loss."""
+        return None
+
+    def weight_groups(self, by: Literal["layer", "unit"]) -> Indices:
+        """For each weight, the number of the layer or unit that it leads into."""
+        return np.zeros(self.n_weights, int) if by == "layer" else np.arange(self.n_weights)
+
+    def removable(self, what: str) -> list[Indices]:
+        """The groups of weights whose removal takes out one of the "weights", "units" or "inputs"."""
+        return (
+            list(np.delete(np.arange(self.n_weights), self.output_biases)[:, None])
+            if what == "weights"
+            else []
+        )
+
+    def without_idle_units(self, weights: Array) -> tuple[Array, Mask]:
+        """The same function with the weights that do no work set to zero, and a mask of those."""
+        return weights, np.zeros(self.n_weights, bool)
 
     @property
     def width(self) -> int:

@@ -5,6 +5,7 @@ Trainers see only the free weights. Sample weights and the mask of absent or fro
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -43,6 +44,8 @@ class Objective:
         A mask of the weights to train, and a full weight vector that supplies the others.
     dtype
         The precision of values and gradients.
+    loss_unit
+        Takes the loss to the data's units, for reporting.
     """
 
     def __init__(
@@ -56,10 +59,12 @@ class Objective:
         fixed: Array | None = None,
         dtype: DTypeLike = np.float64,
         workers: Workers | None = None,
+        loss_unit: float = 1.0,
     ) -> None:
         self.network, self.loss, self.dtype = network, loss, np.dtype(dtype)
         self.rows = rows.astype(dtype)
-        self.workers = workers or Workers()
+        self.workers, self.loss_unit = workers or Workers(), loss_unit
+        self.differentiable = network.differentiable and loss.differentiable
         self.free = _selector(free)
         self._fixed = np.zeros(network.n_weights) if fixed is None else fixed
         self.decay: Array = np.broadcast_to(decay, network.n_weights)[self.free].astype(np.float64)
@@ -98,6 +103,15 @@ class Objective:
             terms, delta = terms * tile.weights[:, None], delta * tile.weights[:, None]
         return float(terms.sum()), self.network.backward(full, trace, delta)[self.free] if gradient else 0.0
 
+    def mean_loss(self, point: Point) -> float:
+        return point.loss / self.total_weight * self.loss_unit
+
+    @cached_property
+    def row_major(self) -> Rows:
+        """The rows as loops that go sample by sample want them."""
+        parts = self.rows.inputs, self.rows.targets, self.rows.weights
+        return Rows(*(np.require(part, np.float64, "CW") for part in parts))
+
     def value(self, point: Point) -> float:
         """Loss plus penalty, under the decay now in force."""
         return point.loss + float(point.weights @ (self.decay * point.weights))
@@ -114,17 +128,17 @@ class Objective:
         rows = self.rows[sample]
         inflation = 1.0 if len(rows) == len(self.rows) else self.total_weight / float(rows.weights.sum())
         if self.solves_by_rows(len(rows)):
-            return RowCurvature(np.concatenate(list(self._roots(weights, rows, np.float64, inflation))))
+            return RowCurvature(np.concatenate(list(self.roots(weights, rows, np.float64, inflation))))
 
         def over(lane: Rows) -> Array:
             total = np.zeros((self.n_free, self.n_free), dtype, order="F")
-            for root in self._roots(weights, lane, dtype, inflation):
+            for root in self.roots(weights, lane, dtype, inflation):
                 lapack.add_gram(total, root)
             return total
 
         return DenseCurvature(self._sum_lanes(over, rows, len(rows) * self.n_outputs * self.n_free**2))
 
-    def _roots(self, weights: Array, rows: Rows, dtype: DTypeLike, inflation: float) -> Iterator[Array]:
+    def roots(self, weights: Array, rows: Rows, dtype: DTypeLike, inflation: float = 1.0) -> Iterator[Array]:
         """Blocks of rows of R, where RᵀR is the Gauss-Newton matrix."""
         full = self.expand(weights, dtype)
         for tile in rows.tiles(int(np.clip(_JACOBIAN_NUMBERS // len(full), 256, 2048))):

@@ -14,7 +14,12 @@ class Model(NamedTuple):
 MODELS = {
     "mlp": Model(
         "Multilayer perceptron; by default a committee that chooses its own sizes",
-        {"regression": "MLPRegressor", "classification": "MLPClassifier"},
+        {"regression": "MLPRegressor", "classification": "MLPClassifier", "ordinal": "MLPOrdinal"},
+    ),
+    "perceptron": Model("Rosenblatt's perceptron: a plane between classes", {"classification": "Perceptron"}),
+    "adaline": Model("Widrow and Hoff's linear unit, trained by LMS", {"classification": "Adaline"}),
+    "reward": Model(
+        "A network that hears only whether it guessed right", {"classification": "RewardNetwork"}
     ),
 }
 
@@ -23,31 +28,46 @@ def _by_name(modules: dict[str, str]) -> dict[str, str]:
     return {name: f"shoal.{module}" for module, names in modules.items() for name in names.split()}
 
 
-# Public classes that a model file may hold. The file has the name alone, so a class may move but not be renamed.
+# Public classes that a model file may hold. A file has the name alone, so a class may move but not be renamed.
 _PUBLIC_KINDS = _by_name(
     {
         "core.activations": "Tanh Logistic",
         "core.losses": "Power Huber LogCosh Cauchy",
-        "training.levenberg": "LevenbergMarquardt",
-        "training.lbfgs": "LBFGS",
         "training.adam": "Adam",
-        "feedforward.regressor": "MLPRegressor",
+        "training.conjugate": "BFGS ConjugateGradient ScaledConjugateGradient",
+        "training.descent": "Backprop AdaptiveRate",
+        "training.kalman": "Kalman",
+        "training.lbfgs": "LBFGS",
+        "training.levenberg": "LevenbergMarquardt",
+        "training.newton": "Newton",
+        "training.pruning": "Prune",
+        "training.resilient": "Rprop Quickprop",
+        "training.search": "RandomSearch Genetic",
         "feedforward.classifier": "MLPClassifier",
-        "tables.transformer": "TableEncoder",
+        "feedforward.growth": "Grow",
+        "feedforward.ordinal": "MLPOrdinal",
+        "feedforward.regressor": "MLPRegressor",
+        "feedforward.reward": "RewardNetwork",
+        "feedforward.threshold": "Perceptron Adaline",
         "tables.model": "TableModel",
+        "tables.transformer": "TableEncoder",
     }
 )
 
 KINDS = _PUBLIC_KINDS | _by_name(
     {
-        "core.activations": "Identity SaturatingLinear ReLU Softplus Sine Cosine Exponential Gaussian PerUnit",
-        "core.losses": "Squared Absolute Angular Poisson BinaryCrossEntropy SoftmaxCrossEntropy InDataUnits",
+        "core.activations": "Identity SaturatingLinear ReLU Softplus Sine Cosine Exponential Gaussian "
+        "Heaviside Sign PerUnit",
+        "core.likelihoods": "Poisson BinaryCrossEntropy SoftmaxCrossEntropy CumulativeLogit ZeroOne",
+        "core.losses": "Squared Absolute Angular InDataUnits",
+        "core.rows": "Rows",
         "core.scaling": "Scaling Warp",
         "training.committee": "Committee Team",
         "training.evidence": "Evidence",
         "training.intervals": "Uncertainty",
         "training.laplace": "Posterior",
         "training.scores": "HeldOut",
+        "training.stream": "Stream",
         "feedforward.mlp": "MLP",
         "tables.codings": "NumberCoding LevelCoding",
         "tables.encoding": "Encoding Variable",
@@ -59,9 +79,14 @@ KINDS = _PUBLIC_KINDS | _by_name(
 
 PUBLIC = _PUBLIC_KINDS | _by_name(
     {
-        "core.errors": "ShoalError DataError ParameterError ModelFileError ShoalWarning",
         "core.activations": "CustomActivation",
+        "core.errors": "ShoalError DataError ParameterError ModelFileError ShoalWarning",
         "core.losses": "CustomLoss",
+        "core.network": "Network Trace",
+        "core.objective": "Objective Point",
+        "training.custom": "train_network",
+        "training.trainer": "Trainer",
+        "feedforward.capacity": "cover_fraction is_separable",
         "tables.reader": "read_table",
         "storage.modelfile": "save load",
         "workflow.fitting": "fit",

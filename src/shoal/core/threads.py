@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
+from time import perf_counter
 from typing import Any, TypeVar
 
 import joblib
@@ -70,6 +71,7 @@ class Workers:
     pool: ThreadPoolExecutor | None = None
     interrupted: threading.Event = field(default_factory=threading.Event)
     progress: Listener | None = None  # hears how far the work has come
+    started: float = field(default_factory=perf_counter)
 
     def map(self, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
         if self.pool is None or len(tasks) == 1:
@@ -89,7 +91,7 @@ class Workers:
 
     def within(self, tasks: Sequence[object]) -> "Workers":
         """The workers that each of `tasks` may use: a lone task has them all, one of many only its thread."""
-        return self if len(tasks) == 1 else Workers(None, self.interrupted)
+        return self if len(tasks) == 1 else Workers(None, self.interrupted, None, self.started)
 
     def counted(self, stage: str, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
         """`map`, reporting each finished task."""

@@ -1,4 +1,4 @@
-"""What the MLP estimators share: their parameters, and fitting a committee or the network that was asked for."""
+"""What the MLP estimators share: their parameters, and fitting a committee, one network or a stream."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -7,29 +7,32 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.core.activations import Activation
 from shoal.core.arrays import Array, Indices, Mask
 from shoal.core.errors import ParameterError, ShoalWarning
 from shoal.core.estimator import Estimator, checked_groups, checked_weights
-from shoal.core.parameters import flag, number, one_of, seed_from, whole
+from shoal.core.parameters import flag, seed_from
 from shoal.core.rows import Rows
-from shoal.core.scaling import Scaling, standard_scaling
+from shoal.core.streams import warm_up
 from shoal.core.threads import Workers, start_workers
-from shoal.feedforward import architecture
+from shoal.feedforward import architecture, single
 from shoal.feedforward.candidates import candidate_recipes
 from shoal.feedforward.mlp import MLP
+from shoal.training.cases import Cases, distinct_cases
 from shoal.training.choice import as_trainer
 from shoal.training.committee import Committee, Team
 from shoal.training.evidence import Evidence, assess
 from shoal.training.folds import make_folds
-from shoal.training.loop import Run, Stopping, StopReason
+from shoal.training.loop import DIVERGENCE, Run, Stopping, StopReason
 from shoal.training.problem import Problem
-from shoal.training.recipe import DECAY_RULES, Recipe, Trained
-from shoal.training.restarts import split_off_validation, train_networks
+from shoal.training.recipe import Recipe, checked_decay
+from shoal.training.restarts import restart_table
 from shoal.training.scores import HeldOut, OutOfFold, Scores
 from shoal.training.selection import select_committee
+from shoal.training.stream import Stream, online_trainer
 from shoal.training.summary import Text, describe_committee, describe_held_out
 
 # Inputs that were learned from the target must be learned again inside each fold. Given the table rows that
@@ -38,16 +41,23 @@ Recoder = Callable[[Indices, Array, Mask], Array]
 
 # These describe one network, so the committee, which chooses its own, cannot honour them.
 _ONE_NETWORK_ONLY = {
-    "skip": False,
-    "n_networks": 1,
-    "restarts": 1,
-    "validation_fraction": 0.0,
-    "start_weights": None,
-    "absent": None,
-    "frozen": None,
-    "warm_start": False,
-    "output_activation": "identity",
+    **dict.fromkeys(("start_weights", "absent", "frozen", "grow", "prune")),
+    **dict.fromkeys(("gradient_tol", "target_loss", "max_time", "callback")),
+    **{"skip": False, "n_networks": 1, "restarts": 1, "validation_fraction": 0.0, "warm_start": False},
+    **{"output_activation": "identity", "init": "random"},
 }
+_STOPPING = ("max_iter", "tol", "patience", "gradient_tol", "target_loss", "max_time", "callback")
+
+
+def can_stream(model: "BaseMLP") -> bool:
+    if architecture.is_auto(model.hidden) or model.n_networks != 1 or model.grow or model.prune:
+        raise AttributeError(
+            "partial_fit trains one network of a fixed size. Set hidden, such as hidden=(10,)."
+        )
+    try:
+        return bool(online_trainer(model.trainer))
+    except ParameterError as error:
+        raise AttributeError(str(error)) from None
 
 
 class BaseMLP(Estimator, ABC):
@@ -56,6 +66,10 @@ class BaseMLP(Estimator, ABC):
         "held_out_": HeldOut | None,
         "evidence_": Evidence | None,
         "decay_": np.ndarray | None,
+        "free_": np.ndarray | None,
+        "restarts_": dict[str, np.ndarray] | None,
+        "sizes_": dict[str, np.ndarray] | None,
+        "stream_": Stream | None,
         "history_": dict[str, np.ndarray],
         "n_iter_": int,
         "stop_reason_": str,
@@ -69,10 +83,12 @@ class BaseMLP(Estimator, ABC):
     weight_decay: Any
     n_networks: int
     restarts: int
-    max_iter: int | None
-    tol: float | None
+    grow: Any
+    prune: Any
     validation_fraction: float
+    callback: Any
     scale: bool
+    init: str
     start_weights: Any
     absent: Any
     frozen: Any
@@ -81,7 +97,9 @@ class BaseMLP(Estimator, ABC):
     verbose: bool
     random_state: Any
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, validation_set: Any = None
+    ) -> Self:
         """Fit to a numeric array or frame.
 
         Parameters
@@ -92,31 +110,34 @@ class BaseMLP(Estimator, ABC):
             Whole numbers count rows.
         groups : array of shape (rows,), optional
             Rows with the same label are held out together.
+        validation_set : (X, y), optional
+            Rows on which a single network stops, in place of `validation_fraction`.
         """
-        return self.fit_recoded(X, y, sample_weight, groups, None)
+        return self.fit_recoded(X, y, sample_weight, groups, None, validation_set)
 
-    def fit_recoded(self, X: Any, y: Any, sample_weight: Any, groups: Any, recoder: Recoder | None) -> Self:
+    def fit_recoded(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        recoder: Recoder | None,
+        validation_set: Any = None,
+    ) -> Self:
         """`fit`, with inputs that `recoder` learns again inside each of the committee's folds."""
-        before = dict(vars(self))
-        try:
-            with start_workers(self.n_jobs, bool(self.verbose)) as workers:
-                inputs = self._training_inputs(X)
-                weights, groups = (
-                    checked_weights(sample_weight, len(inputs)),
-                    checked_groups(groups, len(inputs)),
-                )
-                problem = self._problem(inputs, y, weights, groups)
-                self.held_out_: HeldOut | None = None
-                self.out_of_fold_: OutOfFold | None = None
-                self.evidence_: Evidence | None = None
-                if self.cross_validates:
-                    run = self._fit_committee(problem, workers, recoder)
-                else:
-                    run = self._fit_networks(problem, workers)
-        except BaseException:  # a failed fit leaves the model as it was
-            vars(self).clear()
-            vars(self).update(before)
-            raise
+        with self._all_or_nothing(), start_workers(self.n_jobs, bool(self.verbose)) as workers:
+            inputs = self._training_inputs(X)
+            weights = checked_weights(sample_weight, len(inputs))
+            self._learn_targets(y, weights)
+            rows = Rows(inputs, self._targets(y, len(inputs)), weights)
+            problem = self._problem(
+                distinct_cases(rows, checked_groups(groups, len(rows)), self._classes(rows.targets))
+            )
+            if architecture.is_auto(self.hidden) and not problem.is_truth_table:
+                self._refuse_settings_of_one_network(validation_set)
+                run = self._fit_committee(problem, workers, recoder)
+            else:
+                run = self._fit_networks(problem, self._validation_rows(validation_set, problem), workers)
         self.history_, self.n_iter_ = run.history, run.n_iter
         self.stop_reason_ = (
             StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason
@@ -124,17 +145,34 @@ class BaseMLP(Estimator, ABC):
         self._warn_about_stop()
         return self
 
-    @property
-    def cross_validates(self) -> bool:
-        """Whether `fit` leaves a held-out score by itself."""
-        return architecture.is_auto(self.hidden)
+    @abstractmethod
+    def _learn_targets(self, y: Any, weights: Array) -> None:
+        """Record what prediction needs to know of the targets."""
 
     @abstractmethod
-    def _problem(self, inputs: Array, y: Any, weights: Array, groups: Indices | None) -> Problem:
-        """Check and code the targets, and record what prediction needs to know of them."""
+    def _targets(self, y: Any, n_rows: int) -> Array:
+        """Checked, and coded as the loss wants them, but not scaled."""
+
+    def _classes(self, targets: Array) -> Indices | None:
+        """Each row's class, if it has exactly one."""
+        return None
+
+    @abstractmethod
+    def _problem(self, cases: Cases, *, stream: bool = False) -> Problem: ...
+
+    def _emphasis(self, cases: Cases) -> Array:
+        return np.ones(len(cases.rows))
 
     @abstractmethod
     def _output_activation(self, n_outputs: int) -> Activation: ...
+
+    def _n_outputs(self, problem: Problem) -> int:
+        """Of the network that the user describes."""
+        return problem.cases.rows.targets.shape[1]
+
+    def _completed(self, recipe: Recipe, problem: Problem) -> Recipe:
+        """A hook for a last layer that the user does not describe."""
+        return recipe
 
     @abstractmethod
     def _answers(self, predictions: Array) -> Array:
@@ -151,57 +189,75 @@ class BaseMLP(Estimator, ABC):
     def _after_committee(self, rows: Rows, scored: Indices, held_out: Array) -> None:
         """A hook for what else the out-of-fold predictions are good for."""
 
-    def _after_networks(self, rows: Rows, validation: Rows | None, leader: Trained) -> None:
+    def _after_networks(self, outcome: single.Outcome) -> None:
         """A hook for what else the trained objective is good for."""
 
-    def _adjusted(self, recipe: Recipe) -> Recipe:
-        """`recipe` with the training settings that the user gave."""
-        decay = self.weight_decay
-        if isinstance(decay, str):
-            decay = recipe.weight_decay if one_of("weight_decay", decay, DECAY_RULES) == "auto" else decay
-        else:
-            decay = number("weight_decay", decay, closed=True)
-        trainer = as_trainer(self.trainer) or recipe.trainer
-        stopping = recipe.stopping if type(trainer) is type(recipe.trainer) else Stopping()
-        if self.max_iter is not None:
-            stopping = replace(stopping, max_iter=whole("max_iter", self.max_iter, least=0))
-        if self.tol is not None:
-            stopping = replace(stopping, tol=number("tol", self.tol, closed=True))
-        return replace(recipe, trainer=trainer, weight_decay=decay, stopping=stopping)
+    def _adopt(self, committee: Committee) -> None:
+        """Take on new networks, and forget what was known of the old."""
+        self.committee_ = committee
+        self.held_out_: HeldOut | None = None
+        self.out_of_fold_: OutOfFold | None = None
+        self.evidence_: Evidence | None = None
+        self.decay_: Array | None = None
+        self.free_: Mask | None = None
+        self.restarts_: dict[str, Array] | None = None
+        self.sizes_: dict[str, Array] | None = None
+        self.stream_: Stream | None = None
 
-    def _as_candidate(self, recipe: Recipe) -> Recipe:
+    def _adjusted(self, recipe: Recipe, problem: Problem) -> Recipe:
+        """`recipe` with the training settings that the user gave."""
+        decay, trainer = checked_decay(self.weight_decay), as_trainer(self.trainer) or recipe.trainer
+        stopping = recipe.stopping if type(trainer) is type(recipe.trainer) else Stopping()
+        given = {name: value for name in _STOPPING if (value := getattr(self, name)) is not None}
+        decay = recipe.weight_decay if decay == "auto" else decay
+        stopping, unit = replace(stopping, **given), problem.loss.unit(problem.target_scaling)
+        return replace(recipe, trainer=trainer, weight_decay=decay, stopping=stopping, loss_unit=unit)
+
+    def _as_candidate(self, recipe: Recipe, problem: Problem) -> Recipe:
         network = recipe.network
         assert isinstance(network, MLP)
         if len(network.sizes) == 2:
-            return recipe
+            return replace(
+                self._completed(recipe, problem), loss_unit=problem.loss.unit(problem.target_scaling)
+            )
         if not architecture.is_auto(self.activation):
             chosen = architecture.build_network(
                 network.sizes, self.activation, network.activations[-1], False
             )
             kept = network.fixed_layers
             network = replace(network, activations=network.activations[:kept] + chosen.activations[kept:])
-        successor = recipe.successor and self._as_candidate(recipe.successor)
-        return self._adjusted(replace(recipe, network=network, successor=successor))
+        successor = recipe.successor and self._as_candidate(recipe.successor, problem)
+        return self._adjusted(
+            self._completed(replace(recipe, network=network, successor=successor), problem), problem
+        )
 
-    def _fit_committee(self, problem: Problem, workers: Workers, recoder: Recoder | None) -> Run:
+    def _refuse_settings_of_one_network(self, validation_set: Any) -> None:
+        given = ["validation_set"] * (validation_set is not None)
         for name, default in _ONE_NETWORK_ONLY.items():
             value = getattr(self, name, default)
-            if not (value is default or (np.isscalar(value) and value == default)):
-                raise ParameterError(f"{name} applies to one network. Set hidden too, such as hidden=(10,).")
-        seed, cases = seed_from(self.random_state), problem.cases
+            given += [name] * (not (value is default or (np.isscalar(value) and value == default)))
+        if given:
+            raise ParameterError(f"{given[0]} applies to one network. Set hidden too, such as hidden=(10,).")
+
+    def _fit_committee(self, problem: Problem, workers: Workers, recoder: Recoder | None) -> Run:
+        seed, cases, n_outputs = seed_from(self.random_state), problem.cases, self._n_outputs(problem)
+        if not problem.loss.differentiable:
+            raise ParameterError(
+                f"The {problem.loss} loss trains one network. Set hidden too, such as hidden=(4,)."
+            )
         folds = make_folds(cases, np.random.default_rng(seed))
         rows = problem.rows(folds, literal=not isinstance(self.weight_decay, str))
+        output = self._output_activation(n_outputs)
         recipes = candidate_recipes(
-            rows, classes=problem.loss.degree is None, scale=flag("scale", self.scale)
+            rows, n_outputs, output, classes=problem.loss.degree is None, scale=flag("scale", self.scale)
         )
 
         def inputs_for(training: Mask) -> Array:
             return recoder(cases.source[folds.case], folds.weights, training) if recoder else rows.inputs
 
-        candidates = [self._as_candidate(recipe) for recipe in recipes]
+        candidates = [self._as_candidate(recipe, problem) for recipe in recipes]
         chosen = select_committee(candidates, problem.loss, rows, folds, seed, workers, inputs_for)
-        self.committee_ = Committee(chosen.teams, problem.loss, problem.target_scaling)
-        self.decay_: Array | None = None
+        self._adopt(Committee(chosen.teams, problem.loss, problem.target_scaling))
         scored, answers = (
             chosen.scored,
             {name: self._answers(raw) for name, raw in chosen.predictions.items()},
@@ -214,89 +270,92 @@ class BaseMLP(Estimator, ABC):
             name: self._scores(each, cases.rows.targets[case], held.weights) for name, each in answers.items()
         }
         self.held_out_ = HeldOut(method, held.n_rows, **scores)
-        self._after_committee(rows, chosen.scored, chosen.predictions["model"])
+        self._after_committee(rows, scored, chosen.predictions["model"])
         return chosen.leading_run
 
     def _previous_committee(self) -> Committee | None:
         """The fit that a warm start continues."""
         return getattr(self, "committee_", None) if flag("warm_start", self.warm_start) else None
 
-    def _recipes(self, problem: Problem) -> list[Recipe]:
-        """One for each of the networks to be averaged."""
-        rows, n_networks = problem.cases.rows, whole("n_networks", self.n_networks)
-        sizes = (rows.inputs.shape[1], *architecture.hidden_sizes(self.hidden), rows.targets.shape[1])
-        network = architecture.build_network(
-            sizes, self.activation, self._output_activation(sizes[-1]), self.skip
-        )
-        start, absent, frozen = (
-            np.full(network.n_weights, blank) if given is None else architecture.flatten(network, given, name)
-            for name, given, blank in [
-                ("start_weights", self.start_weights, np.nan),
-                ("absent", self.absent, 0),
-                ("frozen", self.frozen, 0),
-            ]
-        )
-        free = (absent == 0) & (frozen == 0)
-        if previous := self._previous_committee():
-            team = previous.teams[0]
-            if len(previous.teams) > 1 or team.network != network or len(team.weights) != n_networks:
-                raise ParameterError(
-                    f"warm_start cannot continue {team.label} as {network}. Keep the layers, n_networks and the "
-                    "data's columns as they were, or set warm_start=False."
-                )
-            recipe = self._adjusted(Recipe(network, team.scaling, free=free, start_decay=self.decay_))
-            return [replace(recipe, start=np.where(absent != 0, 0, weights)) for weights in team.weights]
-        start[absent != 0] = 0
-        if np.isnan(start[~free]).any() or np.isinf(start).any():
-            raise ParameterError(
-                "Frozen weights need values, and all must be finite. Give them in start_weights."
-            )
-        scaling = self._input_scaling(network, rows, free, given=not np.isnan(start).all())
-        start = architecture.from_data_units(network, start, scaling, problem.target_scaling)
-        return [self._adjusted(Recipe(network, scaling, start=start, free=free))] * n_networks
+    def _validation_rows(self, validation_set: Any, problem: Problem) -> Rows | None:
+        if validation_set is None:
+            return None
+        if not isinstance(validation_set, tuple | list) or len(validation_set) != 2:
+            raise ParameterError("validation_set must be a pair (X, y).")
+        inputs = self._validated(validation_set[0], reset=False)
+        targets = problem.target_scaling.apply(self._targets(validation_set[1], len(inputs)))
+        return Rows(inputs, targets, np.ones(len(inputs)))
 
-    def _input_scaling(self, network: MLP, rows: Rows, free: Mask, *, given: bool) -> Scaling:
-        if not flag("scale", self.scale):
-            return Scaling.identity(network.sizes[0])
-        # Centring would move part of each input weight into the bias, which then could not stay fixed.
-        centred = all(layer.matrix(free)[:, 0].all() for layer, _ in network.input_connections())
-        scaling = standard_scaling(rows.inputs, rows.weights, tame=len(network.layers) > 1, centred=centred)
-        # A weight given for a constant column must keep its effect.
-        return replace(scaling, unit=np.where(scaling.unit > 0, scaling.unit, 1)) if given else scaling
-
-    def _fit_networks(self, problem: Problem, workers: Workers) -> Run:
-        recipes, seed = self._recipes(problem), seed_from(self.random_state)
-        fraction = number("validation_fraction", self.validation_fraction, high=1, closed=True)
-        rows, validation = split_off_validation(
-            problem, fraction, seed, literal=not isinstance(self.weight_decay, str)
+    def _fit_networks(self, problem: Problem, validation: Rows | None, workers: Workers) -> Run:
+        outcome = single.fit_networks(self, problem, validation, workers)
+        leader, recipe, weights = (
+            outcome.trained[0],
+            outcome.recipe,
+            np.array([one.weights for one in outcome.trained]),
         )
-        trained = train_networks(
-            recipes, whole("restarts", self.restarts), problem.loss, rows, validation, seed, workers
-        )
-        leader, recipe = trained[0], recipes[0]
-        weights, reasons = (
-            np.array([one.weights for one in trained]),
-            [one.run.stop_reason for one in trained],
-        )
-        team = Team(
-            recipe.network,
-            recipe.scaling,
-            weights,
-            1.0,
-            str(recipe),
-            leader.trainer.title,
-            (*map(str, reasons),),
-        )
-        self.committee_ = Committee((team,), problem.loss, problem.target_scaling)
-        self.decay_ = np.zeros(recipe.network.n_weights)
-        self.decay_[leader.objective.free] = leader.objective.decay
+        reasons = tuple(one.run.stop_reason.value for one in outcome.trained)
+        team = Team(recipe.network, recipe.scaling, weights, 1.0, str(recipe), leader.trainer.title, reasons)
+        self._adopt(Committee((team,), problem.loss, problem.target_scaling))
+        self.decay_, self.free_, self.sizes_ = leader.decay, leader.free, outcome.sizes
         with np.errstate(all="ignore"):
+            if len(outcome.attempts) > 1:
+                self.restarts_ = restart_table(outcome.attempts, problem.target_scaling)
             if leader.by_evidence and leader.objective.n_free:
                 self.evidence_ = assess(
                     leader.objective, leader.run.best, leader.curvature, problem.target_scaling
                 )
-            self._after_networks(rows, validation, leader)
+            self._after_networks(outcome)
         return leader.run
+
+    @available_if(can_stream)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One pass over the rows in their order. The scaling is frozen once 100 rows have been seen."""
+        with self._all_or_nothing():
+            if not self.__sklearn_is_fitted__():
+                self._learn_targets(y, np.ones(len(self._training_inputs(X))))
+            return self._stream(X, y, sample_weight)
+
+    def _stream(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        first, trainer, decay = (
+            "committee_" not in vars(self),
+            online_trainer(self.trainer),
+            checked_decay(self.weight_decay),
+        )
+        if decay in ("evidence", "relevance"):
+            raise ParameterError(
+                f"weight_decay={decay!r} needs all rows at once. For partial_fit, give a number."
+            )
+        inputs = self._validated(X, reset=True) if first else self._inputs(X)
+        rows = Rows(inputs, self._targets(y, len(inputs)), checked_weights(sample_weight, len(inputs)))
+        rows = rows[rows.weights > 0]
+        rows = replace(rows, weights=rows.weights * self._emphasis(self._stream_cases(rows)))
+        losses = [] if first else self.history_["loss"][-999:].tolist()
+        stream = (None if first else self.stream_) or Stream("", {})
+        if first or stream.warm_up:
+            rows, kept = warm_up(stream.warm_up, rows)
+            problem = self._problem(self._stream_cases(rows), stream=True)
+            recipe = single.recipes_for(self, problem, stream=True)[0]
+            start = recipe.start_weights(
+                problem.loss, problem.rows(), np.random.default_rng([seed_from(self.random_state), 0, 0])
+            )
+            team = Team(recipe.network, recipe.scaling, start[None], 1.0, str(recipe), trainer.title, ("",))
+            committee, free = Committee((team,), problem.loss, problem.target_scaling), recipe.free
+            stream = Stream("", {}, warm_up=kept)
+        elif len(self.committee_.shares) > 1:
+            raise ParameterError("partial_fit cannot continue a committee. Start from an unfitted model.")
+        else:
+            committee, free = self.committee_, self.free_
+        stream, committee, loss = stream.advanced(
+            committee, trainer, rows, free, 0 if isinstance(decay, str) else decay
+        )
+        self._adopt(committee)
+        self.stream_, self.free_, self.stop_reason_ = stream, free, committee.teams[0].stop_reasons[0]
+        self.history_, self.n_iter_ = {"loss": np.array([*losses, loss])}, 1 if first else self.n_iter_ + 1
+        self._warn_about_stop()
+        return self
+
+    def _stream_cases(self, rows: Rows) -> Cases:
+        return Cases(rows, np.arange(len(rows)), None, self._classes(rows.targets), counted=True)
 
     def _warn_about_stop(self) -> None:
         reasons = {
@@ -304,29 +363,29 @@ class BaseMLP(Estimator, ABC):
             *(reason for team in self.committee_.teams for reason in team.stop_reasons),
         }
         if StopReason.DIVERGED in reasons:
-            message = (
-                "Training diverged: the loss blew up. The best weights before that were kept. "
-                "Lower the learning rate, leave scale=True, or use trainer='lm'."
-            )
-            warnings.warn(message, ShoalWarning, stacklevel=4)
+            warnings.warn(DIVERGENCE, ShoalWarning, stacklevel=4)
         if StopReason.INTERRUPTED in reasons:
             warnings.warn(
                 "Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel=4
             )
 
+    def member_weights(self, member: int = 0) -> list[Array]:
+        """`weights_` of one member, counted from the largest share. See `Committee.member` for its scaling."""
+        check_is_fitted(self)
+        team, weights = self.committee_.member(member)
+        assert isinstance(team.network, MLP)
+        flat = architecture.to_data_units(team.network, weights, team.scaling, self.committee_.target_scaling)
+        return architecture.matrices(team.network, flat)
+
     @property
     def weights_(self) -> list[Array]:
         """A single network's weights in the data's units: a (1 + fan-in, units) matrix per layer, biases first."""
         check_is_fitted(self)
-        team = self.committee_.teams[0]
-        if len(self.committee_.shares) > 1 or not isinstance(team.network, MLP):
+        if len(self.committee_.shares) > 1:
             raise AttributeError(
                 "A committee has no one set of weights. Fit one network, such as hidden=(10,)."
             )
-        flat = architecture.to_data_units(
-            team.network, team.weights[0], team.scaling, self.committee_.target_scaling
-        )
-        return architecture.matrices(team.network, flat)
+        return self.member_weights()
 
     @property
     def coefs_(self) -> list[Array]:
@@ -336,6 +395,19 @@ class BaseMLP(Estimator, ABC):
     def intercepts_(self) -> list[Array]:
         return [matrix[0] for matrix in self.weights_]
 
+    @property
+    def inputs_used_(self) -> Mask:
+        """Which inputs any weight leaves from. Pruning and forgetting remove the others."""
+        check_is_fitted(self)
+        used = np.zeros(self.n_features_in_, bool)
+        for team in self.committee_.teams:
+            assert isinstance(team.network, MLP)
+            for layer, columns in team.network.input_connections():
+                used |= layer.matrix(team.weights.any(axis=0))[:, columns].any(axis=0) & (
+                    team.scaling.unit > 0
+                )
+        return used
+
     def summary(self) -> Text:
         """The held-out score beside its baselines, what was built, and why training stopped."""
         check_is_fitted(self)
@@ -343,7 +415,10 @@ class BaseMLP(Estimator, ABC):
         return Text(f"{held_out}\n\n{self.describe()}")
 
     def describe(self) -> str:
-        return describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_)
+        n_free = None if self.free_ is None else int(self.free_.sum())
+        return describe_committee(
+            self.committee_, self.n_iter_, self.stop_reason_, self.evidence_, n_free, self.sizes_
+        )
 
     def _exclusive_classes(self) -> bool:
         return False

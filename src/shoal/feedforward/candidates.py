@@ -26,17 +26,18 @@ _DEEP = ((4, 3), (8, 6), (12, 8), (16, 12), (16, 16, 12), (24, 16, 12), (32, 24,
 _TOL = 1e-4
 
 
-def candidate_recipes(rows: Rows, *, classes: bool, scale: bool) -> list[Recipe]:
+def candidate_recipes(
+    rows: Rows, n_outputs: int, output: Activation, *, classes: bool, scale: bool
+) -> list[Recipe]:
     """The constant and the linear baseline come first."""
-    shapes = _Shapes(rows, scale)
+    shapes = _Shapes(rows, n_outputs, output, scale)
     linear = Recipe(shapes.network(()), shapes.plain, stopping=Stopping(100, _TOL / 10), label="linear")
-    biases = np.isin(np.arange(linear.network.n_weights), linear.network.output_biases)
+    biases = linear.network.weight_groups("unit") * (1 + shapes.n_inputs) == np.arange(
+        linear.network.n_weights
+    )
+    free = biases & (output != Identity())  # behind an identity they start at their best values
     constant = replace(
-        linear,
-        weight_decay=0.0,
-        start=np.where(biases, np.nan, 0),
-        free=np.zeros_like(biases),
-        label="constant",
+        linear, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant"
     )
     deeper = shapes.smooth(_DEEP, Tanh(), 100, budget=3, caution=1.5)
     small = [
@@ -58,8 +59,9 @@ def candidate_recipes(rows: Rows, *, classes: bool, scale: bool) -> list[Recipe]
 class _Shapes:
     """Sizes recipes to a table, within a budget of work that grows with its rows and columns."""
 
-    def __init__(self, rows: Rows, scale: bool) -> None:
-        self.rows, self.n_inputs, self.n_outputs = rows, rows.inputs.shape[1], rows.targets.shape[1]
+    def __init__(self, rows: Rows, n_outputs: int, output: Activation, scale: bool) -> None:
+        self.rows, self.n_inputs, self.n_outputs = rows, rows.inputs.shape[1], n_outputs
+        self.output = output
         self.n_rows = max(len(rows) * 7 // 8, 1)
         self.plain = self.tamed = self.warped = Scaling.identity(self.n_inputs)
         if scale:
@@ -73,7 +75,7 @@ class _Shapes:
 
     def network(self, hidden: tuple[int, ...], activation: Activation | None = None) -> MLP:
         layers = (activation,) * len(hidden) if activation else ()
-        return MLP((self.n_inputs, *hidden, self.n_outputs), (*layers, Identity()))
+        return MLP((self.n_inputs, *hidden, self.n_outputs), (*layers, self.output))
 
     def smooth(
         self,
@@ -115,7 +117,7 @@ class _Shapes:
             return None
         sizes = (self.n_inputs, len(ramps), 64, max(32, 2 * self.n_outputs), self.n_outputs)
         network = MLP(
-            sizes, (SaturatingLinear(), ReLU(), ReLU(), Identity()), skips=((0, 2),), fixed_layers=1
+            sizes, (SaturatingLinear(), ReLU(), ReLU(), self.output), skips=((0, 2),), fixed_layers=1
         )
         start = np.concatenate([ramps.ravel(), np.full(network.n_weights - ramps.size, np.nan)])
         recipe = self._stochastic(network, 450 * budget * self.thousands**0.65, shrink)

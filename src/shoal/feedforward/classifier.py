@@ -1,20 +1,22 @@
 """The multilayer perceptron for classes."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
 from shoal.core.activations import Activation, Identity, Logistic
 from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError
-from shoal.core.labels import class_emphasis, coded_classes
-from shoal.core.losses import BinaryCrossEntropy, Loss, SoftmaxCrossEntropy, as_loss
-from shoal.core.rows import Rows
+from shoal.core.errors import DataError, ParameterError
+from shoal.core.labels import class_emphasis, coded_classes, known_codes, stream_classes
+from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy, ZeroOne
+from shoal.core.loss_names import as_loss
+from shoal.core.losses import Loss
 from shoal.core.scaling import Scaling
-from shoal.feedforward.base import BaseMLP
-from shoal.training.cases import distinct_cases
+from shoal.feedforward.base import BaseMLP, can_stream
+from shoal.training.cases import Cases
 from shoal.training.problem import Problem
 from shoal.training.scores import Scores, class_scores
 
@@ -54,10 +56,18 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         weight_decay: float | str = "auto",
         n_networks: int = 1,
         restarts: int = 1,
+        grow: Any = None,
+        prune: Any = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        gradient_tol: float | None = None,
+        target_loss: float | None = None,
+        max_time: float | None = None,
         validation_fraction: float = 0.0,
+        patience: int | None = None,
+        callback: Any = None,
         scale: bool = True,
+        init: str = "random",
         start_weights: Any = None,
         absent: Any = None,
         frozen: Any = None,
@@ -95,33 +105,68 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         outputs += 1e-300
         return outputs / outputs.sum(axis=1, keepdims=True)
 
-    def _problem(self, inputs: Array, y: Any, weights: Array, groups: Indices | None) -> Problem:
+    @available_if(can_stream)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """One pass over the rows in their order. The first call needs `classes`, unless `y` has them all."""
+        if isinstance(self.class_weight, str):
+            raise ParameterError(
+                "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
+            )
+        with self._all_or_nothing():
+            if self.__sklearn_is_fitted__():
+                stream_classes(y, classes, self.classes_)
+            elif np.ndim(y) == 2 and np.shape(y)[1] > 1:
+                self._learn_targets(y, np.ones(len(y)))
+            else:
+                self._set_classes(stream_classes(y, classes, None), y, multilabel=False)
+            return self._stream(X, y, sample_weight)
+
+    def _learn_targets(self, y: Any, weights: Array) -> None:
         classes, codes = coded_classes(y, weights)
+        self._set_classes(classes, y, multilabel=codes.ndim == 2)
+
+    def _set_classes(self, classes: Array, y: Any, *, multilabel: bool) -> None:
         if self._previous_committee() and not np.array_equal(classes, self.classes_):
             raise ParameterError("warm_start needs the same classes in y as before. Set warm_start=False.")
         self.classes_: Array = classes
-        self.multilabel_ = codes.ndim == 2
-        loss = self._loss()
+        self.multilabel_ = multilabel
+
+    def _targets(self, y: Any, n_rows: int) -> Array:
         if self.multilabel_:
-            cases = distinct_cases(Rows(inputs, codes.astype(float), weights), groups)
-        else:
-            one_output = len(classes) == 2 and not isinstance(loss, SoftmaxCrossEntropy)
-            targets = codes[:, None] == np.arange(one_output, len(classes))
-            cases = distinct_cases(Rows(inputs, targets.astype(float), weights), groups, codes)
-        emphasis = class_emphasis(self.class_weight, classes, cases.classes, cases.rows.weights)
-        return Problem(cases, loss, Scaling.identity(cases.rows.targets.shape[1]), emphasis)
+            labels, columns = coded_classes(y, np.ones(n_rows))
+            if columns.shape != (n_rows, len(self.classes_)):
+                raise DataError(
+                    f"y must have a 0/1 column for each of {len(self.classes_)} labels, not {len(labels)}."
+                )
+            return columns.astype(float)
+        one_output = len(self.classes_) == 2 and not isinstance(self._loss(), SoftmaxCrossEntropy)
+        return (
+            known_codes(y, self.classes_, n_rows)[:, None] == np.arange(one_output, len(self.classes_))
+        ).astype(float)
+
+    def _classes(self, targets: Array) -> Indices | None:
+        if self.multilabel_:
+            return None
+        return targets.argmax(axis=1) if targets.shape[1] > 1 else targets[:, 0].astype(int)
+
+    def _emphasis(self, cases: Cases) -> Array:
+        return class_emphasis(self.class_weight, self.classes_, cases.classes, cases.rows.weights)
+
+    def _problem(self, cases: Cases, *, stream: bool = False) -> Problem:
+        return Problem(
+            cases, self._loss(), Scaling.identity(cases.rows.targets.shape[1]), self._emphasis(cases)
+        )
 
     def _loss(self) -> Loss:
+        one_of_many = not self.multilabel_ and len(self.classes_) > 2
         if isinstance(self.loss, str) and self.loss == "auto":
-            return (
-                BinaryCrossEntropy() if self.multilabel_ or len(self.classes_) == 2 else SoftmaxCrossEntropy()
-            )
+            return SoftmaxCrossEntropy() if one_of_many else BinaryCrossEntropy()
         loss = as_loss(self.loss)
         if not (loss.scalable or loss.degree is None) or (
             self.multilabel_ and isinstance(loss, SoftmaxCrossEntropy)
         ):
             raise ParameterError(f"The {loss} loss does not suit these classes. Use loss='auto'.")
-        return loss
+        return ZeroOne(one_of_many) if isinstance(loss, ZeroOne) else loss
 
     def _output_activation(self, n_outputs: int) -> Activation:
         return Identity() if self._loss().degree is None else Logistic()

@@ -10,14 +10,16 @@ Inside, arrays are units × rows, and each layer's input starts with a row of on
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shoal.core.activations import Activation, Identity
-from shoal.core.arrays import Array, Indices
+from shoal.core.arrays import Array, Indices, Mask
 from shoal.core.errors import ParameterError, count
-from shoal.core.network import Network, Trace
+from shoal.core.losses import Loss
+from shoal.core.network import CompiledSweep, Network, Trace
+from shoal.feedforward import online
 
 
 class Layer(NamedTuple):
@@ -118,6 +120,75 @@ class MLP(Network):
         weights[self.layers[-1].span] *= 0.3 if len(self.layers) > 1 else 0
         return weights
 
+    def nguyen_widrow(self, rng: np.random.Generator) -> Array:
+        """Start weights whose hidden units share out the range of their inputs, taken as −2 to 2 at first."""
+        weights = self.init(rng)
+        for number, layer in enumerate(self.layers[:-1]):
+            matrix, (units, fan_in) = layer.matrix(weights), layer.shape
+            length = 0.7 * units ** (1 / (fan_in - 1))
+            matrix[:, 1:] *= (
+                length / np.linalg.norm(matrix[:, 1:], axis=1, keepdims=True) / (1 if number else 2)
+            )
+            matrix[:, 0] = length * np.linspace(-1, 1, units) * np.sign(matrix[:, 1]) * (units > 1)
+        return weights
+
+    @property
+    def differentiable(self) -> bool:
+        return all(
+            unit.differentiable for each in self.activations for unit in getattr(each, "units", [each])
+        )
+
+    def compiled_sweep(self, loss: Loss) -> CompiledSweep | None:
+        return online.compiled_sweep(self, loss)
+
+    def weight_groups(self, by: Literal["layer", "unit"]) -> Indices:
+        sizes = [np.prod(layer.shape) for layer in self.layers]
+        if by == "unit":
+            sizes = [layer.shape[1] for layer in self.layers for _ in range(layer.shape[0])]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    def _leaving(self, number: int) -> list[Indices]:
+        """For each unit of a layer, the places of the weights that leave it."""
+        places = np.arange(self.n_weights)
+        blocks = [
+            layer.matrix(places)[:, columns]
+            for layer in self.layers
+            for s, columns in layer.sources
+            if s == number
+        ]
+        return list(np.vstack(blocks).T)
+
+    def removable(self, what: str) -> list[Indices]:
+        """A bias goes only with its unit."""
+        layers = {
+            "inputs": range(1),
+            "units": range(1, len(self.layers)),
+            "weights": range(len(self.layers)),
+        }[what]
+        groups = [group for number in layers for group in self._leaving(number)]
+        return list(np.concatenate(groups)[:, None]) if what == "weights" else groups
+
+    def without_idle_units(self, weights: Array) -> tuple[Array, Mask]:
+        weights, idle, unit_of = weights.copy(), np.zeros(self.n_weights, bool), self.weight_groups("unit")
+        biases = np.searchsorted(unit_of, unit_of)
+        hidden = list(enumerate(self.layers[:-1], 1))
+        for (
+            number,
+            layer,
+        ) in hidden:  # a unit that nothing feeds is a constant, which joins the biases it feeds
+            matrix = layer.matrix(weights)
+            constants = layer.activation(matrix[:, :1].copy())[:, 0]
+            for incoming, leaving, constant in zip(
+                matrix[:, 1:], self._leaving(number), constants, strict=True
+            ):
+                if not incoming.any():
+                    weights[biases[leaving]] += constant * weights[leaving]
+                    weights[leaving], idle[leaving] = 0, True
+        for number, layer in reversed(hidden):
+            unheard = np.array([not weights[leaving].any() for leaving in self._leaving(number)])
+            layer.matrix(weights)[unheard], layer.matrix(idle)[unheard] = 0, True
+        return weights, idle
+
     def forward(self, weights: Array, inputs: Array) -> Trace:
         signal = np.empty((1 + self.sizes[0], len(inputs)), weights.dtype)
         signal[0], signal[1:] = 1, inputs.T
@@ -186,6 +257,8 @@ class MLP(Network):
 
     def __str__(self) -> str:
         kinds = "/".join(dict.fromkeys(map(str, self.activations[:-1]))) or "linear"
+        if len(self.sizes) > 4 and set(self.sizes[1:-1]) == {1} and self.skips:
+            return f"a cascade of {len(self.sizes) - 2} {kinds} units"
         skips = f" with {count(len(self.skips), 'skip connection')}" if self.skips else ""
         return f"{'-'.join(map(str, self.sizes))} {kinds}{skips}"
 

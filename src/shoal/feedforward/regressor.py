@@ -9,21 +9,25 @@ from sklearn.utils import Tags
 
 from shoal.core.activations import Activation, Identity, layer_activation
 from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, ShoalWarning
+from shoal.core.errors import DataError, ParameterError, ShoalWarning
 from shoal.core.estimator import check_finite, column_of
-from shoal.core.losses import SoftmaxCrossEntropy, as_loss
+from shoal.core.likelihoods import SoftmaxCrossEntropy, ZeroOne
+from shoal.core.loss_names import as_loss
 from shoal.core.parameters import flag, number
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
+from shoal.core.streams import stream_scaling
 from shoal.feedforward.base import BaseMLP
+from shoal.feedforward.single import Outcome
 from shoal.training import laplace
-from shoal.training.cases import distinct_cases
+from shoal.training.cases import Cases
+from shoal.training.committee import Committee
 from shoal.training.intervals import Uncertainty, fit_uncertainty
 from shoal.training.problem import Problem, regression_problem
-from shoal.training.recipe import Trained
 from shoal.training.scores import Scores, regression_scores
 
 _CALIBRATION_ROWS = 10_000
+_SPREAD_SHARE = 0.5  # an average of members is surer than any one of them
 _LEVERAGE_ROWS = 2000  # each costs a product with the posterior's matrix
 
 
@@ -44,7 +48,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular", "poisson", or
         "binary_cross_entropy" for proportions.
     trainer : str or Trainer
-        "lm", "lbfgs" or "adam". "auto" picks by estimated cost.
+        A name from docs/trainers.md, such as "lm", "lbfgs", "adam" or "rprop+". "auto" picks by estimated cost.
     weight_decay : float, "evidence", "relevance" or "auto"
         A number adds weight_decay × Σw² to the summed loss, on the scaled data. "evidence" sets it from the
         data, and "relevance" sets one per input. "auto" is the evidence wherever that is affordable.
@@ -52,12 +56,20 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         How many networks to average.
     restarts : int
         How many random starts each network is the best of.
+    grow, prune : str, Grow or Prune, optional
+        Find the size: grow="units" or "cascade" up to `hidden`, or prune="obs", "obd" or "magnitude" from it.
     max_iter : int, optional
-        Steps, or epochs for Adam.
+        Steps, or epochs.
     tol : float, optional
         The relative gain per step that counts as convergence.
+    gradient_tol, target_loss, max_time : float, optional
+        Stop when the objective's largest partial derivative or the mean loss is this small, or after so many
+        seconds.
     validation_fraction : float
-        The share of rows set aside to stop on.
+        The share of rows set aside to stop on, after `patience` (20) steps without a new best.
+    callback : function, optional
+        Gets a `Step` after each step, and stops training by returning True. It is not saved.
+    init : "random" or "nguyen_widrow"
     scale : bool
         Whether to standardize inputs and targets.
     start_weights, absent, frozen : flat array or list of matrices, optional
@@ -85,7 +97,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     output_activation: Any
     saved: ClassVar[dict[str, Any]] = {
-        "uncertainty_": Uncertainty,
+        "uncertainty_": Uncertainty | None,
         "posterior_": laplace.Posterior | None,
         "intervals_held_out_": bool,
         "target_names_": list[str],
@@ -104,10 +116,18 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         weight_decay: float | str = "auto",
         n_networks: int = 1,
         restarts: int = 1,
+        grow: Any = None,
+        prune: Any = None,
         max_iter: int | None = None,
         tol: float | None = None,
+        gradient_tol: float | None = None,
+        target_loss: float | None = None,
+        max_time: float | None = None,
         validation_fraction: float = 0.0,
+        patience: int | None = None,
+        callback: Any = None,
         scale: bool = True,
+        init: str = "random",
         start_weights: Any = None,
         absent: Any = None,
         frozen: Any = None,
@@ -134,6 +154,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         """Rows × (lower, upper), or rows × outputs × (lower, upper), that hold `level` of new observations."""
         level = number("level", level, high=1)
         predictions, std = self._predict_with_std(X)
+        assert self.uncertainty_
         half = std * self.uncertainty_.multiplier(level)
         bounds = np.stack([predictions - half, predictions + half], axis=-1)
         return self._shaped(bounds.clip(*self.committee_.loss.support))
@@ -143,6 +164,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     def _predict_with_std(self, X: Any) -> tuple[Array, Array]:
         inputs = self._inputs(X)
+        if not self.uncertainty_:
+            raise ParameterError("Intervals need all rows at once, so partial_fit leaves none. Use fit.")
         if not self.intervals_held_out_:
             warnings.warn(
                 "This network is too large for leave-one-out estimates, so its intervals rest on training errors "
@@ -158,6 +181,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     def _predict_with_variance(self, inputs: Array) -> tuple[Array, Array]:
         predictions, variance = self.committee_.predict_with_spread(inputs)
+        variance *= _SPREAD_SHARE
         if self.posterior_:
             team = self.committee_.teams[0]
             outputs, leverage = self.posterior_.leverage(
@@ -166,21 +190,39 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             variance += self.posterior_.variance(self.committee_.loss, outputs, leverage)
         return predictions, variance
 
-    def _problem(self, inputs: Array, y: Any, weights: Array, groups: Indices | None) -> Problem:
-        given = column_of(y, "y", len(inputs), dtype=np.float64, several=True)
-        targets, loss = given.reshape(len(inputs), -1), as_loss(self.loss)
-        if isinstance(loss, SoftmaxCrossEntropy):
-            raise ParameterError("The softmax loss is for classes. Use MLPClassifier.")
-        check_finite(targets, "y", getattr(y, "columns", None))
-        loss.check_targets(targets)
+    def _learn_targets(self, y: Any, weights: Array) -> None:
+        given = column_of(y, "y", len(weights), dtype=np.float64, several=True)
         self.flat_target_ = given.ndim == 1
-        self.target_names_ = [str(name) for name in getattr(y, "columns", range(targets.shape[1]))]
-        scaling, previous = None, self._previous_committee()
-        if previous and len(previous.target_scaling.unit) == targets.shape[1]:
+        self.target_names_ = [str(name) for name in getattr(y, "columns", range(given.size // len(given)))]
+
+    def _targets(self, y: Any, n_rows: int) -> Array:
+        targets = column_of(y, "y", n_rows, dtype=np.float64, several=True).reshape(n_rows, -1)
+        if targets.shape[1] != len(self.target_names_):
+            raise DataError(
+                f"y has {targets.shape[1]} columns, but the model has {len(self.target_names_)} targets."
+            )
+        check_finite(targets, "y", getattr(y, "columns", None))
+        as_loss(self.loss).check_targets(targets)
+        return targets
+
+    def _problem(self, cases: Cases, *, stream: bool = False) -> Problem:
+        loss, rows, previous = as_loss(self.loss), cases.rows, self._previous_committee()
+        if isinstance(loss, SoftmaxCrossEntropy | ZeroOne):
+            raise ParameterError(f"The {loss} loss is for classes. Use MLPClassifier.")
+        scaling, n_outputs = None, rows.targets.shape[1]
+        if previous and len(previous.target_scaling.unit) == n_outputs:
             scaling = previous.target_scaling
-        elif not flag("scale", self.scale) or self._output_activation(targets.shape[1]) != Identity():
-            scaling = Scaling.identity(targets.shape[1])
-        return regression_problem(distinct_cases(Rows(inputs, targets, weights), groups), loss, scaling)
+        elif not flag("scale", self.scale) or self._output_activation(n_outputs) != Identity():
+            scaling = Scaling.identity(n_outputs)
+        elif stream and loss.scalable:
+            scaling = stream_scaling(rows.targets, rows.weights)
+        return regression_problem(cases, loss, scaling)
+
+    def _adopt(self, committee: Committee) -> None:
+        super()._adopt(committee)
+        self.posterior_: laplace.Posterior | None = None
+        self.uncertainty_: Uncertainty | None = None
+        self.intervals_held_out_ = False
 
     def _output_activation(self, n_outputs: int) -> Activation:
         return layer_activation(self.output_activation, n_outputs)
@@ -195,11 +237,11 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         return self.target_names_
 
     def _after_committee(self, rows: Rows, scored: Indices, held_out: Array) -> None:
-        self.posterior_: laplace.Posterior | None = None
         step = -(-len(scored) // _CALIBRATION_ROWS)
         self._calibrate_held_out(rows, rows[scored[::step]], held_out[::step])
 
-    def _after_networks(self, rows: Rows, validation: Rows | None, leader: Trained) -> None:
+    def _after_networks(self, outcome: Outcome) -> None:
+        rows, validation, leader = outcome.rows, outcome.validation, outcome.trained[0]
         self.posterior_ = laplace.posterior_of(leader)
         complete = leader.objective.n_free <= laplace.MOST_WEIGHTS
         if validation is not None and not complete:
@@ -212,7 +254,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             self.posterior_, leader, leader.objective.rows[:_LEVERAGE_ROWS]
         )
         residuals = self.committee_.loss.residual(predictions, sample.targets) * inflation
-        self._calibrate(rows, sample, predictions, residuals, variance + spread)
+        self._calibrate(rows, sample, predictions, residuals, variance + _SPREAD_SHARE * spread)
         self.intervals_held_out_ = complete
 
     def use_held_out(self, inputs: Array, targets: Array, weights: Array, predictions: Array) -> None:
@@ -223,14 +265,24 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     def _calibrate_held_out(self, rows: Rows, sample: Rows, held_out: Array) -> None:
         residuals = self.committee_.loss.residual(held_out, sample.targets)
-        self._calibrate(rows, sample, held_out, residuals, self._predict_with_variance(sample.inputs)[1])
+        fitted, variance = self._predict_with_variance(sample.inputs)
+        if self.posterior_ is None:
+            # Members agree more on rows they were trained on than they will on new ones. The gap between
+            # held-out and fitted predictions shows by how much.
+            gap = np.abs(self.committee_.loss.residual(held_out, fitted)).mean(axis=0)
+            variance *= np.minimum(
+                1 + (gap / (np.sqrt(variance).mean(axis=0) + 1e-100)) ** 2 * _SPREAD_SHARE, 4
+            )
+        self._calibrate(rows, sample, held_out, residuals, variance)
         self.intervals_held_out_ = True
 
     def _calibrate(
         self, rows: Rows, sample: Rows, predictions: Array, residuals: Array, variance: Array
     ) -> None:
         # A model that is declared linear is trusted outside the data, as in a textbook.
-        linear = self.posterior_ is not None and len(self.committee_.teams[0].network.sizes) == 2
+        linear = (
+            self.posterior_ is not None and not self.committee_.teams[0].network.weight_groups("layer").any()
+        )
         self.uncertainty_ = fit_uncertainty(
             sample.inputs,
             predictions,

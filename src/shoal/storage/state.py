@@ -53,7 +53,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
         return {"function": label_of(value)}
     saved: dict[str, Any] = {"kind": kind.__name__}
     if isinstance(value, Estimator):
-        given = {name: getattr(value, name) for name in value._get_param_names()}
+        given = {name: getattr(value, name) for name in value._get_param_names() if name != "callback"}
         saved["state"] = {n: encode(vars(value)[n], arrays) for n in _state_types(kind) if n in vars(value)}
     else:
         given = {name: getattr(value, name) for name in _field_types(kind)}

@@ -120,7 +120,9 @@ def _text_blocks(stream: Any, encoding: str | None) -> Generator[str, None, None
     head = reader.peek(_BLOCK)
     encoding = encoding or chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise DataError("This is not a text file. Give CSV, TSV, xlsx or Parquet, named with its usual suffix.")
+        raise DataError(
+            "This is not a text file. Give CSV, TSV, xlsx or Parquet, named with its usual suffix."
+        )
     try:
         text = io.TextIOWrapper(reader, encoding.replace("ascii", "utf-8"), newline="")
     except LookupError:
@@ -144,7 +146,9 @@ def _text_cells(stream: Any, options: ReadOptions, batch_rows: int | None) -> It
         tables, numbers, rows_done = [], [], 0
         for block in chain([head], blocks):
             if batch_rows and (sum(map(len, tables)) >= batch_rows or len(tables) > 16):
-                yield Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
+                yield Cells(
+                    layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter
+                )
                 tables, numbers = [], []
             table, own_numbers, rows_done = _split(block, delimiter, layout, rows_done)
             tables.append(table)
@@ -165,12 +169,17 @@ def _split(block: str, delimiter: str, layout: Layout, rows_done: int) -> tuple[
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=fields),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
     )
     for row in odd:
-        if rows_done + row.number > layout.first_data_row and row.text.replace(delimiter, "").strip(" \t\x1a"):
+        if rows_done + row.number > layout.first_data_row and row.text.replace(delimiter, "").strip(
+            " \t\x1a"
+        ):
             raise DataError(
                 f"Row {rows_done + row.number} has {count(row.actual_columns, 'field')} where the header has "
                 f"{row.expected_columns}: {row.text[:60]!r}. Correct or delete the row; text that holds "

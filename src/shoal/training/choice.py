@@ -6,18 +6,47 @@ from shoal.core.network import Network
 from shoal.core.objective import curvature_flops, gradient_flops
 from shoal.core.parameters import one_of
 from shoal.training.adam import Adam
+from shoal.training.conjugate import BFGS, ConjugateGradient, ScaledConjugateGradient
+from shoal.training.descent import AdaptiveRate, Backprop
+from shoal.training.kalman import Kalman
 from shoal.training.lbfgs import LBFGS
 from shoal.training.levenberg import LevenbergMarquardt, sample_size
+from shoal.training.newton import Newton
+from shoal.training.resilient import RPROP_VARIANTS, Quickprop, Rprop
+from shoal.training.search import Genetic, RandomSearch
 from shoal.training.trainer import Trainer
 
-TRAINERS: dict[str, type[Trainer]] = {kind.name: kind for kind in (LevenbergMarquardt, LBFGS, Adam)}
+TRAINERS: dict[str, Trainer] = {
+    "lm": LevenbergMarquardt(),
+    "newton": Newton(),
+    "bfgs": BFGS(),
+    "lbfgs": LBFGS(),
+    "cg": ConjugateGradient(),
+    "cg_fletcher_reeves": ConjugateGradient("fletcher_reeves"),
+    "scg": ScaledConjugateGradient(),
+    "kalman": Kalman(),
+    "kalman_decoupled": Kalman(decoupled=True),
+    "adam": Adam(),
+    "backprop": Backprop(),
+    "backprop_minibatch": Backprop(batch_size=32),
+    "backprop_batch": Backprop(batch_size="full"),
+    "momentum": Backprop(batch_size=32, momentum=0.9),
+    "forgetting": Backprop(forget=5e-4),
+    "adaptive": AdaptiveRate(),
+    "adaptive_layer": AdaptiveRate(per="layer"),
+    "steepest": ConjugateGradient("steepest"),
+    **{variant: Rprop(variant) for variant in RPROP_VARIANTS},
+    "quickprop": Quickprop(),
+    "random_search": RandomSearch(),
+    "genetic": Genetic(),
+}
 
 
 def as_trainer(given: Any) -> Trainer | None:
     """The trainer that a user asked for, or None for "auto"."""
     if isinstance(given, Trainer):
         return given
-    return None if one_of("trainer", given, ["auto", *TRAINERS]) == "auto" else TRAINERS[given]()
+    return TRAINERS.get(one_of("trainer", given, ["auto", *TRAINERS]))
 
 
 def lm_step_flops(network: Network, n_rows: int, n_outputs: int) -> float:

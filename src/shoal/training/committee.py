@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from shoal.core.arrays import Array
+from shoal.core.errors import ParameterError
 from shoal.core.losses import Loss
 from shoal.core.network import Network
+from shoal.core.parameters import whole
 from shoal.core.scaling import Scaling
 
 _TILE_NUMBERS = 2**16
@@ -50,6 +52,13 @@ class Committee:
     def _tile_rows(self) -> int:
         return max(_TILE_NUMBERS // max(team.network.width for team in self.teams), 256)
 
+    def member(self, number: int) -> tuple[Team, Array]:
+        """A member's team and its flat weights."""
+        places = [(team, weights) for team in self.teams for weights in team.weights]
+        if whole("member", number, least=0) >= len(places):
+            raise ParameterError(f"member counts from 0 and must be below {len(places)}, not {number}.")
+        return places[number]
+
     def members(self, inputs: Array) -> Array:
         """Members × rows × outputs."""
         predictions = []
@@ -84,4 +93,4 @@ class Committee:
 
 def predict_one(network: Network, scaling: Scaling, weights: Array, loss: Loss, inputs: Array) -> Array:
     team = Team(network, scaling, weights[None], 1.0, "", "", ("",))
-    return Committee((team,), loss, scaling).predict(inputs)
+    return Committee((team,), loss, Scaling.identity(1)).predict(inputs)

@@ -47,7 +47,7 @@ def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS) -
         fold, method = _by_group(cases.groups, strata, weights, rng, n_folds), "folds of whole groups"
     elif repeated and (unit := _counting_unit(cases)):
         case, counts, fold = _by_count((weights / unit).astype(int), strata, rng, n_folds)
-        method = f"shuffled folds{balance}, a count being that many separate rows"
+        method = f"shuffled folds{balance}, with counts and chance repeats taken as separate rows"
         return _numbered(case, counts * unit, fold, method, unit)
     elif is_serial(cases):
         fold = _by_block(cases.source, strata, n_folds)

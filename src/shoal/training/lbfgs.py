@@ -55,7 +55,6 @@ def backtrack(objective: Objective, point: Point, gradient: Array, direction: Ar
 class LBFGS(Trainer):
     """`memory` is the number of past steps from which curvature is inferred."""
 
-    name = "lbfgs"
     title = "L-BFGS"
     patience = 20
     memory: int = 10

@@ -13,12 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal.core.curvature import Curvature
-from shoal.core.errors import ParameterError
 from shoal.core.objective import Objective, Point
 from shoal.core.parameters import flag, number
-from shoal.training.trainer import Trainer
+from shoal.training.trainer import Trainer, check_matrix_fits
 
-_MOST_NUMBERS = 12_000**2  # in the matrix that is factorized; a few copies of it take about 4 GB
 _SLOW_GAIN = 2e-5  # a relative gain so small that the sample may be what holds training back
 
 
@@ -33,7 +31,6 @@ class LevenbergMarquardt(Trainer):
         The textbook method: G in float64 and from all rows.
     """
 
-    name = "lm"
     title = "Levenberg-Marquardt"
     patience = 5
     damping: float = 0.01
@@ -47,6 +44,7 @@ class LevenbergMarquardt(Trainer):
         return 200
 
     def check(self, objective: Objective) -> None:
+        super().check(objective)
         check_curvature_fits(objective, "Levenberg-Marquardt", "trainer='lbfgs' or trainer='adam'")
 
     def steps(
@@ -84,11 +82,7 @@ def sample_size(n_rows: int, n_weights: int, n_outputs: int) -> int:
 def check_curvature_fits(objective: Objective, method: str, remedy: str) -> None:
     n_residuals, n_weights = len(objective.rows) * objective.n_outputs, objective.n_free
     numbers = n_weights * (n_residuals if objective.solves_by_rows(len(objective.rows)) else n_weights)
-    if numbers > _MOST_NUMBERS:
-        raise ParameterError(
-            f"{method} would need a matrix of {8 * numbers / 1e9:,.1f} GB for {n_weights:,} weights. "
-            f"Use {remedy}, or fewer hidden units."
-        )
+    check_matrix_fits(numbers, n_weights, method, remedy)
 
 
 def _damped_step(

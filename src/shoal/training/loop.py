@@ -1,33 +1,61 @@
 """The one training loop. It owns stopping, validation, the history and the best weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
 from math import isfinite
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shoal.core.arrays import Array
+from shoal.core.errors import ParameterError
 from shoal.core.objective import Objective, Point
+from shoal.core.parameters import number, whole
 from shoal.training.evidence import EvidenceUpdates
 from shoal.training.trainer import Trainer
 
 
 class StopReason(StrEnum):
     CONVERGED = "converged"
+    GRADIENT = "gradient"
+    TARGET = "target_loss"
     MAX_ITER = "max_iter"
+    MAX_TIME = "max_time"
     VALIDATION = "validation"
+    CALLBACK = "callback"
+    SEPARATED = "separated"
     DIVERGED = "diverged"
     INTERRUPTED = "interrupted"
 
 
 STOP_WORDS: dict[str, str] = {
     StopReason.CONVERGED: "further steps gained next to nothing",
-    StopReason.MAX_ITER: "the allowed number of steps was used up",
+    StopReason.GRADIENT: "the gradient had become small",
+    StopReason.TARGET: "the target loss was reached",
+    StopReason.MAX_ITER: "the planned number of steps was reached",
+    StopReason.MAX_TIME: "the time was up",
     StopReason.VALIDATION: "the error on the validation rows had stopped falling",
+    StopReason.CALLBACK: "the callback asked for it",
+    StopReason.SEPARATED: "every row was classified rightly",
     StopReason.DIVERGED: "training diverged (the loss blew up)",
     StopReason.INTERRUPTED: "training was interrupted",
 }
+DIVERGENCE = (
+    "Training diverged: the loss blew up. The best weights before that were kept. "
+    "Lower the learning rate, and leave scale=True."
+)
+
+
+class Step(NamedTuple):
+    """What a callback is told. Losses are means over rows."""
+
+    number: int
+    loss: float
+    validation_loss: float | None
+    weights: Any
 
 
 @dataclass(frozen=True)
@@ -35,6 +63,20 @@ class Stopping:
     max_iter: int | None = None  # None leaves it to the trainer
     tol: float = 1e-6  # the relative gain per step that counts as none
     patience: int = 20  # steps without a new best validation loss
+    gradient_tol: float | None = None  # on the objective's largest partial derivative
+    target_loss: float | None = None
+    max_time: float | None = None  # seconds since the workers started, so restarts share them
+    callback: Callable[[Step], Any] | None = None  # a true result stops training
+
+    def __post_init__(self) -> None:
+        whole("patience", self.patience)
+        if self.max_iter is not None:
+            whole("max_iter", self.max_iter, least=0)
+        for name in ("tol", "gradient_tol", "target_loss", "max_time"):
+            if getattr(self, name) is not None:
+                number(name, getattr(self, name), closed=True)
+        if not (self.callback is None or callable(self.callback)):
+            raise ParameterError(f"callback must be a function of one argument, not {self.callback!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +84,7 @@ class Run:
     """The outcome of training. `history` holds one value per step, after that of the start."""
 
     best: Point
+    weights: Array  # all of the network's, at the best point
     stop_reason: StopReason
     history: dict[str, Array]
 
@@ -65,7 +108,9 @@ def train(
     stopping = stopping or Stopping()
     max_iter = trainer.default_max_iter(objective) if stopping.max_iter is None else stopping.max_iter
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then rejected or reported
-        start = objective.at(np.asarray(weights, np.float64), gradient=not trainer.stochastic)
+        start = objective.at(
+            np.asarray(weights, float), gradient=trainer.needs_gradient and not trainer.stochastic
+        )
         if evidence:
             evidence.start(start)
         watch = _Watch(objective, trainer, stopping, validation, start)
@@ -80,12 +125,17 @@ def train(
                     break
                 if evidence and watch.step % evidence.every == 0 and watch.step < max_iter:
                     watch.decay_moving = evidence.update(point) > 0.05
+                    watch.revalue()
         except KeyboardInterrupt:
             objective.workers.interrupted.set()
             reason = StopReason.INTERRUPTED
         return watch.finish(
             reason or (StopReason.MAX_ITER if watch.step == max_iter else StopReason.CONVERGED)
         )
+
+
+def has_diverged(value: float, first: float, objective: Objective) -> bool:
+    return not isfinite(value) or value > 1e6 * (abs(first) + objective.total_weight)
 
 
 class _Watch:
@@ -110,53 +160,71 @@ class _Watch:
             self.history["validation_loss"] = []
         self.start = self.best = self.last = start
         self.step, self.best_step = -1, 0
-        self.gains: list[float] = []
+        self.changes: list[float] = []
         self.decay_moving = False
+        self.revalue()
         self.record(start)
+
+    def value(self, point: Point) -> float:
+        return self.objective.value(point) + self.trainer.penalty(self.objective, point.weights)
+
+    def revalue(self) -> None:
+        """Under a decay that has changed."""
+        self.best_value, self.last_value = self.value(self.best), self.value(self.last)
 
     def record(self, point: Point) -> None:
         self.step += 1
-        value = self.objective.value(point)
-        # The best point is valued afresh because the evidence may have changed the decay.
-        gain = self.objective.value(self.best) - value
-        self.gains.append(self.objective.value(self.last) - value)
-        self.last = point
-        self.history["loss"].append(point.loss / self.objective.total_weight)
+        value = self.value(point)
+        gain = self.best_value - value
+        self.changes.append(abs(self.last_value - value))
+        self.last, self.last_value = point, value
+        self.history["loss"].append(self.objective.mean_loss(point))
         self.history["objective"].append(value)
         if self.validation:
             losses = self.history["validation_loss"]
-            losses.append(
-                self.validation.at(point.weights, gradient=False).loss / self.validation.total_weight
-            )
+            losses.append(self.validation.mean_loss(self.validation.at(point.weights, gradient=False)))
             gain = losses[self.best_step] - losses[-1]
         if gain > 0:
-            self.best, self.best_step = point, self.step
+            self.best, self.best_value, self.best_step = point, value, self.step
 
     def verdict(self) -> StopReason | None:
-        first, value = self.history["objective"][0], self.history["objective"][-1]
-        if not isfinite(value) or value > 1e6 * (abs(first) + self.objective.total_weight):
+        objective, stopping, loss = self.objective, self.stopping, self.history["loss"][-1]
+        if has_diverged(self.last_value, self.history["objective"][0], objective):
             return StopReason.DIVERGED
-        if self.objective.workers.interrupted.is_set():
+        if objective.workers.interrupted.is_set():
             return StopReason.INTERRUPTED
-        if self.validation and self.step - self.best_step >= self.stopping.patience:
+        if stopping.callback and self.step:
+            held_out = self.history["validation_loss"][-1] if self.validation else None
+            if stopping.callback(Step(self.step, loss, held_out, objective.expand(self.last.weights).copy())):
+                return StopReason.CALLBACK
+        if stopping.target_loss is not None and loss <= stopping.target_loss:
+            exact = objective.at(self.last.weights, gradient=False) if self.trainer.stochastic else self.last
+            if objective.mean_loss(exact) <= stopping.target_loss:
+                return StopReason.TARGET
+        if (
+            stopping.gradient_tol
+            and np.abs(objective.gradient(self.last)).max(initial=0) <= stopping.gradient_tol
+        ):
+            return StopReason.GRADIENT
+        if stopping.max_time is not None and perf_counter() - objective.workers.started > stopping.max_time:
+            return StopReason.MAX_TIME
+        if self.validation and self.step - self.best_step >= stopping.patience:
             return StopReason.VALIDATION
         window = self.trainer.patience
-        if self.step >= window and not self.decay_moving:
-            moved = sum(map(abs, self.gains[-window:]))
-            if moved < window * self.stopping.tol * abs(value):
-                return StopReason.CONVERGED
+        settled = self.step >= window and not self.decay_moving
+        if settled and sum(self.changes[-window:]) < window * stopping.tol * abs(self.last_value):
+            return StopReason.CONVERGED
         return None
 
     def finish(self, reason: StopReason) -> Run:
+        met_goal = reason in (StopReason.TARGET, StopReason.GRADIENT) and not self.validation
+        best = self.last if met_goal else self.best
         if self.trainer.stochastic and self.step:
             # An epoch reports its running loss, which is not quite the loss at its final weights.
-            kept = (self.best,) if self.validation else (self.best, self.last)
+            kept = [best] if self.validation or met_goal or best is self.last else [best, self.last]
             exact = [self.objective.at(point.weights, gradient=False) for point in kept]
-            self.best = min([self.start, *exact], key=self.objective.value)
-            if (
-                reason == StopReason.MAX_ITER
-                and self.best is self.start
-                and self.last.loss > 3 * self.start.loss
-            ):
-                reason = StopReason.DIVERGED
-        return Run(self.best, reason, {name: np.array(values) for name, values in self.history.items()})
+            best = min([self.start, *exact], key=self.value)
+        if reason == StopReason.MAX_ITER and best is self.start and self.last.loss > 3 * self.start.loss:
+            reason = StopReason.DIVERGED
+        history = {name: np.array(values) for name, values in self.history.items()}
+        return Run(best, self.objective.expand(best.weights), reason, history)

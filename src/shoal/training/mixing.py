@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from shoal.core.arrays import Array, Indices
-from shoal.core.losses import BinaryCrossEntropy, Huber, Loss, SoftmaxCrossEntropy, Squared
+from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy
+from shoal.core.losses import Huber, Loss, Squared
 
 _SMALLEST_SHARE = 0.01
 

@@ -19,6 +19,15 @@ class Problem:
     target_scaling: Scaling
     emphasis: Array  # for each case, a factor on its weight in training only: the class weight
 
+    @property
+    def is_truth_table(self) -> bool:
+        """Whether the rows are every combination of two to four two-valued inputs, once, with two-valued targets."""
+        rows, n_inputs = self.cases.rows, self.cases.rows.inputs.shape[1]
+        if not (2 <= n_inputs <= 4 and len(rows) == 2**n_inputs == len(np.unique(rows.inputs, axis=0))):
+            return False
+        two_valued = all(len(np.unique(column)) <= 2 for column in np.hstack([rows.inputs, rows.targets]).T)
+        return two_valued and rows.weights.max() <= 1
+
     def rows(self, folds: Folds | None = None, *, literal: bool = True) -> Rows:
         """What training sees: every case, or every part of a case in `folds`.
 

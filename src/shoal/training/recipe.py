@@ -1,16 +1,20 @@
 """Training one network from a description of it: scaling, trainer, decay and start."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from shoal.core.arrays import Array, Mask
 from shoal.core.curvature import Curvature
+from shoal.core.errors import ParameterError
 from shoal.core.losses import Loss
 from shoal.core.network import Network
 from shoal.core.objective import Objective, curvature_flops, gradient_flops
+from shoal.core.parameters import number, one_of
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.threads import Workers
@@ -18,9 +22,9 @@ from shoal.training.choice import cheapest_trainer, lm_step_flops
 from shoal.training.evidence import EvidenceUpdates, dispersion
 from shoal.training.levenberg import LevenbergMarquardt, check_curvature_fits
 from shoal.training.loop import Run, Stopping, train
+from shoal.training.search import Genetic
 from shoal.training.trainer import Trainer
 
-DECAY_RULES = ("auto", "evidence", "relevance")
 _EVIDENCE_FLOPS = 5e10  # the dearest evidence update that weight_decay="auto" will pay for
 
 
@@ -35,12 +39,23 @@ class Recipe:
     free: Mask | None = None
     start_decay: Array | None = None  # where the evidence left off, for a warm start
     dtype: DTypeLike = np.float64
+    init: Callable[[Any, np.random.Generator], Array] | None = None  # in place of the network's own
+    loss_unit: float = 1.0
     caution: float = 1.0  # see EvidenceUpdates
     label: str = ""
     successor: "Recipe | None" = None  # a dearer one, for a committee to try if this one does best
 
-    def trainer_for(self, rows: Rows) -> Trainer:
-        return self.trainer or cheapest_trainer(self.network, *rows.targets.shape)
+    def trainer_for(self, rows: Rows, loss: Loss) -> Trainer:
+        smooth = self.network.differentiable and loss.differentiable
+        return self.trainer or (cheapest_trainer(self.network, *rows.targets.shape) if smooth else Genetic())
+
+    def start_weights(self, loss: Loss, rows: Rows, rng: np.random.Generator) -> Array:
+        if self.start is not None and not np.isnan(self.start).any():
+            return self.start
+        start = self.init(self.network, rng) if self.init else self.network.init(rng)
+        if len(self.network.output_biases):
+            start[self.network.output_biases] = loss.constant(rows.targets, rows.weights)
+        return start if self.start is None else np.where(np.isnan(self.start), start, self.start)
 
     def __str__(self) -> str:
         return self.label or str(self.network)
@@ -55,7 +70,20 @@ class Trained:
 
     @property
     def weights(self) -> Array:
-        return self.objective.expand(self.run.best.weights)
+        return self.run.weights
+
+    @property
+    def free(self) -> Mask:
+        return self._for_all_weights(True)
+
+    @property
+    def decay(self) -> Array:
+        return self._for_all_weights(self.objective.decay)
+
+    def _for_all_weights(self, of_free: Array | bool) -> Array:
+        full = np.zeros(len(self.weights), np.result_type(of_free))
+        full[self.objective.free] = of_free
+        return full
 
     @cached_property
     def curvature(self) -> Curvature:
@@ -72,6 +100,12 @@ class Trained:
         return objective.curvature(self.weights[objective.free], dtype, slice(n_rows))
 
 
+def checked_decay(given: Any) -> float | str:
+    if isinstance(given, str):
+        return one_of("weight_decay", given, ("auto", "evidence", "relevance"))
+    return number("weight_decay", given, closed=True)
+
+
 def follow(
     recipe: Recipe,
     loss: Loss,
@@ -82,19 +116,24 @@ def follow(
     validation: Rows | None = None,
 ) -> Trained:
     """Train on `rows`, whose inputs are in the data's units and whose targets suit `loss`."""
-    network, trainer = recipe.network, recipe.trainer_for(rows)
-    start = network.init(rng)
-    if len(network.output_biases):
-        start[network.output_biases] = loss.constant(rows.targets, rows.weights)
-    if recipe.start is not None:
-        start = np.where(np.isnan(recipe.start), start, recipe.start)
+    trainer, start = recipe.trainer_for(rows, loss), recipe.start_weights(loss, rows, rng)
+    dtype = np.float32 if trainer.single_precision else recipe.dtype
 
     def objective_on(part: Rows) -> Objective:
         scaled = Rows(recipe.scaling.apply(part.inputs), part.targets, part.weights)
-        dtype = np.float32 if trainer.stochastic else recipe.dtype
-        return Objective(network, loss, scaled, free=recipe.free, fixed=start, dtype=dtype, workers=workers)
+        return Objective(
+            recipe.network,
+            loss,
+            scaled,
+            free=recipe.free,
+            fixed=start,
+            dtype=dtype,
+            workers=workers,
+            loss_unit=recipe.loss_unit,
+        )
 
     objective = objective_on(rows)
+    trainer.check(objective)
     weights = start[objective.free]
     evidence = _regularize(objective, recipe, trainer, weights)
     held_out = None if validation is None else objective_on(validation)
@@ -112,8 +151,12 @@ def _regularize(
     network, n_rows = objective.network, len(objective.rows)
     update_flops = lm_step_flops(network, n_rows, objective.n_outputs)
     if recipe.weight_decay != "auto":
+        if not objective.differentiable:
+            raise ParameterError(
+                "The evidence needs gradients, which this network or loss lacks. Give weight_decay a number."
+            )
         check_curvature_fits(objective, f"weight_decay={recipe.weight_decay!r}", "a number for weight_decay")
-    elif trainer.stochastic:
+    elif not trainer.reaches_minima:
         return None
     elif update_flops > _EVIDENCE_FLOPS:
         # A standard normal prior on each weight, with a tenth of the starting loss taken for noise.
@@ -122,7 +165,7 @@ def _regularize(
         return None
     if recipe.start_decay is not None:
         objective.decay[:] = recipe.start_decay[objective.free]
-    every = int(np.clip(update_flops / gradient_flops(network, n_rows), 10, 50))
+    every = int(np.clip(update_flops / gradient_flops(network, n_rows), trainer.patience, 50))
     if isinstance(trainer, LevenbergMarquardt):
         every = 3
     per_input = recipe.weight_decay == "relevance"

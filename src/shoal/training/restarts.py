@@ -1,10 +1,14 @@
 """Training the networks that a user asked for: several to average, each the best of several starts."""
 
+from typing import Any
+
 import numpy as np
 
+from shoal.core.arrays import Array
 from shoal.core.errors import DataError
 from shoal.core.losses import Loss
 from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling
 from shoal.core.threads import Workers
 from shoal.training.evidence import assess
 from shoal.training.folds import make_folds
@@ -36,7 +40,8 @@ def train_networks(
     validation: Rows | None,
     seed: int,
     workers: Workers,
-) -> list[Trained]:
+) -> list[list[Trained]]:
+    """For each recipe its restarts, the best first."""
     tasks = [(number, attempt) for number in range(len(recipes)) for attempt in range(restarts)]
     inner = workers.within(tasks)
 
@@ -47,12 +52,28 @@ def train_networks(
         return follow(recipes[task[0]], loss, rows, rng, inner, validation=validation)
 
     if len(tasks) == 1:
-        return list(filter(None, [train_one(tasks[0])]))
+        return [list(filter(None, [train_one(tasks[0])]))]
     results = workers.counted("Training networks", train_one, tasks)
     attempts = [
         list(filter(None, results[first : first + restarts])) for first in range(0, len(tasks), restarts)
     ]
-    return [min(runs, key=_badness) if len(runs) > 1 else runs[0] for runs in attempts if runs]
+    return [sorted(runs, key=_badness) if len(runs) > 1 else runs for runs in attempts if runs]
+
+
+def restart_table(attempts: list[Trained], targets: Scaling) -> dict[str, Array]:
+    """Columns with one entry per restart."""
+    runs = [attempt.run for attempt in attempts]
+    table: dict[str, list[Any]] = {"loss": [one.objective.mean_loss(one.run.best) for one in attempts]}
+    if "validation_loss" in runs[0].history:
+        table["validation_loss"] = [np.nanmin(run.history["validation_loss"]) for run in runs]
+    if attempts[0].by_evidence:
+        evidences = [assess(one.objective, one.run.best, one.curvature, targets) for one in attempts]
+        table["n_effective"] = [evidence.n_effective for evidence in evidences]
+        table["log_evidence"] = [
+            np.nan if each.log_evidence is None else each.log_evidence for each in evidences
+        ]
+    table |= {"n_iter": [run.n_iter for run in runs], "stop_reason": [run.stop_reason.value for run in runs]}
+    return {name: np.array(column) for name, column in table.items()}
 
 
 def _badness(trained: Trained) -> float:

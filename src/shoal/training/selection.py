@@ -6,7 +6,7 @@ The networks trained on the folds are the committee; nothing is trained again.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -60,7 +60,10 @@ def select_committee(
     running = race.advance(range(len(recipes)), _PILOT_FOLDS, "Trying sizes")
     leader = recipes[running[int(race.mixer(running, _PILOT_FOLDS).shares().argmax())]]
     if leader.successor:
-        race.recipes.append(leader.successor)
+        same = str(leader.successor) == str(leader)
+        race.recipes.append(
+            replace(leader.successor, label=f"{leader}, trained longer") if same else leader.successor
+        )
         running = race.advance([*running, len(recipes)], _PILOT_FOLDS, "Trying a larger size")
     finished = race.advance(race.contenders(running), n_folds, "Training the committee")
     if workers.interrupted.is_set():

@@ -103,13 +103,25 @@ def _verdict(held_out: HeldOut) -> str:
     return f"The model's {name} is {min(over_linear, 0.99):.0%} below a linear model's."
 
 
-def describe_committee(committee: Committee, n_iter: int, stop_reason: str, evidence: Evidence | None) -> str:
+def describe_committee(
+    committee: Committee,
+    n_iter: int,
+    stop_reason: str,
+    evidence: Evidence | None,
+    n_free: int | None,
+    sizes: Scores | None,
+) -> str:
     team, n_members = committee.teams[0], len(committee.shares)
     if n_members == 1:
         lines = [
-            f"One network, {team.label}, with {count(team.network.n_weights, 'weight')} and {committee.loss} loss. "
+            f"One network, {team.label}, with {count(n_free or team.network.n_weights, 'weight')} and {committee.loss} loss. "
             f"{team.trainer} stopped after {count(n_iter, 'step')}: {STOP_WORDS[stop_reason]}."
         ]
+        if sizes:
+            judge = "the evidence" if "log_evidence" in sizes else "validation rows"
+            lines.append(
+                f"Its size was chosen by {judge}, from {sizes['n_weights'].min()} to {sizes['n_weights'].max()} weights."
+            )
         if evidence:
             lines.append(_describe_evidence(evidence))
         return paragraph(" ".join(lines))

@@ -1,0 +1,36 @@
+"""What one threshold unit can separate."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.special import bdtr
+from sklearn.utils.validation import check_array
+
+from shoal.core.errors import DataError
+from shoal.core.estimator import column_of
+from shoal.core.parameters import whole
+
+
+def cover_fraction(n_points: int, n_inputs: int, *, bias: bool = True) -> float:
+    """Cover's share of the two-class labellings of points in general position that a plane separates.
+
+    It is ½ at the capacity: twice as many points as the unit has weights.
+    """
+    n_points, n_weights = whole("n_points", n_points), whole("n_inputs", n_inputs) + bias
+    return 1.0 if n_points <= n_weights else float(bdtr(n_weights - 1, n_points - 1, 0.5))
+
+
+def is_separable(X: Any, y: Any, *, bias: bool = True) -> bool:
+    """Whether a plane parts two classes, decided by linear programming. Without `bias` it holds the origin."""
+    inputs = check_array(X, dtype=np.float64)
+    classes, codes = np.unique(column_of(y, "y", len(inputs)), return_inverse=True)
+    if len(classes) > 2:
+        raise DataError(f"y has {len(classes)} classes. Test two at a time, or one against the rest.")
+    if bias:
+        inputs = np.column_stack([np.ones(len(inputs)), inputs - inputs.mean(axis=0)])
+    sizes = np.abs(inputs).max(axis=0)
+    signed = inputs / np.where(sizes > 0, sizes, 1) * (2 * codes - 1)[:, None]
+    return bool(
+        linprog(np.zeros(len(sizes)), -signed, -np.ones(len(signed)), bounds=(None, None)).status == 0
+    )

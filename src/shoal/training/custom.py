@@ -1,0 +1,53 @@
+"""Training a network of your own."""
+
+from typing import Any
+
+import numpy as np
+
+from shoal.core.errors import ParameterError
+from shoal.core.estimator import check_finite, checked_weights, column_of
+from shoal.core.loss_names import as_loss
+from shoal.core.network import Network
+from shoal.core.parameters import check_names, seed_from
+from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling
+from shoal.core.threads import start_workers
+from shoal.training.choice import as_trainer
+from shoal.training.loop import Run, Stopping
+from shoal.training.recipe import Recipe, checked_decay, follow
+
+
+def train_network(
+    network: Network,
+    X: Any,
+    y: Any,
+    *,
+    start: Any = None,
+    loss: Any = "squared",
+    trainer: Any = "auto",
+    weight_decay: float | str = 0.0,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    **stopping: Any,
+) -> Run:
+    """Train any `Network` on unscaled data. The result has `weights`, `history`, `n_iter` and `stop_reason`.
+
+    `stopping` takes max_iter, tol, gradient_tol, target_loss, max_time and callback, as the estimators do.
+    """
+    check_names("train_network", stopping, Stopping.__dataclass_fields__)
+    inputs, targets = (
+        column_of(v, name, len(X), dtype=np.float64, several=True).reshape(len(X), -1)
+        for name, v in (("X", X), ("y", y))
+    )
+    check_finite(inputs, "X")
+    check_finite(targets, "y")
+    if start is not None and (start := np.asarray(start, float)).shape != (network.n_weights,):
+        raise ParameterError(
+            f"start must be {network.n_weights} numbers, one for each weight, not shape {start.shape}."
+        )
+    scaling, decay = Scaling.identity(inputs.shape[1]), checked_decay(weight_decay)
+    recipe = Recipe(network, scaling, as_trainer(trainer), decay, Stopping(**stopping), start)
+    rng = np.random.default_rng(seed_from(random_state))
+    rows = Rows(inputs, targets, checked_weights(sample_weight, len(inputs)))[rng.permutation(len(inputs))]
+    with start_workers(1) as workers:
+        return follow(recipe, as_loss(loss), rows, rng, workers).run
