@@ -1,0 +1,1 @@
+"""Shoal's benchmarks. `python -m benchmarks --help` lists the cases."""

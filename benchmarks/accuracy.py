@@ -1,0 +1,175 @@
+"""How well the defaults do."""
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import expit
+from scipy.stats import norm
+from sklearn import datasets
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import shoal
+from benchmarks.common import case, rmse, timed
+
+UCI_TARGETS = {
+    "concrete": 4.15,
+    "energy": 0.36,
+    "yacht": 0.36,
+    "wine-red": 0.62,
+    "kin8nm": 0.063,
+    "power": 3.65,
+}
+
+
+@case
+def uci(setup):
+    """Default regression on the 20 standard splits."""
+    for name, target in UCI_TARGETS.items():
+        results = []
+        for X, y, new_X, new_y in setup.uci_splits(name):
+            model, seconds = timed(shoal.MLPRegressor().fit, X, y)
+            (mean, std), (lower, upper) = (
+                model.predict(new_X, return_std=True),
+                model.predict_interval(new_X).T,
+            )
+            inside = np.mean((lower <= new_y) & (new_y <= upper))
+            results.append((rmse(mean, new_y), norm.logpdf(new_y, mean, std).mean(), inside, seconds))
+        error, likelihood, inside, seconds = np.mean(results, axis=0)
+        spread = np.std(results, axis=0, ddof=1)[0] / np.sqrt(len(results))
+        yield {
+            "Set": name,
+            "Test RMSE": f"{error:#.3g} ± {spread:.1g}",
+            "Goal": target,
+            "Log-likelihood": f"{likelihood:.2f}",
+            "95% intervals cover": f"{inside:.1%}",
+            "Seconds a fit": f"{seconds:.1f}",
+        }
+
+
+@case
+def letters(setup):
+    """Default classification on letter recognition's standard split."""
+    X, y, new_X, new_y = setup.letters()
+    model, seconds = timed(shoal.MLPClassifier().fit, X, y)
+    yield {
+        "Test accuracy": f"{model.score(new_X, new_y):.2%}",
+        "Log loss": log_loss(new_y, model.predict_proba(new_X)),
+        "Seconds": seconds,
+    }
+
+
+def _folds(X, y):
+    return [(X[a], y[a], X[b], y[b]) for a, b in KFold(10, shuffle=True, random_state=7).split(X)]
+
+
+def _simulated(setup, n_rows, target):
+    for seed in setup.seeds(10):
+        rng = np.random.default_rng(100 + seed)
+        X = rng.standard_normal((n_rows + 3000, 8))
+        y = target(X @ rng.normal(0, 0.5, 8), rng)
+        yield X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+
+
+@case
+def noisy(setup):
+    """Small noisy tables, against the best of the simple models."""
+    ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-3, 4, 30)))
+    logistic = [
+        make_pipeline(StandardScaler(), model)
+        for model in (LogisticRegression(), LogisticRegressionCV(scoring="neg_log_loss", max_iter=500))
+    ]
+    numbers = {
+        "diabetes": _folds(*datasets.load_diabetes(return_X_y=True)),
+        "pure noise, 150 × 8": _simulated(setup, 150, lambda signal, rng: rng.normal(0 * signal)),
+        "linear truth, 150 × 8": _simulated(setup, 150, lambda signal, rng: rng.normal(signal)),
+    }
+    classes = {
+        "breast cancer": _folds(*datasets.load_breast_cancer(return_X_y=True)),
+        "random labels, 200 × 8": _simulated(setup, 200, lambda signal, rng: rng.random(len(signal)) < 0.4),
+        "logistic truth, 200 × 8": _simulated(
+            setup, 200, lambda signal, rng: rng.random(len(signal)) < expit(signal)
+        ),
+    }
+    for tables, models, name, score in [
+        (
+            numbers,
+            [shoal.MLPRegressor(), ridge, DummyRegressor()],
+            "RMSE",
+            lambda m, X, y: rmse(m.predict(X), y),
+        ),
+        (
+            classes,
+            [shoal.MLPClassifier(), *logistic],
+            "log loss",
+            lambda m, X, y: log_loss(y, m.predict_proba(X)),
+        ),
+    ]:
+        for table, splits in tables.items():
+            ours, *others = np.mean(
+                [[score(m.fit(*split[:2]), *split[2:]) for m in models] for split in splits], axis=0
+            )
+            yield {
+                "Table": table,
+                "Score": name,
+                "Shoal": ours,
+                "Simple model": min(others),
+                "Ratio": f"{ours / min(others):.3f}",
+            }
+
+
+def _truth(X):
+    return np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] * X[:, 2] + 0.5 * X[:, 3]
+
+
+def _independent(rng, n_rows):
+    X = rng.standard_normal((n_rows, 4))
+    return X, rng.normal(_truth(X), 0.5), None
+
+
+def _log(rng, n_rows):
+    drift = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.standard_normal((n_rows + 100, 5)), axis=0)[100:]
+    return drift[:, :4], _truth(drift) + 0.5 * drift[:, 4], None
+
+
+def _tripled(rng, n_rows):
+    X, y, _ = _independent(rng, n_rows // 3)
+    order = rng.permutation(n_rows) // 3
+    return X[order], y[order], None
+
+
+def _counts(rng, n_rows):
+    X = rng.integers(-1, 2, (n_rows, 4))
+    table, counts = np.unique(
+        np.column_stack([X, rng.binomial(4, expit(_truth(X)))]), axis=0, return_counts=True
+    )
+    return table[:, :4], table[:, 4], counts
+
+
+@case
+def honesty(setup):
+    """The printed held-out RMSE against the RMSE on fresh data."""
+    kinds = {
+        "Independent rows": _independent,
+        "Autocorrelated log": _log,
+        "Every row three times": _tripled,
+        "Counts": _counts,
+    }
+    for name, simulate in kinds.items():
+        row = {"900 rows": name}
+        for label, hidden in ("Committee", "auto"), ("One network", (6,)):
+            pairs = []
+            for seed in setup.seeds(8):
+                rng = np.random.default_rng(200 + seed)
+                (X, y, weights), (new_X, new_y, new_weights) = simulate(rng, 900), simulate(rng, 30_000)
+                model = shoal.fit(
+                    np.column_stack([X, y]), "4", task="regression", sample_weight=weights, hidden=hidden
+                )
+                fresh = np.sqrt(np.average((model.predict(new_X) - new_y) ** 2, weights=new_weights))
+                pairs.append((model.held_out_.model["rmse"], fresh))
+            printed, fresh = np.mean(pairs, axis=0)
+            row[f"{label}: printed / fresh"] = f"{printed:.3f} / {fresh:.3f} ({printed / fresh - 1:+.1%})"
+        yield row

@@ -1,0 +1,85 @@
+"""What benchmark cases share. A case is a function of a Setup that yields the rows of one table."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+CASES = {}
+
+
+def case(function):
+    CASES[function.__name__] = function
+    return function
+
+
+@dataclass
+class Setup:
+    data: Path
+    rscript: str
+    quick: bool
+
+    def seeds(self, number):
+        return range(min(number, 2) if self.quick else number)
+
+    def uci(self, name):
+        table = pd.read_csv(self.data / "uci" / f"{name}.csv").to_numpy(float)
+        return table[:, :-1], table[:, -1]
+
+    def uci_splits(self, name):
+        """Training inputs and targets, then test inputs and targets."""
+        X, y = self.uci(name)
+        for test in json.loads((self.data / "uci" / f"{name}.splits.json").read_text())[
+            : len(self.seeds(20))
+        ]:
+            yield np.delete(X, test, axis=0), np.delete(y, test), X[test], y[test]
+
+    def letters(self):
+        table = pd.read_csv(self.data / "tables" / "letter-recognition.csv")
+        X, y = table.iloc[:, :-1].to_numpy(float), table["letter"].to_numpy(str)
+        return X[:16000], y[:16000], X[16000:], y[16000:]
+
+    def run_r(self, script, **matrices):
+        """The numbers that an R script prints, with the matrices defined for it. None without R."""
+        if not shutil.which(self.rscript):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            for name, values in matrices.items():
+                np.savetxt(Path(folder, name), values)
+            loading = "".join(f'{name} <- as.matrix(read.table("{name}"))\n' for name in matrices)
+            Path(folder, "peer.R").write_text(loading + script)
+            done = subprocess.run(
+                [self.rscript, "peer.R"], cwd=folder, capture_output=True, text=True, check=True
+            )
+        return np.array(done.stdout.split(), float)
+
+
+def timed(function, *arguments, **settings):
+    start = perf_counter()
+    result = function(*arguments, **settings)
+    return result, perf_counter() - start
+
+
+def median_time(function, repeats=5):
+    return float(np.median([timed(function)[1] for _ in range(repeats)]))
+
+
+def rmse(predictions, targets):
+    return float(np.sqrt(np.mean((predictions - targets) ** 2)))
+
+
+def standardized(values):
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def friedman(n_rows, n_inputs, rng):
+    """Friedman's first function, of the first five inputs, with unit noise."""
+    X = rng.random((n_rows, n_inputs))
+    y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    return X, y + rng.standard_normal(n_rows)
