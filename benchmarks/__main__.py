@@ -16,14 +16,10 @@ def main():
             importlib.import_module(f"benchmarks.{module.name}")
     listing = "\n".join(f"  {name:14}{case.__doc__.splitlines()[0]}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
-        "python -m benchmarks",
-        epilog=f"cases:\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        "python -m benchmarks", epilog=f"cases:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("cases", nargs="*", help="by default, all")
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the folder that holds uci/, tables/ and so on"
-    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds uci/, tables/ and so on")
     parser.add_argument("--rscript", default="Rscript", help="R's script runner, for the R peers")
     parser.add_argument("--quick", action="store_true", help="fewer splits and seeds; not for reporting")
     arguments = parser.parse_args()

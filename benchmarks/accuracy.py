@@ -15,14 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import shoal
 from benchmarks.common import case, rmse, timed
 
-UCI_TARGETS = {
-    "concrete": 4.15,
-    "energy": 0.36,
-    "yacht": 0.36,
-    "wine-red": 0.62,
-    "kin8nm": 0.063,
-    "power": 3.65,
-}
+UCI_TARGETS = {"concrete": 4.15, "energy": 0.36, "yacht": 0.36, "wine-red": 0.62, "kin8nm": 0.063, "power": 3.65}
 
 
 @case
@@ -32,10 +25,7 @@ def uci(setup):
         results = []
         for X, y, new_X, new_y in setup.uci_splits(name):
             model, seconds = timed(shoal.MLPRegressor().fit, X, y)
-            (mean, std), (lower, upper) = (
-                model.predict(new_X, return_std=True),
-                model.predict_interval(new_X).T,
-            )
+            (mean, std), (lower, upper) = (model.predict(new_X, return_std=True), model.predict_interval(new_X).T)
             inside = np.mean((lower <= new_y) & (new_y <= upper))
             results.append((rmse(mean, new_y), norm.logpdf(new_y, mean, std).mean(), inside, seconds))
         error, likelihood, inside, seconds = np.mean(results, axis=0)
@@ -90,23 +80,11 @@ def noisy(setup):
     classes = {
         "breast cancer": _folds(*datasets.load_breast_cancer(return_X_y=True)),
         "random labels, 200 × 8": _simulated(setup, 200, lambda signal, rng: rng.random(len(signal)) < 0.4),
-        "logistic truth, 200 × 8": _simulated(
-            setup, 200, lambda signal, rng: rng.random(len(signal)) < expit(signal)
-        ),
+        "logistic truth, 200 × 8": _simulated(setup, 200, lambda signal, rng: rng.random(len(signal)) < expit(signal)),
     }
     for tables, models, name, score in [
-        (
-            numbers,
-            [shoal.MLPRegressor(), ridge, DummyRegressor()],
-            "RMSE",
-            lambda m, X, y: rmse(m.predict(X), y),
-        ),
-        (
-            classes,
-            [shoal.MLPClassifier(), *logistic],
-            "log loss",
-            lambda m, X, y: log_loss(y, m.predict_proba(X)),
-        ),
+        (numbers, [shoal.MLPRegressor(), ridge, DummyRegressor()], "RMSE", lambda m, X, y: rmse(m.predict(X), y)),
+        (classes, [shoal.MLPClassifier(), *logistic], "log loss", lambda m, X, y: log_loss(y, m.predict_proba(X))),
     ]:
         for table, splits in tables.items():
             ours, *others = np.mean(
@@ -143,9 +121,7 @@ def _tripled(rng, n_rows):
 
 def _counts(rng, n_rows):
     X = rng.integers(-1, 2, (n_rows, 4))
-    table, counts = np.unique(
-        np.column_stack([X, rng.binomial(4, expit(_truth(X)))]), axis=0, return_counts=True
-    )
+    table, counts = np.unique(np.column_stack([X, rng.binomial(4, expit(_truth(X)))]), axis=0, return_counts=True)
     return table[:, :4], table[:, 4], counts
 
 
@@ -165,9 +141,7 @@ def honesty(setup):
             for seed in setup.seeds(8):
                 rng = np.random.default_rng(200 + seed)
                 (X, y, weights), (new_X, new_y, new_weights) = simulate(rng, 900), simulate(rng, 30_000)
-                model = shoal.fit(
-                    np.column_stack([X, y]), "4", task="regression", sample_weight=weights, hidden=hidden
-                )
+                model = shoal.fit(np.column_stack([X, y]), "4", task="regression", sample_weight=weights, hidden=hidden)
                 fresh = np.sqrt(np.average((model.predict(new_X) - new_y) ** 2, weights=new_weights))
                 pairs.append((model.held_out_.model["rmse"], fresh))
             printed, fresh = np.mean(pairs, axis=0)

@@ -35,9 +35,7 @@ class Setup:
     def uci_splits(self, name):
         """Training inputs and targets, then test inputs and targets."""
         X, y = self.uci(name)
-        for test in json.loads((self.data / "uci" / f"{name}.splits.json").read_text())[
-            : len(self.seeds(20))
-        ]:
+        for test in json.loads((self.data / "uci" / f"{name}.splits.json").read_text())[: len(self.seeds(20))]:
             yield np.delete(X, test, axis=0), np.delete(y, test), X[test], y[test]
 
     def letters(self):
@@ -54,9 +52,7 @@ class Setup:
                 np.savetxt(Path(folder, name), values)
             loading = "".join(f'{name} <- as.matrix(read.table("{name}"))\n' for name in matrices)
             Path(folder, "peer.R").write_text(loading + script)
-            done = subprocess.run(
-                [self.rscript, "peer.R"], cwd=folder, capture_output=True, text=True, check=True
-            )
+            done = subprocess.run([self.rscript, "peer.R"], cwd=folder, capture_output=True, text=True, check=True)
         return np.array(done.stdout.split(), float)
 
 

@@ -11,9 +11,7 @@ from shoal import __version__
 from shoal.cli import commands
 from shoal.core.errors import ShoalError, ShoalWarning
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in commands.ALL:
     app.command(no_args_is_help=_command not in (commands.models, commands.example))(_command)
 
@@ -26,9 +24,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _root(
-    version: bool = typer.Option(
-        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
-    ),
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Show the version."),
 ) -> None:
     """Small neural networks for tables. Start with: shoal fit DATA TARGET -o model.shoal"""
 
@@ -48,6 +44,4 @@ def main(arguments: list[str] | None = None) -> None:
             if error.errno == errno.EPIPE:  # the reader has what it wants, as `head` does
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 sys.exit(1)
-            sys.exit(
-                f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}. Check the path."
-            )
+            sys.exit(f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}. Check the path.")

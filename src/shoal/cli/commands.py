@@ -43,9 +43,7 @@ def fit(
     check_outputs([output], [data])
     given = options.parameters(settings)
     if clash := given.keys() & {"data", "target", "model", "task", "sample_weight", "groups", "read"}:
-        raise ParameterError(
-            f"{clash.pop()} is not a model parameter. See `shoal fit --help` for its own option."
-        )
+        raise ParameterError(f"{clash.pop()} is not a model parameter. See `shoal fit --help` for its own option.")
     with progress_bar():
         fitted = shoal.fit(
             data, target, model, task=task, sample_weight=sample_weight, groups=groups, read=read, **given
@@ -53,10 +51,7 @@ def fit(
     if output:
         shoal.save(fitted, output)
     _print_model(fitted, as_json)
-    print(
-        f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.",
-        file=sys.stderr,
-    )
+    print(f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
     if getattr(fitted, "stop_reason_", None) == "interrupted":
         raise Exit(130)
 
@@ -65,15 +60,9 @@ def fit(
 def predict(
     model: ModelFile,
     data: Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")
-    ] = None,
-    interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")
-    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")] = None,
+    interval: Annotated[float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")] = None,
     as_json: Json = False,
     *,
     read: dict[str, Any],
@@ -84,9 +73,7 @@ def predict(
 
     check_outputs([output], [model, data])
     suffix = ".json" if as_json else output.suffix.lower() if output else ".csv"
-    batches = prediction_batches(
-        _table_model(model), data, read, interval, keep or [], typed=suffix == ".xlsx"
-    )
+    batches = prediction_batches(_table_model(model), data, read, interval, keep or [], typed=suffix == ".xlsx")
     n_rows = write_table(batches, output, as_json=suffix == ".json")
     if output:
         print(f"Wrote {count(n_rows, 'row')} to {output}.", file=sys.stderr)

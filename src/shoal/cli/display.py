@@ -38,11 +38,7 @@ def print_text(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(
-        json.dumps(
-            value, indent=2, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)
-        )
-    )
+    print(json.dumps(value, indent=2, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)))
 
 
 def model_facts(model: Any) -> dict[str, Any]:
@@ -55,10 +51,5 @@ def model_facts(model: Any) -> dict[str, Any]:
         facts |= {"columns": dict(model.encoding.treatments()), "notes": model.notes}
     if hasattr(estimator, "committee_"):
         teams = estimator.committee_.teams
-        facts["networks"] = [
-            {"shape": team.label, "count": len(team.weights), "share": team.share} for team in teams
-        ]
-    return facts | {
-        "stop_reason": getattr(estimator, "stop_reason_", None),
-        "held_out": held_out and asdict(held_out),
-    }
+        facts["networks"] = [{"shape": team.label, "count": len(team.weights), "share": team.share} for team in teams]
+    return facts | {"stop_reason": getattr(estimator, "stop_reason_", None), "held_out": held_out and asdict(held_out)}

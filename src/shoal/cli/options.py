@@ -19,8 +19,7 @@ Task = Annotated[str, Option(help="regression or classification; by default the 
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Row weights; whole numbers count rows.")]
 Groups = Annotated[str | None, Option(metavar="COLUMN", help="Rows of one group are held out together.")]
 Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="A model parameter, such as hidden=10,5. Repeatable."),
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model parameter, such as hidden=10,5. Repeatable.")
 ]
 
 
@@ -30,15 +29,12 @@ def _reading(
     delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None,
     header_row: Annotated[int | None, Option(help="The row of column names, from 1; 0 for none.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
-    dayfirst: Annotated[
-        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
-    ] = None,
+    dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = None,
     missing: Annotated[
         list[str] | None, Option(help="A word that marks a gap, in place of the usual ones. Repeatable.")
     ] = None,
     types: Annotated[
-        list[str] | None,
-        Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable."),
+        list[str] | None, Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable.")
     ] = None,
 ) -> dict[str, Any]:
     return locals() | {"missing": missing or None, "types": pairs("--type", types)}
@@ -85,9 +81,7 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
     for number, path in enumerate(wanted):
         sources = [other.expanduser() for other in inputs if other]
         if path.is_file() and any(other.exists() and path.samefile(other) for other in sources):
-            raise ParameterError(
-                f"{path} is an input of this command, and would be overwritten. Name another file."
-            )
+            raise ParameterError(f"{path} is an input of this command, and would be overwritten. Name another file.")
         if path.resolve() in [other.resolve() for other in wanted[:number]]:
             raise ParameterError(f"{path} is named for two outputs. Give each its own file.")
         if path.is_dir() or not path.parent.is_dir():

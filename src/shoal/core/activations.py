@@ -253,10 +253,7 @@ class PerUnit(Activation):
 
     @cached_property
     def _kinds(self) -> list[tuple[Activation, Indices]]:
-        return [
-            (kind, np.flatnonzero([unit == kind for unit in self.units]))
-            for kind in dict.fromkeys(self.units)
-        ]
+        return [(kind, np.flatnonzero([unit == kind for unit in self.units])) for kind in dict.fromkeys(self.units)]
 
     def apply(self, z: Array, out: Array) -> None:
         for kind, units in self._kinds:

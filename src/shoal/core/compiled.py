@@ -8,11 +8,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., Any])
 
 # These flags let loops vectorize and, unlike fastmath=True, keep NaN and infinity meaningful.
-_SETTINGS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
-}
+_SETTINGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz", "arcp"}}
 
 
 def kernel(function: F) -> F:

@@ -45,19 +45,17 @@ class Estimator(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
-        vars(self).update(
-            (name, value) for name, value in arguments.items() if name not in ("self", "__class__")
-        )
+        self.__dict__.update((name, value) for name, value in arguments.items() if name not in ("self", "__class__"))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """A fit that fails leaves the model as it was."""
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _training_inputs(self, X: Any) -> Array:
@@ -115,9 +113,7 @@ def column_of(values: Any, what: str, n_rows: int, *, dtype: Any = None, several
     except (ValueError, TypeError) as error:
         raise DataError(f"{what} cannot be used: {error}") from None
     if len(array) != n_rows or (array.ndim > 1 and not several):
-        raise DataError(
-            f"{what} has shape {array.shape}, but X has {count(n_rows, 'row')}. Give one for each."
-        )
+        raise DataError(f"{what} has shape {array.shape}, but X has {count(n_rows, 'row')}. Give one for each.")
     return array
 
 
@@ -129,9 +125,7 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Array:
     weights = column_of(sample_weight, "sample_weight", n_rows, dtype=np.float64)
     check_finite(weights[:, None], "sample_weight")
     if weights.min() < 0:
-        raise DataError(
-            f"sample_weight is negative in row {weights.argmin()} (counting from 0). Use 0 or more."
-        )
+        raise DataError(f"sample_weight is negative in row {weights.argmin()} (counting from 0). Use 0 or more.")
     if not weights.any():
         raise DataError("Every sample weight is zero. Give at least some rows a positive weight.")
     return weights

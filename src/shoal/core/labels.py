@@ -25,20 +25,14 @@ def coded_classes(y: Any, weights: Array, *, several: bool = True) -> tuple[Arra
         if not several:
             raise DataError(f"y has shape {labels.shape}. Give one label for each row.")
         if labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
-            raise DataError(
-                "With several columns, y must hold only 0 and 1. Fit one model per column instead."
-            )
+            raise DataError("With several columns, y must hold only 0 and 1. Fit one model per column instead.")
         return np.arange(labels.shape[1]), labels.astype(int)
     try:
         classes, codes = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
     except TypeError:
-        raise DataError(
-            "Unknown label type: y mixes types or has gaps. Give every row a label of one type."
-        ) from None
+        raise DataError("Unknown label type: y mixes types or has gaps. Give every row a label of one type.") from None
     if len(present := np.unique(codes[weights > 0])) < 2:
-        raise DataError(
-            f"y has only one class, {str(classes[present[0]])!r}. A classifier needs rows of two or more."
-        )
+        raise DataError(f"y has only one class, {str(classes[present[0]])!r}. A classifier needs rows of two or more.")
     if len(classes) > MOST_CLASSES:
         raise DataError(
             f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it an identifier or a number?"
@@ -54,9 +48,7 @@ def stream_classes(y: Any, classes: Any, known: Array | None) -> Array:
             raise DataError("The first rows have only one class. Give partial_fit all labels in `classes`.")
         return coded_classes(labels, np.ones(len(labels)), several=False)[0]
     if classes is not None and not np.array_equal(np.unique(classes), np.sort(known)):
-        raise ParameterError(
-            f"classes is not the same as before: {listing(known)}. Leave it out after the first call."
-        )
+        raise ParameterError(f"classes is not the same as before: {listing(known)}. Leave it out after the first call.")
     return known
 
 
@@ -84,16 +76,12 @@ def class_emphasis(class_weight: Any, classes: Array, codes: Indices | None, wei
         totals = np.bincount(codes, weights)
         return weights.sum() / (np.count_nonzero(totals) * totals[codes])
     if not isinstance(class_weight, Mapping):
-        raise ParameterError(
-            f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}."
-        )
+        raise ParameterError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}.")
     # By spelling too, because a dict that came as JSON has only text for keys.
     places = {key: place for place, label in enumerate(classes.tolist()) for key in (label, str(label))}
     factors = np.ones(len(classes))
     for label, factor in class_weight.items():
         if label not in places:
-            raise ParameterError(
-                f"class_weight names {label!r}, which is not in y. {suggest(label, classes)}"
-            )
+            raise ParameterError(f"class_weight names {label!r}, which is not in y. {suggest(label, classes)}")
         factors[places[label]] = number(f"class_weight[{label!r}]", factor)
     return factors[codes]

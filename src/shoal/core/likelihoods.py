@@ -144,9 +144,7 @@ class CumulativeLogit(_CrossEntropy):
         return np.sum([root * root for root in self.curvature_roots(z, y)], axis=0)
 
     def hessian_product(self, z: Array, y: Array, direction: Array) -> Array:
-        return np.sum(
-            [r * (r * direction).sum(axis=1, keepdims=True) for r in self.curvature_roots(z, y)], axis=0
-        )
+        return np.sum([r * (r * direction).sum(axis=1, keepdims=True) for r in self.curvature_roots(z, y)], axis=0)
 
     def predict(self, z: Array) -> Array:
         return np.maximum.accumulate(expit(z), axis=-1)
@@ -183,9 +181,7 @@ class ZeroOne(Loss):
         return None
 
     def predict(self, z: Array) -> Array:
-        return (z.argmax(axis=1)[:, None] == np.arange(z.shape[1]) if self.exclusive else z > 0).astype(
-            z.dtype
-        )
+        return (z.argmax(axis=1)[:, None] == np.arange(z.shape[1]) if self.exclusive else z > 0).astype(z.dtype)
 
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
         return self.on_predictions(self.predict(z), y)

@@ -20,7 +20,5 @@ def as_loss(given: Any) -> Loss:
     if isinstance(given, Loss):
         return given
     if callable(given):
-        raise ParameterError(
-            "A loss needs its derivative: pass shoal.CustomLoss(label, function, derivative)."
-        )
+        raise ParameterError("A loss needs its derivative: pass shoal.CustomLoss(label, function, derivative).")
     return named("loss", given, LOSSES)

@@ -61,9 +61,7 @@ class Network(ABC):
         ahead, behind = weights + step * direction, weights - step * direction
         first, second = self.forward(ahead, inputs), self.forward(behind, inputs)
         change = respond(first.outputs - second.outputs) / 2
-        difference = self.backward(ahead, first, delta + change) - self.backward(
-            behind, second, delta - change
-        )
+        difference = self.backward(ahead, first, delta + change) - self.backward(behind, second, delta - change)
         return difference / (2 * step)
 
     @property
@@ -80,11 +78,7 @@ class Network(ABC):
 
     def removable(self, what: str) -> list[Indices]:
         """The groups of weights whose removal takes out one of the "weights", "units" or "inputs"."""
-        return (
-            list(np.delete(np.arange(self.n_weights), self.output_biases)[:, None])
-            if what == "weights"
-            else []
-        )
+        return list(np.delete(np.arange(self.n_weights), self.output_biases)[:, None]) if what == "weights" else []
 
     def without_idle_units(self, weights: Array) -> tuple[Array, Mask]:
         """The same function with the weights that do no work set to zero, and a mask of those."""

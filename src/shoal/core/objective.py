@@ -62,7 +62,7 @@ class Objective:
         loss_unit: float = 1.0,
     ) -> None:
         self.network, self.loss, self.dtype = network, loss, np.dtype(dtype)
-        self.rows = rows.astype(dtype)
+        self.rows, self.epsilon = rows.astype(dtype), float(np.finfo(self.dtype.name).eps)
         self.workers, self.loss_unit = workers or Workers(), loss_unit
         self.differentiable = network.differentiable and loss.differentiable
         self.free = _selector(free)
@@ -110,7 +110,7 @@ class Objective:
     def row_major(self) -> Rows:
         """The rows as loops that go sample by sample want them."""
         parts = self.rows.inputs, self.rows.targets, self.rows.weights
-        return Rows(*(np.require(part, np.float64, "CW") for part in parts))
+        return Rows(*(np.require(part, np.float64, ["C", "W"]) for part in parts))
 
     def value(self, point: Point) -> float:
         """Loss plus penalty, under the decay now in force."""
@@ -121,9 +121,7 @@ class Objective:
             return self.gradient(self.at(point.weights))
         return point.loss_gradient + 2 * self.decay * point.weights
 
-    def curvature(
-        self, weights: Array, dtype: DTypeLike = np.float64, sample: slice = slice(None)
-    ) -> Curvature:
+    def curvature(self, weights: Array, dtype: DTypeLike = np.float64, sample: slice = slice(None)) -> Curvature:
         """The loss's Gauss-Newton matrix, without the penalty. From a `sample` of rows, it is scaled up."""
         rows = self.rows[sample]
         inflation = 1.0 if len(rows) == len(self.rows) else self.total_weight / float(rows.weights.sum())

@@ -18,9 +18,7 @@ MODELS = {
     ),
     "perceptron": Model("Rosenblatt's perceptron: a plane between classes", {"classification": "Perceptron"}),
     "adaline": Model("Widrow and Hoff's linear unit, trained by LMS", {"classification": "Adaline"}),
-    "reward": Model(
-        "A network that hears only whether it guessed right", {"classification": "RewardNetwork"}
-    ),
+    "reward": Model("A network that hears only whether it guessed right", {"classification": "RewardNetwork"}),
 }
 
 

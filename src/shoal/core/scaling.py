@@ -78,7 +78,7 @@ def warped_scaling(values: Array, weights: Array) -> Scaling:
     """Standard scaling, after a logarithm-like warp of the columns that are skewed or have outliers."""
     sample = sorted_sample(values, weights)
     sample[0], sample[-1] = values.min(axis=0), values.max(axis=0)
-    chosen = {j: warp for j in range(values.shape[1]) if (warp := _column_warp(sample[:, j]))}
+    chosen = {j: found for j in range(values.shape[1]) if (found := _column_warp(sample[:, j]))}
     if not chosen:
         return standard_scaling(values, weights, tame=False)
     warp = Warp(np.array(list(chosen)), *np.array(list(chosen.values())).T)
@@ -105,9 +105,7 @@ def _column_warp(ordered: Array) -> tuple[float, float] | None:
     places = ordered[[len(ordered) // 50, len(ordered) // 2, -1 - len(ordered) // 50]]
     knees, widths = np.repeat(places, 5), np.tile(spread * 0.25 ** np.arange(5), 3)
     # The surcharge prefers the mildest warp among those that do about as well.
-    misfits = misfit(np.arcsinh((ordered - knees[:, None]) / widths[:, None])) + np.tile(
-        0.01 * np.arange(5), 3
-    )
+    misfits = misfit(np.arcsinh((ordered - knees[:, None]) / widths[:, None])) + np.tile(0.01 * np.arange(5), 3)
     best = int(misfits.argmin())
     return (knees[best], widths[best]) if misfits[best] < 0.7 * plain else None
 

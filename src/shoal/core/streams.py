@@ -20,9 +20,7 @@ def warm_up(kept: Rows | None, new: Rows) -> tuple[Rows, Rows | None]:
 
 def open_ended(scaling: Scaling) -> Scaling:
     """A column that has been constant so far may yet move, so it must not be dropped."""
-    return replace(
-        scaling, unit=np.where(scaling.unit > 0, scaling.unit, np.maximum(np.abs(scaling.centre), 1))
-    )
+    return replace(scaling, unit=np.where(scaling.unit > 0, scaling.unit, np.maximum(np.abs(scaling.centre), 1)))
 
 
 def stream_scaling(values: Array, weights: Array) -> Scaling:

@@ -1,24 +1,26 @@
-"""Parallel work on threads, with BLAS held to one thread each.
+"""Parallel work on threads and helper processes, with BLAS held to one thread each.
 
 Work is always cut up by its size and never by the number of threads, so results do not depend on `n_jobs`.
 """
 
-import itertools
+import multiprocessing
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any, TypeVar
 
-import joblib
+import loky
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from shoal.core import helpers
+from shoal.core.blas import limit_this_thread, one_blas_thread
 from shoal.core.parameters import whole
 
 T = TypeVar("T")
@@ -28,40 +30,9 @@ Listener = Callable[[str, int, int], None]  # the stage's name, the tasks done, 
 progress_listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
 
 
-class _OneBlasThread:
-    """The limit is process-wide, so fits that overlap share it and the last one to end lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = _controller().limit(limits=1, user_api="blas")
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded to be found)
-
-    return ThreadpoolController()
-
-
 @cache
 def _cores() -> int:
-    return joblib.cpu_count()
-
-
-_one_blas_thread = _OneBlasThread()
+    return 1 if _is_child() else loky.cpu_count()
 
 
 @dataclass
@@ -72,6 +43,10 @@ class Workers:
     interrupted: threading.Event = field(default_factory=threading.Event)
     progress: Listener | None = None  # hears how far the work has come
     started: float = field(default_factory=perf_counter)
+    n_threads: int = 1
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Workers, ()
 
     def map(self, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
         if self.pool is None or len(tasks) == 1:
@@ -89,25 +64,86 @@ class Workers:
             self.interrupted.set()
             return [future.result() for future in futures]
 
-    def within(self, tasks: Sequence[object]) -> "Workers":
-        """The workers that each of `tasks` may use: a lone task has them all, one of many only its thread."""
-        return self if len(tasks) == 1 else Workers(None, self.interrupted, None, self.started)
+    def alone(self) -> "Workers":
+        """For one task among many, which has only the thread it runs on."""
+        return Workers(interrupted=self.interrupted, started=self.started)
 
-    def counted(self, stage: str, function: Callable[[T], R], tasks: Sequence[T]) -> list[R]:
-        """`map`, reporting each finished task."""
-        done = itertools.count(1)
+    def spread(
+        self, stage: str, job_for: Callable[[T], partial[R]], tasks: Sequence[T], *, portable: bool = True
+    ) -> list[R]:
+        """Run each task's job here or, if `portable`, in whichever helper process is free first.
 
-        def run(task: T) -> R:
-            try:
-                result = function(task)
-            except KeyboardInterrupt:  # between steps, on the main thread; the task now knows to be brief
-                self.interrupted.set()
-                result = function(task)
+        A job is a module's function with all arguments given but the last, a Workers.
+        """
+        waiting, results, over = deque(range(len(tasks))), {}, threading.Event()
+        sent: dict[int, Any] = {}
+        turn = threading.Lock()
+
+        def finish(number: int, result: R) -> None:
+            results[number] = result
             if self.progress:
-                self.progress(stage, next(done), len(tasks))
-            return result
+                self.progress(stage, len(results), len(tasks))
 
-        return self.map(run, tasks)
+        def serve(helper: helpers.Helper, module: str) -> None:
+            try:
+                ready = helper.load(module)
+                while not (over.is_set() or wait([ready], 0.005).done):
+                    pass
+                while True:
+                    with turn:
+                        if over.is_set() or not waiting or self.interrupted.is_set():
+                            return
+                        sent[number := waiting.popleft()] = helper
+                    finish(number, helper.submit(_run_job, job_for(tasks[number])).result())
+            except Exception:  # the task is run again here, where a real fault shows itself
+                helper.kill()
+            finally:
+                helper.in_use.release()
+
+        def run_here(number: int) -> None:
+            try:
+                finish(number, job_for(tasks[number])(self.alone()))
+            except KeyboardInterrupt:  # outside a training loop; the job now knows to be brief
+                self.interrupted.set()
+                finish(number, job_for(tasks[number])(self.alone()))
+
+        claimed = helpers.claim(min(self.n_threads, len(tasks)) - 1) if portable and tasks and not _is_child() else []
+        servers = [
+            threading.Thread(target=serve, args=(one, job_for(tasks[0]).func.__module__), daemon=True)
+            for one in claimed
+        ]
+        try:
+            for server in servers:
+                server.start()
+            while True:
+                with turn:
+                    if not waiting:
+                        break
+                    number = waiting.popleft()
+                run_here(number)
+            over.set()
+            for server in servers if not self.interrupted.is_set() else ():
+                server.join()
+        except KeyboardInterrupt:
+            self.interrupted.set()
+        finally:
+            over.set()
+            for number in sent.keys() - results.keys():
+                sent[number].kill()
+        for number in range(len(tasks)):
+            if number not in results:
+                run_here(number)
+        return [results[number] for number in range(len(tasks))]
+
+
+def _run_job(job: partial[R]) -> R:
+    with start_workers(1) as workers:
+        return job(workers)
+
+
+def _is_child() -> bool:
+    """A worker of someone else's pool, such as a parallel grid search, leaves the cores to that pool."""
+    return multiprocessing.parent_process() is not None
 
 
 def _print_progress(stage: str, done: int, total: int) -> None:
@@ -123,11 +159,15 @@ def start_workers(n_jobs: int | None, verbose: bool = False) -> Iterator[Workers
         threads = max(1, _cores() + 1 + threads)
     threads = whole("n_jobs", threads)
     listener = _print_progress if verbose else progress_listener.get()
-    workers = Workers(ThreadPoolExecutor(threads) if threads > 1 else None, progress=listener)
+    workers = Workers(
+        ThreadPoolExecutor(threads, initializer=limit_this_thread) if threads > 1 else None,
+        progress=listener,
+        n_threads=threads,
+    )
     # glibc returns freed memory to the system unless it has seen a larger block freed. Without this one,
     # training spends up to a third of its time faulting the same temporary arrays in again.
     np.empty(30 << 20, np.uint8)
-    with _one_blas_thread:
+    with one_blas_thread():
         try:
             yield workers
         except BaseException:

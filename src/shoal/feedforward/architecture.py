@@ -47,8 +47,7 @@ def build_network(sizes: tuple[int, ...], activation: Any, output: Activation, s
     network = MLP(sizes, (*map(layer_activation, activation, hidden), output), _skips(skip, len(sizes) - 1))
     if network.n_weights > MOST_WEIGHTS:
         raise ParameterError(
-            f"hidden={hidden} makes {network.n_weights:,} weights, and the limit is {MOST_WEIGHTS:,}. "
-            "Use fewer units."
+            f"hidden={hidden} makes {network.n_weights:,} weights, and the limit is {MOST_WEIGHTS:,}. Use fewer units."
         )
     return network
 
@@ -59,9 +58,7 @@ def _skips(skip: Any, last: int) -> tuple[tuple[int, int], ...]:
     if isinstance(skip, str) and skip == "all":
         return tuple((source, target) for target in range(2, last + 1) for source in range(target - 1))
     try:
-        return tuple(
-            sorted({(whole("skip", source, 0), whole("skip", target, 0)) for source, target in skip})
-        )
+        return tuple(sorted({(whole("skip", source, 0), whole("skip", target, 0)) for source, target in skip}))
     except (TypeError, ValueError):
         raise ParameterError(
             f"skip must be True, False, 'all' or pairs of layer numbers such as [(0, 2)], not {skip!r}."

@@ -51,9 +51,7 @@ _STOPPING = ("max_iter", "tol", "patience", "gradient_tol", "target_loss", "max_
 
 def can_stream(model: "BaseMLP") -> bool:
     if architecture.is_auto(model.hidden) or model.n_networks != 1 or model.grow or model.prune:
-        raise AttributeError(
-            "partial_fit trains one network of a fixed size. Set hidden, such as hidden=(10,)."
-        )
+        raise AttributeError("partial_fit trains one network of a fixed size. Set hidden, such as hidden=(10,).")
     try:
         return bool(online_trainer(model.trainer))
     except ParameterError as error:
@@ -97,9 +95,7 @@ class BaseMLP(Estimator, ABC):
     verbose: bool
     random_state: Any
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, validation_set: Any = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, validation_set: Any = None) -> Self:
         """Fit to a numeric array or frame.
 
         Parameters
@@ -116,13 +112,7 @@ class BaseMLP(Estimator, ABC):
         return self.fit_recoded(X, y, sample_weight, groups, None, validation_set)
 
     def fit_recoded(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        recoder: Recoder | None,
-        validation_set: Any = None,
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, recoder: Recoder | None, validation_set: Any = None
     ) -> Self:
         """`fit`, with inputs that `recoder` learns again inside each of the committee's folds."""
         with self._all_or_nothing(), start_workers(self.n_jobs, bool(self.verbose)) as workers:
@@ -139,9 +129,7 @@ class BaseMLP(Estimator, ABC):
             else:
                 run = self._fit_networks(problem, self._validation_rows(validation_set, problem), workers)
         self.history_, self.n_iter_ = run.history, run.n_iter
-        self.stop_reason_ = (
-            StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason
-        ).value
+        self.stop_reason_ = (StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason).value
         self._warn_about_stop()
         return self
 
@@ -217,19 +205,13 @@ class BaseMLP(Estimator, ABC):
         network = recipe.network
         assert isinstance(network, MLP)
         if len(network.sizes) == 2:
-            return replace(
-                self._completed(recipe, problem), loss_unit=problem.loss.unit(problem.target_scaling)
-            )
+            return replace(self._completed(recipe, problem), loss_unit=problem.loss.unit(problem.target_scaling))
         if not architecture.is_auto(self.activation):
-            chosen = architecture.build_network(
-                network.sizes, self.activation, network.activations[-1], False
-            )
+            chosen = architecture.build_network(network.sizes, self.activation, network.activations[-1], False)
             kept = network.fixed_layers
             network = replace(network, activations=network.activations[:kept] + chosen.activations[kept:])
         successor = recipe.successor and self._as_candidate(recipe.successor, problem)
-        return self._adjusted(
-            self._completed(replace(recipe, network=network, successor=successor), problem), problem
-        )
+        return self._adjusted(self._completed(replace(recipe, network=network, successor=successor), problem), problem)
 
     def _refuse_settings_of_one_network(self, validation_set: Any) -> None:
         given = ["validation_set"] * (validation_set is not None)
@@ -242,9 +224,7 @@ class BaseMLP(Estimator, ABC):
     def _fit_committee(self, problem: Problem, workers: Workers, recoder: Recoder | None) -> Run:
         seed, cases, n_outputs = seed_from(self.random_state), problem.cases, self._n_outputs(problem)
         if not problem.loss.differentiable:
-            raise ParameterError(
-                f"The {problem.loss} loss trains one network. Set hidden too, such as hidden=(4,)."
-            )
+            raise ParameterError(f"The {problem.loss} loss trains one network. Set hidden too, such as hidden=(4,).")
         folds = make_folds(cases, np.random.default_rng(seed))
         rows = problem.rows(folds, literal=not isinstance(self.weight_decay, str))
         output = self._output_activation(n_outputs)
@@ -258,17 +238,12 @@ class BaseMLP(Estimator, ABC):
         candidates = [self._as_candidate(recipe, problem) for recipe in recipes]
         chosen = select_committee(candidates, problem.loss, rows, folds, seed, workers, inputs_for)
         self._adopt(Committee(chosen.teams, problem.loss, problem.target_scaling))
-        scored, answers = (
-            chosen.scored,
-            {name: self._answers(raw) for name, raw in chosen.predictions.items()},
-        )
+        scored, answers = (chosen.scored, {name: self._answers(raw) for name, raw in chosen.predictions.items()})
         case, method = folds.case[scored], folds.describe(chosen.n_folds)
         held = self.out_of_fold_ = OutOfFold(
             cases.source[case], folds.weights[scored], folds.fold[scored], answers, method
         )
-        scores = {
-            name: self._scores(each, cases.rows.targets[case], held.weights) for name, each in answers.items()
-        }
+        scores = {name: self._scores(each, cases.rows.targets[case], held.weights) for name, each in answers.items()}
         self.held_out_ = HeldOut(method, held.n_rows, **scores)
         self._after_committee(rows, scored, chosen.predictions["model"])
         return chosen.leading_run
@@ -301,9 +276,7 @@ class BaseMLP(Estimator, ABC):
             if len(outcome.attempts) > 1:
                 self.restarts_ = restart_table(outcome.attempts, problem.target_scaling)
             if leader.by_evidence and leader.objective.n_free:
-                self.evidence_ = assess(
-                    leader.objective, leader.run.best, leader.curvature, problem.target_scaling
-                )
+                self.evidence_ = assess(leader.objective, leader.run.best, leader.curvature, problem.target_scaling)
             self._after_networks(outcome)
         return leader.run
 
@@ -322,9 +295,7 @@ class BaseMLP(Estimator, ABC):
             checked_decay(self.weight_decay),
         )
         if decay in ("evidence", "relevance"):
-            raise ParameterError(
-                f"weight_decay={decay!r} needs all rows at once. For partial_fit, give a number."
-            )
+            raise ParameterError(f"weight_decay={decay!r} needs all rows at once. For partial_fit, give a number.")
         inputs = self._validated(X, reset=True) if first else self._inputs(X)
         rows = Rows(inputs, self._targets(y, len(inputs)), checked_weights(sample_weight, len(inputs)))
         rows = rows[rows.weights > 0]
@@ -358,16 +329,11 @@ class BaseMLP(Estimator, ABC):
         return Cases(rows, np.arange(len(rows)), None, self._classes(rows.targets), counted=True)
 
     def _warn_about_stop(self) -> None:
-        reasons = {
-            self.stop_reason_,
-            *(reason for team in self.committee_.teams for reason in team.stop_reasons),
-        }
+        reasons = {self.stop_reason_, *(reason for team in self.committee_.teams for reason in team.stop_reasons)}
         if StopReason.DIVERGED in reasons:
             warnings.warn(DIVERGENCE, ShoalWarning, stacklevel=4)
         if StopReason.INTERRUPTED in reasons:
-            warnings.warn(
-                "Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel=4
-            )
+            warnings.warn("Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel=4)
 
     def member_weights(self, member: int = 0) -> list[Array]:
         """`weights_` of one member, counted from the largest share. See `Committee.member` for its scaling."""
@@ -382,9 +348,7 @@ class BaseMLP(Estimator, ABC):
         """A single network's weights in the data's units: a (1 + fan-in, units) matrix per layer, biases first."""
         check_is_fitted(self)
         if len(self.committee_.shares) > 1:
-            raise AttributeError(
-                "A committee has no one set of weights. Fit one network, such as hidden=(10,)."
-            )
+            raise AttributeError("A committee has no one set of weights. Fit one network, such as hidden=(10,).")
         return self.member_weights()
 
     @property
@@ -403,9 +367,7 @@ class BaseMLP(Estimator, ABC):
         for team in self.committee_.teams:
             assert isinstance(team.network, MLP)
             for layer, columns in team.network.input_connections():
-                used |= layer.matrix(team.weights.any(axis=0))[:, columns].any(axis=0) & (
-                    team.scaling.unit > 0
-                )
+                used |= layer.matrix(np.abs(team.weights).sum(axis=0))[:, columns].any(axis=0) & (team.scaling.unit > 0)
         return used
 
     def summary(self) -> Text:
@@ -416,9 +378,7 @@ class BaseMLP(Estimator, ABC):
 
     def describe(self) -> str:
         n_free = None if self.free_ is None else int(self.free_.sum())
-        return describe_committee(
-            self.committee_, self.n_iter_, self.stop_reason_, self.evidence_, n_free, self.sizes_
-        )
+        return describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_, n_free, self.sizes_)
 
     def _exclusive_classes(self) -> bool:
         return False

@@ -26,19 +26,13 @@ _DEEP = ((4, 3), (8, 6), (12, 8), (16, 12), (16, 16, 12), (24, 16, 12), (32, 24,
 _TOL = 1e-4
 
 
-def candidate_recipes(
-    rows: Rows, n_outputs: int, output: Activation, *, classes: bool, scale: bool
-) -> list[Recipe]:
+def candidate_recipes(rows: Rows, n_outputs: int, output: Activation, *, classes: bool, scale: bool) -> list[Recipe]:
     """The constant and the linear baseline come first."""
     shapes = _Shapes(rows, n_outputs, output, scale)
     linear = Recipe(shapes.network(()), shapes.plain, stopping=Stopping(100, _TOL / 10), label="linear")
-    biases = linear.network.weight_groups("unit") * (1 + shapes.n_inputs) == np.arange(
-        linear.network.n_weights
-    )
+    biases = linear.network.weight_groups("unit") * (1 + shapes.n_inputs) == np.arange(linear.network.n_weights)
     free = biases & (output != Identity())  # behind an identity they start at their best values
-    constant = replace(
-        linear, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant"
-    )
+    constant = replace(linear, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
     deeper = shapes.smooth(_DEEP, Tanh(), 100, budget=3, caution=1.5)
     small = [
         shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),
@@ -78,12 +72,7 @@ class _Shapes:
         return MLP((self.n_inputs, *hidden, self.n_outputs), (*layers, self.output))
 
     def smooth(
-        self,
-        choices: Sequence[tuple[int, ...]],
-        activation: Activation,
-        steps: int,
-        budget: float = 1,
-        **settings: Any,
+        self, choices: Sequence[tuple[int, ...]], activation: Activation, steps: int, budget: float = 1, **settings: Any
     ) -> Recipe | None:
         """The largest of `choices` that Levenberg-Marquardt can train within the budget, if any."""
         for hidden in reversed(choices):
@@ -106,9 +95,7 @@ class _Shapes:
         room = budget * self.thousands * self.n_outputs**0.5
         width = 64 if room < 12 else 128 if room < 100 else 256
         updates = 450 * (budget * self.thousands) ** 0.65
-        return replace(
-            self._stochastic(self.network((width, width), ReLU()), updates, shrink), successor=successor
-        )
+        return replace(self._stochastic(self.network((width, width), ReLU()), updates, shrink), successor=successor)
 
     def binned(self, budget: float = 1, shrink: float = 1, successor: Recipe | None = None) -> Recipe | None:
         bins = int(min(16 * self.thousands**0.65, 64, 512 / self.n_inputs))
@@ -116,9 +103,7 @@ class _Shapes:
         if bins < 3 or len(ramps) <= self.n_inputs:
             return None
         sizes = (self.n_inputs, len(ramps), 64, max(32, 2 * self.n_outputs), self.n_outputs)
-        network = MLP(
-            sizes, (SaturatingLinear(), ReLU(), ReLU(), self.output), skips=((0, 2),), fixed_layers=1
-        )
+        network = MLP(sizes, (SaturatingLinear(), ReLU(), ReLU(), self.output), skips=((0, 2),), fixed_layers=1)
         start = np.concatenate([ramps.ravel(), np.full(network.n_weights - ramps.size, np.nan)])
         recipe = self._stochastic(network, 450 * budget * self.thousands**0.65, shrink)
         label = f"{'-'.join(map(str, sizes))} relu on binned inputs"

@@ -31,6 +31,4 @@ def is_separable(X: Any, y: Any, *, bias: bool = True) -> bool:
         inputs = np.column_stack([np.ones(len(inputs)), inputs - inputs.mean(axis=0)])
     sizes = np.abs(inputs).max(axis=0)
     signed = inputs / np.where(sizes > 0, sizes, 1) * (2 * codes - 1)[:, None]
-    return bool(
-        linprog(np.zeros(len(sizes)), -signed, -np.ones(len(signed)), bounds=(None, None)).status == 0
-    )
+    return bool(linprog(np.zeros(len(sizes)), -signed, -np.ones(len(signed)), bounds=(None, None)).status == 0)

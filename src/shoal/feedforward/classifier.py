@@ -90,11 +90,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def predict(self, X: Any) -> Array:
         probabilities = self.predict_proba(X)
-        return (
-            (probabilities > 0.5).astype(int)
-            if self.multilabel_
-            else self.classes_[probabilities.argmax(axis=1)]
-        )
+        return (probabilities > 0.5).astype(int) if self.multilabel_ else self.classes_[probabilities.argmax(axis=1)]
 
     def _answers(self, predictions: Array) -> Array:
         outputs = predictions.clip(0, 1)
@@ -106,12 +102,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return outputs / outputs.sum(axis=1, keepdims=True)
 
     @available_if(can_stream)
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One pass over the rows in their order. The first call needs `classes`, unless `y` has them all."""
         if isinstance(self.class_weight, str):
-            raise ParameterError(
-                "class_weight='balanced' needs all rows at once. For partial_fit, give a dict."
-            )
+            raise ParameterError("class_weight='balanced' needs all rows at once. For partial_fit, give a dict.")
         with self._all_or_nothing():
             if self.__sklearn_is_fitted__():
                 stream_classes(y, classes, self.classes_)
@@ -135,14 +129,12 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if self.multilabel_:
             labels, columns = coded_classes(y, np.ones(n_rows))
             if columns.shape != (n_rows, len(self.classes_)):
-                raise DataError(
-                    f"y must have a 0/1 column for each of {len(self.classes_)} labels, not {len(labels)}."
-                )
+                raise DataError(f"y must have a 0/1 column for each of {len(self.classes_)} labels, not {len(labels)}.")
             return columns.astype(float)
         one_output = len(self.classes_) == 2 and not isinstance(self._loss(), SoftmaxCrossEntropy)
-        return (
-            known_codes(y, self.classes_, n_rows)[:, None] == np.arange(one_output, len(self.classes_))
-        ).astype(float)
+        return (known_codes(y, self.classes_, n_rows)[:, None] == np.arange(one_output, len(self.classes_))).astype(
+            float
+        )
 
     def _classes(self, targets: Array) -> Indices | None:
         if self.multilabel_:
@@ -153,18 +145,14 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return class_emphasis(self.class_weight, self.classes_, cases.classes, cases.rows.weights)
 
     def _problem(self, cases: Cases, *, stream: bool = False) -> Problem:
-        return Problem(
-            cases, self._loss(), Scaling.identity(cases.rows.targets.shape[1]), self._emphasis(cases)
-        )
+        return Problem(cases, self._loss(), Scaling.identity(cases.rows.targets.shape[1]), self._emphasis(cases))
 
     def _loss(self) -> Loss:
         one_of_many = not self.multilabel_ and len(self.classes_) > 2
         if isinstance(self.loss, str) and self.loss == "auto":
             return SoftmaxCrossEntropy() if one_of_many else BinaryCrossEntropy()
         loss = as_loss(self.loss)
-        if not (loss.scalable or loss.degree is None) or (
-            self.multilabel_ and isinstance(loss, SoftmaxCrossEntropy)
-        ):
+        if not (loss.scalable or loss.degree is None) or (self.multilabel_ and isinstance(loss, SoftmaxCrossEntropy)):
             raise ParameterError(f"The {loss} loss does not suit these classes. Use loss='auto'.")
         return ZeroOne(one_of_many) if isinstance(loss, ZeroOne) else loss
 

@@ -45,9 +45,7 @@ class Grow:
     def run(self, recipe: Recipe, search: SizeSearch) -> None:
         largest = recipe.network
         assert isinstance(largest, MLP)
-        plain = recipe.free is None or (
-            recipe.free.all() and (recipe.start is None or np.isnan(recipe.start).all())
-        )
+        plain = recipe.free is None or (recipe.free.all() and (recipe.start is None or np.isnan(recipe.start).all()))
         if len(largest.sizes) != 3 or isinstance(largest.activations[0], PerUnit) or not plain:
             raise ParameterError(
                 "grow needs one hidden layer with one activation, such as hidden=(20,) for up to 20 units, "
@@ -55,11 +53,7 @@ class Grow:
             )
         (n_inputs, most, n_outputs), (activation, output) = largest.sizes, largest.activations
         cascade, recipe = self.method == "cascade", replace(recipe, start=None, free=None)
-        network = (
-            MLP((n_inputs, n_outputs), (output,))
-            if cascade
-            else replace(largest, sizes=(n_inputs, 1, n_outputs))
-        )
+        network = MLP((n_inputs, n_outputs), (output,)) if cascade else replace(largest, sizes=(n_inputs, 1, n_outputs))
         trained = search.train(replace(recipe, network=network))
         for _ in range(most - (not cascade)):
             if search.is_hopeless(self.patience * (1 + cascade)):
@@ -100,9 +94,7 @@ class Grow:
 def _widened(network: MLP, weights: Array, unit: Array, activation: Activation) -> tuple[MLP, Array]:
     hidden, outputs = (layer.matrix(weights) for layer in network.layers)
     grown = replace(network, sizes=(network.sizes[0], len(hidden) + 1, network.sizes[2]))
-    return grown, np.concatenate(
-        [hidden.ravel(), unit, np.insert(outputs, 1 + len(hidden), 0.01, axis=1).ravel()]
-    )
+    return grown, np.concatenate([hidden.ravel(), unit, np.insert(outputs, 1 + len(hidden), 0.01, axis=1).ravel()])
 
 
 def _cascaded(network: MLP, weights: Array, unit: Array, activation: Activation) -> tuple[MLP, Array]:

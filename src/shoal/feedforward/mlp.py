@@ -63,9 +63,7 @@ class MLP(Network):
     def __post_init__(self) -> None:
         last = len(self.sizes) - 1
         if last < 1 or min(self.sizes) < 1 or len(self.activations) != last:
-            raise ParameterError(
-                "A network needs inputs, outputs, and an activation for each layer of units."
-            )
+            raise ParameterError("A network needs inputs, outputs, and an activation for each layer of units.")
         for source, target in self.skips:
             if not 0 <= source < target - 1 < last:
                 raise ParameterError(
@@ -126,23 +124,19 @@ class MLP(Network):
         for number, layer in enumerate(self.layers[:-1]):
             matrix, (units, fan_in) = layer.matrix(weights), layer.shape
             length = 0.7 * units ** (1 / (fan_in - 1))
-            matrix[:, 1:] *= (
-                length / np.linalg.norm(matrix[:, 1:], axis=1, keepdims=True) / (1 if number else 2)
-            )
+            matrix[:, 1:] *= length / np.linalg.norm(matrix[:, 1:], axis=1, keepdims=True) / (1 if number else 2)
             matrix[:, 0] = length * np.linspace(-1, 1, units) * np.sign(matrix[:, 1]) * (units > 1)
         return weights
 
     @property
     def differentiable(self) -> bool:
-        return all(
-            unit.differentiable for each in self.activations for unit in getattr(each, "units", [each])
-        )
+        return all(unit.differentiable for each in self.activations for unit in getattr(each, "units", [each]))
 
     def compiled_sweep(self, loss: Loss) -> CompiledSweep | None:
         return online.compiled_sweep(self, loss)
 
     def weight_groups(self, by: Literal["layer", "unit"]) -> Indices:
-        sizes = [np.prod(layer.shape) for layer in self.layers]
+        sizes = [layer.shape[0] * layer.shape[1] for layer in self.layers]
         if by == "unit":
             sizes = [layer.shape[1] for layer in self.layers for _ in range(layer.shape[0])]
         return np.repeat(np.arange(len(sizes)), sizes)
@@ -151,20 +145,13 @@ class MLP(Network):
         """For each unit of a layer, the places of the weights that leave it."""
         places = np.arange(self.n_weights)
         blocks = [
-            layer.matrix(places)[:, columns]
-            for layer in self.layers
-            for s, columns in layer.sources
-            if s == number
+            layer.matrix(places)[:, columns] for layer in self.layers for s, columns in layer.sources if s == number
         ]
         return list(np.vstack(blocks).T)
 
     def removable(self, what: str) -> list[Indices]:
         """A bias goes only with its unit."""
-        layers = {
-            "inputs": range(1),
-            "units": range(1, len(self.layers)),
-            "weights": range(len(self.layers)),
-        }[what]
+        layers = {"inputs": range(1), "units": range(1, len(self.layers)), "weights": range(len(self.layers))}[what]
         groups = [group for number in layers for group in self._leaving(number)]
         return list(np.concatenate(groups)[:, None]) if what == "weights" else groups
 
@@ -172,15 +159,10 @@ class MLP(Network):
         weights, idle, unit_of = weights.copy(), np.zeros(self.n_weights, bool), self.weight_groups("unit")
         biases = np.searchsorted(unit_of, unit_of)
         hidden = list(enumerate(self.layers[:-1], 1))
-        for (
-            number,
-            layer,
-        ) in hidden:  # a unit that nothing feeds is a constant, which joins the biases it feeds
+        for number, layer in hidden:  # a unit that nothing feeds is a constant, which joins the biases it feeds
             matrix = layer.matrix(weights)
             constants = layer.activation(matrix[:, :1].copy())[:, 0]
-            for incoming, leaving, constant in zip(
-                matrix[:, 1:], self._leaving(number), constants, strict=True
-            ):
+            for incoming, leaving, constant in zip(matrix[:, 1:], self._leaving(number), constants, strict=True):
                 if not incoming.any():
                     weights[biases[leaving]] += constant * weights[leaving]
                     weights[leaving], idle[leaving] = 0, True
@@ -203,9 +185,7 @@ class MLP(Network):
             passes.append(_Pass(fed, net, signal[1:]))
         return Trace(passes[-1].activity.T, passes)
 
-    def _backpropagate(
-        self, weights: Array, trace: Trace, delta: Array
-    ) -> Iterator[tuple[Layer, Array, Array]]:
+    def _backpropagate(self, weights: Array, trace: Trace, delta: Array) -> Iterator[tuple[Layer, Array, Array]]:
         """From the last layer to the first: the layer, its input, and the gradient at its net input."""
         blame = {len(self.layers): delta.T}
         for number in range(len(self.layers), self.fixed_layers, -1):

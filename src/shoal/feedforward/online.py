@@ -12,29 +12,18 @@ from shoal.core.losses import Loss, Squared
 from shoal.core.network import CompiledSweep
 from shoal.core.rows import Rows
 
-_ACTIVATIONS: list[Activation] = [
-    Identity(),
-    Tanh(),
-    Logistic(),
-    ReLU(),
-]  # in the order of the kernel's codes
+_ACTIVATIONS: list[Activation] = [Identity(), Tanh(), Logistic(), ReLU()]  # in the order of the kernel's codes
 _LOSSES = [Squared, BinaryCrossEntropy, SoftmaxCrossEntropy]
 
 
 def compiled_sweep(network: Any, loss: Loss) -> CompiledSweep | None:
-    if (
-        network.skips
-        or type(loss) not in _LOSSES
-        or any(each not in _ACTIVATIONS for each in network.activations)
-    ):
+    if network.skips or type(loss) not in _LOSSES or any(each not in _ACTIVATIONS for each in network.activations):
         return None
     from shoal.feedforward import online_kernel
 
     layout, places, size = _layout(network, online_kernel.LANES)
 
-    def sweep(
-        state: Array, rows: Rows, order: Indices, scale: float, momentum: float, forget: float
-    ) -> float:
+    def sweep(state: Array, rows: Rows, order: Indices, scale: float, momentum: float, forget: float) -> float:
         own = np.zeros((4, size))
         own[:, places] = state
         settings = _LOSSES.index(type(loss)), float(scale), float(momentum), float(forget)
@@ -54,8 +43,6 @@ def _layout(network: Any, lanes: int) -> tuple[Indices, Indices, int]:
         padded = -(-units // lanes) * lanes if units >= lanes else 0
         layout.append((offset, fan_in, units, padded, _ACTIVATIONS.index(layer.activation)))
         strides = (1, padded) if padded else (fan_in, 1)
-        places.append(
-            offset + (np.arange(units)[:, None] * strides[0] + np.arange(fan_in) * strides[1]).ravel()
-        )
+        places.append(offset + (np.arange(units)[:, None] * strides[0] + np.arange(fan_in) * strides[1]).ravel())
         offset += fan_in * max(units, padded)
     return np.array(layout), np.concatenate(places), offset

@@ -101,9 +101,7 @@ def sweep(
             units, padded, kind = np.uint64(layout[layer, 2]), np.uint64(layout[layer, 3]), layout[layer, 4]
             for j in range(units):
                 a = signals[layer + 1, j + one]
-                slope = (
-                    1 - a * a if kind == TANH else a - a * a if kind == LOGISTIC else kind != RELU or a > 0
-                )
+                slope = 1 - a * a if kind == TANH else a - a * a if kind == LOGISTIC else kind != RELU or a > 0
                 net[j] = errors[layer + 1, j + one] * slope
             for j in range(units, padded):
                 net[j] = 0
@@ -114,18 +112,16 @@ def sweep(
                 for i in range(fan_in):
                     errors[layer, i] += error * weights[first + i]
                 for i in range(fan_in):
-                    k = first + i
-                    moves[k] = momentum * moves[k] - rates[k] * (
-                        error * signals[layer, i] + pulls[k] * weights[k]
-                    )
+                    at = first + i
+                    moves[at] = momentum * moves[at] - rates[at] * (error * signals[layer, i] + pulls[at] * weights[at])
             for i in range(fan_in if padded else np.uint64(0)):
                 signal, first, blame = signals[layer, i], offset + i * padded, 0.0
                 for j in range(padded if layer else np.uint64(0)):
                     blame += net[j] * weights[first + j]
                 errors[layer, i] = blame
                 for j in range(padded):
-                    k = first + j
-                    moves[k] = momentum * moves[k] - rates[k] * (net[j] * signal + pulls[k] * weights[k])
+                    at = first + j
+                    moves[at] = momentum * moves[at] - rates[at] * (net[j] * signal + pulls[at] * weights[at])
         for place in range(len(weights)):
             moved, reach = weights[place] + moves[place], rates[place] * forget
             weights[place] = moved - min(max(moved, -reach), reach)

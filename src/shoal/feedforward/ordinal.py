@@ -78,27 +78,21 @@ class MLPOrdinal(MLPClassifier):
         return tags
 
     def _set_classes(self, classes: Array, y: Any, *, multilabel: bool) -> None:
-        dtype = getattr(y, "dtype", None)
+        dtype: Any = getattr(y, "dtype", None)
         levels = dtype.categories if self.levels is None and getattr(dtype, "ordered", False) else self.levels
         if multilabel:
             raise ParameterError("MLPOrdinal takes one target. Fit one model for each column of y.")
-        if levels is None and classes.dtype.kind not in "biuf" and len(classes) > 2:
-            raise ParameterError(
-                f"The order of {listing(classes)} is not known. List them, lowest first, in levels."
-            )
+        if levels is None and isinstance(classes[0], str) and len(classes) > 2:
+            raise ParameterError(f"The order of {listing(classes)} is not known. List them, lowest first, in levels.")
         if levels is not None:
             rank = {str(level): place for place, level in enumerate(levels)}
             if unlisted := [label for label in classes.tolist() if str(label) not in rank]:
-                raise ParameterError(
-                    f"levels lacks {listing(unlisted)}. List every label in y, lowest first."
-                )
+                raise ParameterError(f"levels lacks {listing(unlisted)}. List every label in y, lowest first.")
             classes = classes[np.argsort([rank[str(label)] for label in classes.tolist()])]
         super()._set_classes(classes, y, multilabel=False)
 
     def _targets(self, y: Any, n_rows: int) -> Array:
-        return (known_codes(y, self.classes_, n_rows)[:, None] <= np.arange(len(self.classes_) - 1)).astype(
-            float
-        )
+        return (known_codes(y, self.classes_, n_rows)[:, None] <= np.arange(len(self.classes_) - 1)).astype(float)
 
     def _classes(self, targets: Array) -> Indices:
         return (targets == 0).sum(axis=1)

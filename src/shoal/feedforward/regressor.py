@@ -175,18 +175,14 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             )
         predictions, variance = self._predict_with_variance(inputs)
         scaling = self.committee_.target_scaling
-        return scaling.invert(predictions), self.uncertainty_.std(
-            inputs, predictions, variance
-        ) * scaling.unit
+        return scaling.invert(predictions), self.uncertainty_.std(inputs, predictions, variance) * scaling.unit
 
     def _predict_with_variance(self, inputs: Array) -> tuple[Array, Array]:
         predictions, variance = self.committee_.predict_with_spread(inputs)
         variance *= _SPREAD_SHARE
         if self.posterior_:
             team = self.committee_.teams[0]
-            outputs, leverage = self.posterior_.leverage(
-                team.network, team.weights[0], team.scaling.apply(inputs)
-            )
+            outputs, leverage = self.posterior_.leverage(team.network, team.weights[0], team.scaling.apply(inputs))
             variance += self.posterior_.variance(self.committee_.loss, outputs, leverage)
         return predictions, variance
 
@@ -198,9 +194,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     def _targets(self, y: Any, n_rows: int) -> Array:
         targets = column_of(y, "y", n_rows, dtype=np.float64, several=True).reshape(n_rows, -1)
         if targets.shape[1] != len(self.target_names_):
-            raise DataError(
-                f"y has {targets.shape[1]} columns, but the model has {len(self.target_names_)} targets."
-            )
+            raise DataError(f"y has {targets.shape[1]} columns, but the model has {len(self.target_names_)} targets.")
         check_finite(targets, "y", getattr(y, "columns", None))
         as_loss(self.loss).check_targets(targets)
         return targets
@@ -250,9 +244,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             return
         sample = rows[:_LEVERAGE_ROWS]
         predictions, spread = self.committee_.predict_with_spread(sample.inputs)
-        inflation, variance = laplace.leave_one_out(
-            self.posterior_, leader, leader.objective.rows[:_LEVERAGE_ROWS]
-        )
+        inflation, variance = laplace.leave_one_out(self.posterior_, leader, leader.objective.rows[:_LEVERAGE_ROWS])
         residuals = self.committee_.loss.residual(predictions, sample.targets) * inflation
         self._calibrate(rows, sample, predictions, residuals, variance + _SPREAD_SHARE * spread)
         self.intervals_held_out_ = complete
@@ -270,19 +262,13 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             # Members agree more on rows they were trained on than they will on new ones. The gap between
             # held-out and fitted predictions shows by how much.
             gap = np.abs(self.committee_.loss.residual(held_out, fitted)).mean(axis=0)
-            variance *= np.minimum(
-                1 + (gap / (np.sqrt(variance).mean(axis=0) + 1e-100)) ** 2 * _SPREAD_SHARE, 4
-            )
+            variance *= np.minimum(1 + (gap / (np.sqrt(variance).mean(axis=0) + 1e-100)) ** 2 * _SPREAD_SHARE, 4)
         self._calibrate(rows, sample, held_out, residuals, variance)
         self.intervals_held_out_ = True
 
-    def _calibrate(
-        self, rows: Rows, sample: Rows, predictions: Array, residuals: Array, variance: Array
-    ) -> None:
+    def _calibrate(self, rows: Rows, sample: Rows, predictions: Array, residuals: Array, variance: Array) -> None:
         # A model that is declared linear is trusted outside the data, as in a textbook.
-        linear = (
-            self.posterior_ is not None and not self.committee_.teams[0].network.weight_groups("layer").any()
-        )
+        linear = self.posterior_ is not None and not self.committee_.teams[0].network.weight_groups("layer").any()
         self.uncertainty_ = fit_uncertainty(
             sample.inputs,
             predictions,

@@ -53,6 +53,7 @@ class RewardNetwork(ClassifierMixin, Estimator):
         "n_iter_": int,
         "stop_reason_": str | None,
     }
+    warm_up_: Rows | None
     actions: Any
     hidden: Any
     activation: Any
@@ -84,16 +85,10 @@ class RewardNetwork(ClassifierMixin, Estimator):
             first = not self.__sklearn_is_fitted__()
             inputs = self._training_inputs(X) if first else self._inputs(X)
             if first:
-                labels = (
-                    np.unique(self.actions)
-                    if np.ndim(self.actions)
-                    else np.arange(whole("actions", self.actions))
-                )
+                labels = np.unique(self.actions) if np.ndim(self.actions) else np.arange(whole("actions", self.actions))
                 self._start(inputs.shape[1], labels)
             if first or self.warm_up_:
-                seen, self.warm_up_ = warm_up(
-                    self.warm_up_, Rows(inputs, inputs[:, :0], np.ones(len(inputs)))
-                )
+                seen, self.warm_up_ = warm_up(self.warm_up_, Rows(inputs, inputs[:, :0], np.ones(len(inputs))))
                 self._scale_by(seen.inputs, seen.weights)
             return self.classes_[self._choose(self.scaling_.apply(inputs))]
 
@@ -114,9 +109,7 @@ class RewardNetwork(ClassifierMixin, Estimator):
             classes, codes = coded_classes(y, weights, several=False)
             rng = self._start(inputs.shape[1], classes)
             self._scale_by(inputs, weights)
-            rows = Rows(self.scaling_.apply(inputs), codes, weights / weights[weights > 0].mean())[
-                weights > 0
-            ]
+            rows = Rows(self.scaling_.apply(inputs), codes, weights / weights[weights > 0].mean())[weights > 0]
             self.stop_reason_ = StopReason.MAX_ITER.value
             try:
                 for _ in range(whole("max_iter", self.max_iter, least=0)):
@@ -133,9 +126,7 @@ class RewardNetwork(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> Array:
         """The chance that `act` picks each action. It is a policy, and no estimate of being right."""
         inputs = self._inputs(X)
-        return softmax(
-            self.network_.forward(self.state_["weights"], self.scaling_.apply(inputs)).outputs, axis=1
-        )
+        return softmax(self.network_.forward(self.state_["weights"], self.scaling_.apply(inputs)).outputs, axis=1)
 
     def predict(self, X: Any) -> Array:
         places = self.predict_proba(X).argmax(axis=1)
@@ -154,14 +145,8 @@ class RewardNetwork(ClassifierMixin, Estimator):
     def _start(self, n_inputs: int, labels: Array) -> np.random.Generator:
         if len(labels) < 2:
             raise ParameterError("actions must be at least 2, or a list of two or more labels.")
-        seed, sizes = (
-            seed_from(self.random_state),
-            (n_inputs, *architecture.hidden_sizes(self.hidden), len(labels)),
-        )
-        self.classes_, self.network_ = (
-            labels,
-            architecture.build_network(sizes, self.activation, Identity(), False),
-        )
+        seed, sizes = (seed_from(self.random_state), (n_inputs, *architecture.hidden_sizes(self.hidden), len(labels)))
+        self.classes_, self.network_ = (labels, architecture.build_network(sizes, self.activation, Identity(), False))
         if not self.network_.differentiable:
             raise ParameterError("These rules need gradients, and step or sign units have none. Use 'tanh'.")
         rng = np.random.default_rng(seed)
@@ -171,15 +156,13 @@ class RewardNetwork(ClassifierMixin, Estimator):
             "draws": np.array([seed % 2**63, 0]),
             "baseline": np.zeros(3),
         }
-        self.warm_up_: Rows | None = None
+        self.warm_up_ = None
         self.history_, self.n_iter_ = {"reward": np.zeros(0)}, 0
         return rng
 
     def _scale_by(self, inputs: Array, weights: Array) -> None:
         self.scaling_ = (
-            stream_scaling(inputs, weights)
-            if flag("scale", self.scale)
-            else Scaling.identity(inputs.shape[1])
+            stream_scaling(inputs, weights) if flag("scale", self.scale) else Scaling.identity(inputs.shape[1])
         )
 
     def _record(self, reward: float) -> None:
@@ -206,14 +189,10 @@ class RewardNetwork(ClassifierMixin, Estimator):
             share = max(len(rewards) / (seen + len(rewards)), 1 - 0.99 ** len(rewards))
             surprise = rewards - (mean if seen else rewards.mean())
             variance += share * ((surprise**2).mean() - variance)
-            state["baseline"] = np.array(
-                [seen + len(rewards), mean + share * (rewards.mean() - mean), variance]
-            )
+            state["baseline"] = np.array([seen + len(rewards), mean + share * (rewards.mean() - mean), variance])
             ascent = surprise / (2 * np.sqrt(variance) or 1) * (taken - chances)
         elif rewards.min() < 0 or rewards.max() > 1:
-            raise DataError(
-                "The reward-penalty rule takes rewards from 0 to 1. Rescale them, or use rule='reinforce'."
-            )
+            raise DataError("The reward-penalty rule takes rewards from 0 to 1. Rescale them, or use rule='reinforce'.")
         else:
             away = number("penalty", self.penalty, closed=True) * ((1 - taken) / (n_actions - 1) - chances)
             ascent = rewards * (taken - chances) + (1 - rewards) * away

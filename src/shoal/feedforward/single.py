@@ -47,13 +47,9 @@ def fit_networks(model: "BaseMLP", problem: Problem, validation: Rows | None, wo
     if sizer and sizer.by != "evidence" and not (fraction or validation):
         rows = problem.cases.rows
         has_evidence = (
-            problem.loss.log_normalizer(1) is not None
-            and model.weight_decay != 0
-            and sizer.method != "cascade"
+            problem.loss.log_normalizer(1) is not None and model.weight_decay != 0 and sizer.method != "cascade"
         )
-        has_evidence &= (
-            recipes[0].trainer_for(rows, problem.loss).reaches_minima and problem.target_scaling.unit.all()
-        )
+        has_evidence &= recipes[0].trainer_for(rows, problem.loss).reaches_minima and problem.target_scaling.unit.all()
         fraction = 0 if sizer.by == "auto" and has_evidence else 0.2
     rows, held = split_off_validation(problem, fraction, seed, literal=literal)
     validation = validation or held
@@ -80,9 +76,7 @@ def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> 
     """One for each of the networks to be averaged."""
     rows, n_networks = problem.cases.rows, whole("n_networks", model.n_networks)
     n_inputs, n_outputs, is_table = rows.inputs.shape[1], model._n_outputs(problem), problem.is_truth_table
-    hidden = (
-        (4 * n_inputs,) if architecture.is_auto(model.hidden) else architecture.hidden_sizes(model.hidden)
-    )
+    hidden = (4 * n_inputs,) if architecture.is_auto(model.hidden) else architecture.hidden_sizes(model.hidden)
     body = architecture.build_network(
         (n_inputs, *hidden, n_outputs), model.activation, model._output_activation(n_outputs), model.skip
     )
@@ -97,9 +91,7 @@ def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> 
     free = (absent == 0) & (frozen == 0)
     start[absent != 0] = 0
     if np.isinf(start).any() or (np.isnan(start[~free]).any() and not model._previous_committee()):
-        raise ParameterError(
-            "Frozen weights need values, and all must be finite. Give them in start_weights."
-        )
+        raise ParameterError("Frozen weights need values, and all must be finite. Give them in start_weights.")
     scaling = _input_scaling(body, rows, free) if flag("scale", model.scale) else Scaling.identity(n_inputs)
     if stream or not np.isnan(start).all():  # a weight given for a constant column must keep its effect
         scaling = open_ended(scaling)
@@ -108,9 +100,7 @@ def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> 
     # A whole truth table leaves nothing to generalize to, and the evidence would take its few rows for noise.
     decay = 1e-4 if is_table and hidden and not stream else "auto"
     init = named("init", model.init, {"random": None, "nguyen_widrow": MLP.nguyen_widrow})
-    recipe = model._completed(
-        Recipe(body, scaling, weight_decay=decay, start=start, free=free, init=init), problem
-    )
+    recipe = model._completed(Recipe(body, scaling, weight_decay=decay, start=start, free=free, init=init), problem)
     recipes = [recipe] * n_networks
     if previous := model._previous_committee():
         team = previous.teams[0]
@@ -121,8 +111,7 @@ def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> 
             )
         kept = np.append(absent == 0, np.ones(team.network.n_weights - len(absent)))
         recipes = [
-            replace(recipe, scaling=team.scaling, start=w * kept, start_decay=model.decay_)
-            for w in team.weights
+            replace(recipe, scaling=team.scaling, start=w * kept, start_decay=model.decay_) for w in team.weights
         ]
     return [_with_callback(model._adjusted(recipe, problem), model.callback, problem) for recipe in recipes]
 

@@ -36,6 +36,7 @@ class _ThresholdLayer(ClassifierMixin, Estimator, ABC):
         "n_iter_": int,
         "stop_reason_": str,
     }
+    state_: dict[str, Array]
     max_iter: int
     shuffle: bool
     scale: bool
@@ -71,11 +72,7 @@ class _ThresholdLayer(ClassifierMixin, Estimator, ABC):
             inputs = self._training_inputs(X) if first else self._inputs(X)
             self.classes_ = stream_classes(y, classes, None if first else self.classes_)
             rows = _used(
-                Rows(
-                    inputs,
-                    known_codes(y, self.classes_, len(inputs)),
-                    checked_weights(sample_weight, len(inputs)),
-                )
+                Rows(inputs, known_codes(y, self.classes_, len(inputs)), checked_weights(sample_weight, len(inputs)))
             )
             losses = [] if first else self.history_["loss"][-999:].tolist()
             if first or self.warm_up_:
@@ -93,27 +90,19 @@ class _ThresholdLayer(ClassifierMixin, Estimator, ABC):
         weights = np.zeros((n_units, 1 + n_inputs))
         if self.start_weights is not None:
             given = np.asarray(self.start_weights, float)
-            if (
-                given.shape not in (weights.T.shape, weights.T.squeeze().shape)
-                or not np.isfinite(given).all()
-            ):
+            if given.shape not in (weights.T.shape, weights.T.squeeze().shape) or not np.isfinite(given).all():
                 raise ParameterError(
                     f"start_weights must be finite, of shape {weights.T.shape}, with the biases first."
                 )
             weights = given.reshape(weights.T.shape).T.copy()
             weights[:, 0] += weights[:, 1:] @ self.scaling_.centre
             weights[:, 1:] *= self.scaling_.unit
-        self.state_ = {
-            "weights": weights,
-            "kept": weights.copy(),
-            "dated": 0 * weights,
-            "counts": np.zeros(2, int),
-        }
+        self.state_ = {"weights": weights, "kept": weights.copy(), "dated": 0 * weights, "counts": np.zeros(2, int)}
         return self._scaled(rows)
 
     def _scaled(self, rows: Rows) -> Rows:
         inputs = self.scaling_.apply(rows.inputs) if self.scale else rows.inputs
-        return replace(rows, inputs=np.require(inputs, requirements="CW"))
+        return replace(rows, inputs=np.require(inputs, requirements=["C", "W"]))
 
     def _finish(self, losses: list[float], reason: StopReason | None) -> None:
         self.history_, self.n_iter_ = {"loss": np.array(losses)}, len(losses)
@@ -229,9 +218,7 @@ class Perceptron(_ThresholdLayer):
                 kept[:] = weights - dated / counts[0]
             else:
                 net = _nets(weights, rows.inputs)
-                errors = rows.weights @ (
-                    (net[:, 0] > 0 if len(weights) == 1 else net.argmax(axis=1)) != rows.targets
-                )
+                errors = rows.weights @ ((net[:, 0] > 0 if len(weights) == 1 else net.argmax(axis=1)) != rows.targets)
                 if errors < fewest:
                     fewest, kept[:] = errors, weights
             return None if mistakes or stream else StopReason.SEPARATED
@@ -240,9 +227,7 @@ class Perceptron(_ThresholdLayer):
 
     def describe(self) -> str:
         if self.separated_:
-            return paragraph(
-                f"The perceptron separated the classes after {count(self.n_updates_, 'update')}."
-            )
+            return paragraph(f"The perceptron separated the classes after {count(self.n_updates_, 'update')}.")
         return paragraph(
             f"The perceptron did not separate the classes in {count(self.n_iter_, 'epoch')}. Perhaps no plane does: "
             "shoal.is_separable tells, and a hidden layer does not need one."
@@ -289,9 +274,7 @@ class Adaline(_ThresholdLayer):
         rates = shares * len(rows)
         if self.rate is None:
             lengths = 1 + np.einsum("ij,ij->i", rows.inputs, rows.inputs)
-            rates = np.minimum(
-                rates * self.state_.setdefault("rate", np.array(0.1 / (shares @ lengths))), 1 / lengths
-            )
+            rates = np.minimum(rates * self.state_.setdefault("rate", np.array(0.1 / (shares @ lengths))), 1 / lengths)
         else:
             rates *= number("rate", self.rate)
         with np.errstate(over="ignore"):

@@ -35,7 +35,8 @@ def perceptron_sweep(
         else:
             top = -np.inf
             for unit in range(len(weights)):
-                if unit != right and (net := _net(weights, unit, inputs, row)) > top:
+                net = _net(weights, unit, inputs, row)
+                if unit != right and net > top:
                     rival, top = unit, net
             margin = _net(weights, right, inputs, row) - top
         if not margin > 0:
@@ -49,16 +50,12 @@ def perceptron_sweep(
 
 
 @kernel
-def adaline_sweep(
-    weights: Array, inputs: Array, codes: Indices, rates: Array, shares: Array, order: Indices
-) -> float:
+def adaline_sweep(weights: Array, inputs: Array, codes: Indices, rates: Array, shares: Array, order: Indices) -> float:
     """Returns the weighted mean squared error, each row's taken just before it was learned."""
     total = 0.0
     for row in order:
         for unit in range(len(weights)):
-            error = (1.0 if codes[row] == unit + (len(weights) == 1) else -1.0) - _net(
-                weights, unit, inputs, row
-            )
+            error = (1.0 if codes[row] == unit + (len(weights) == 1) else -1.0) - _net(weights, unit, inputs, row)
             _add(weights, unit, rates[row] * error, inputs, row)
             total += shares[row] * error * error
     return total

@@ -7,7 +7,6 @@ parameters and the attributes it lists in `saved`. On loading, each is checked a
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from functools import cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -87,9 +86,7 @@ def decode(saved: Any, array: Callable[[int], Array], functions: Mapping[str, An
             case {"kind": str(name), "fields": dict(given)}:
                 if name not in registry.KINDS:
                     raise ModelFileError(f"This model holds a {name!r}, unknown here. Upgrade Shoal.")
-                parts = [
-                    {key: value(item) for key, item in d.items()} for d in (given, saved.get("state", {}))
-                ]
+                parts = [{key: value(item) for key, item in d.items()} for d in (given, saved.get("state", {}))]
                 return _build(registry.resolve(name, registry.KINDS), *parts)
         raise ValueError(f"unknown entry {str(saved)[:60]}")
 
@@ -132,7 +129,6 @@ def _conforms(value: Any, hint: Any) -> bool:
     return True
 
 
-@cache
 def _field_types(kind: type) -> dict[str, Any]:
     hints = get_type_hints(kind)
     return {field.name: hints[field.name] for field in fields(kind) if field.init}

@@ -30,11 +30,7 @@ class NumberCoding:
         if not len(values):
             return cls(0.0, n_gaps, 0.0, 0.0)
         plain = (weights == weights[0]).all()
-        median = (
-            np.quantile(values, 0.5, method="inverted_cdf")
-            if plain
-            else weighted_quantile(values, weights, 0.5)
-        )
+        median = np.quantile(values, 0.5, method="inverted_cdf") if plain else weighted_quantile(values, weights, 0.5)
         return cls(float(median), n_gaps, float(values.min()), float(values.max()))
 
     def labels(self, name: str, *, alone: bool, full: bool) -> list[str]:
@@ -114,9 +110,7 @@ class LevelCoding:
         places = match_levels(values, self.levels)
         # An unseen level is an average one, or, where rare levels were pooled, one more of those.
         unseen = self.class_names.index("(other)") if "(other)" in self.class_names else -1
-        return np.vstack([patterns, self.shares @ patterns])[
-            np.where(places == -2, unseen, self.classes[places])
-        ]
+        return np.vstack([patterns, self.shares @ patterns])[np.where(places == -2, unseen, self.classes[places])]
 
     def oddities(self, values: pd.Categorical) -> dict[str, int]:
         places = match_levels(values, self.levels)

@@ -48,7 +48,7 @@ class Encoding:
     @cached_property
     def _plan(self) -> list[list[tuple[int, dict[str, bool]]]]:
         """As in R, a category needs a column for every level in a term whose margin without it is absent."""
-        present = {frozenset(term) for term in self.terms} | {frozenset()}
+        present = {frozenset(term) for term in [(), *self.terms]}
         return [
             [(v, {"alone": len(term) == 1, "full": frozenset(term) - {v} not in present}) for v in term]
             for term in self.terms
@@ -56,14 +56,9 @@ class Encoding:
 
     @cached_property
     def _factor_labels(self) -> list[list[list[str]]]:
-        labels = [
-            [self.variables[v].coding.labels(str(self.variables[v]), **how) for v, how in t]
-            for t in self._plan
-        ]
+        labels = [[self.variables[v].coding.labels(str(self.variables[v]), **how) for v, how in t] for t in self._plan]
         if sum(np.prod([float(len(factor)) for factor in term]) for term in labels) > MOST_INPUTS:
-            raise DataError(
-                f"The terms make more than {MOST_INPUTS:,} inputs. Use fewer columns or interactions."
-            )
+            raise DataError(f"The terms make more than {MOST_INPUTS:,} inputs. Use fewer columns or interactions.")
         return labels
 
     @cached_property
@@ -80,23 +75,19 @@ class Encoding:
     def input_names(self) -> list[str]:
         return [name for name, _ in self.inputs]
 
-    def transform(self, table: Table, oddities: Oddities | None = None) -> Array:
+    def transform(self, table: Table, oddities: Oddities) -> Array:
         """Columns are matched by name. What needs a look is counted in `oddities`."""
         values = [
-            read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding))
-            for v in self.variables
+            read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding)) for v in self.variables
         ]
-        for variable, column in zip(self.variables, values, strict=True) if oddities is not None else ():
-            oddities.update(
-                {(str(variable), what): n for what, n in variable.coding.oddities(column).items() if n}
-            )
+        for variable, column in zip(self.variables, values, strict=True):
+            oddities.update({(str(variable), what): n for what, n in variable.coding.oddities(column).items() if n})
         return self.encode(values)
 
     def encode(self, values: list[Any]) -> Array:
         inputs, done = np.empty((len(values[0]), len(self.inputs)), order="F"), 0
         blocks = (
-            reduce(_products, (self.variables[v].coding.encode(values[v], **how) for v, how in t))
-            for t in self._plan
+            reduce(_products, (self.variables[v].coding.encode(values[v], **how) for v, how in t)) for t in self._plan
         )
         for block in chain(blocks, self._mean_blocks(values)):
             inputs[:, done : (done := done + block.shape[1])] = block
@@ -140,9 +131,7 @@ def warn_about(oddities: Oddities) -> None:
     if oddities:
         found = [f"{count(n, 'row')} {what} in {name!r}" for (name, what), n in oddities.most_common()]
         more = f"; and {len(found) - 8} more such" if len(found) > 8 else ""
-        warnings.warn(
-            f"Predicted, but trust these less: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4
-        )
+        warnings.warn(f"Predicted, but trust these less: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4)
 
 
 def _products(left: Array, right: Array) -> Array:
@@ -151,9 +140,7 @@ def _products(left: Array, right: Array) -> Array:
 
 def read_numbers(table: Table, name: str, kind: str) -> Array:
     if kind == "text":
-        raise DataError(
-            f"Column {name!r} holds text, so the formula cannot calculate with it. Use it as it is."
-        )
+        raise DataError(f"Column {name!r} holds text, so the formula cannot calculate with it. Use it as it is.")
     values = table.column(name, kind)
     if kind == "date":
         return (values - np.datetime64(0, "us")) / np.timedelta64(1, "D")
@@ -176,9 +163,7 @@ def read_variable(table: Table, expression: Expression, kinds: dict[str, str], l
     )
 
 
-def check_defined(
-    table: Table, expression: Expression, kinds: dict[str, str], values: Array, rows: Indices
-) -> None:
+def check_defined(table: Table, expression: Expression, kinds: dict[str, str], values: Array, rows: Indices) -> None:
     """In training, log(0) is a mistake in the formula and not a gap."""
     undefined = np.isnan(values)
     for name in expression.columns() if undefined.any() else ():
@@ -216,9 +201,7 @@ def learn_encoding(
     def dot() -> list[str]:
         skipped = formula.response_columns | formula.removed_columns() | left_out.keys()
         for name in (names := [name for name in table.names if name not in skipped]):
-            if name not in table.declared and (
-                reason := screening.reason_to_leave_out(table, name, rows, counts)
-            ):
+            if name not in table.declared and (reason := screening.reason_to_leave_out(table, name, rows, counts)):
                 left_out[name] = reason
             elif name not in table.declared and screening.is_code(table, name, rows):
                 codes.add(name)
@@ -235,11 +218,7 @@ def learn_encoding(
     variables, values = [], []
     for expression in places:
         plain = expression.form == "column"
-        levels = (
-            kinds[expression.text] == "text" or expression.text in codes
-            if plain
-            else expression.text in FACTORS
-        )
+        levels = kinds[expression.text] == "text" or expression.text in codes if plain else expression.text in FACTORS
         values.append(column := read_variable(table, expression, kinds, levels)[rows])
         if levels:
             ordered = column.ordered or (not plain and expression.text == "ordered")
@@ -248,9 +227,7 @@ def learn_encoding(
             check_defined(table, expression, kinds, column, rows)
             variables.append(Variable(expression, NumberCoding.learn(column, weights)))
     left_out = {name: reason for name, reason in left_out.items() if name not in kinds}
-    encoding = Encoding(
-        kinds, tuple(variables), tuple(tuple(places[e] for e in term) for term in terms), left_out
-    )
+    encoding = Encoding(kinds, tuple(variables), tuple(tuple(places[e] for e in term) for term in terms), left_out)
     learned = Learned(encoding, encoding.encode(values), values, None)
     return learned if targets is None else _with_means(learned, targets, counts, groups)
 

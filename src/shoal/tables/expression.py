@@ -31,16 +31,7 @@ _OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
     **{"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power},
     **{"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal},
 }
-_BINDING = {
-    "~": 1,
-    **dict.fromkeys(("<", "<=", ">", ">=", "=="), 2),
-    "+": 3,
-    "-": 3,
-    "*": 4,
-    "/": 4,
-    ":": 5,
-    "^": 7,
-}
+_BINDING = {"~": 1, **dict.fromkeys(("<", "<=", ">", ">=", "=="), 2), "+": 3, "-": 3, "*": 4, "/": 4, ":": 5, "^": 7}
 _TOKEN = re.compile(
     r"\s*(?:(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?![\w.])|`(?P<quoted>[^`]+)`|(?P<name>[\w.]+)"
     r"|(?P<sign>\*\*|[<>=]=|[-+*/:^~(),<>]))"
@@ -114,9 +105,7 @@ def _undo(sign: str, value: Array, known: Array, on_left: bool) -> Array:
         return value + known if on_left else known - value
     if sign == "/":
         return value * known if on_left else known / value
-    return (
-        np.maximum(value, 0) ** (1 / known) if on_left else np.log(np.maximum(value, 1e-300)) / np.log(known)
-    )
+    return np.maximum(value, 0) ** (1 / known) if on_left else np.log(np.maximum(value, 1e-300)) / np.log(known)
 
 
 def parse(text: str) -> Expression:

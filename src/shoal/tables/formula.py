@@ -41,9 +41,7 @@ class Formula:
         terms = _expand(self.inputs, dot, order)
         for variable in {variable for term in terms for variable in term}:
             if shared := self.response_columns.intersection(variable.columns()):
-                raise ParameterError(
-                    f"{shared.pop()!r} is the response, so it cannot be an input. Remove {variable}."
-                )
+                raise ParameterError(f"{shared.pop()!r} is the response, so it cannot be an input. Remove {variable}.")
         return [tuple(sorted(term, key=order.__getitem__)) for term in sorted(terms, key=len)]
 
     def removed_columns(self) -> set[str]:
@@ -55,9 +53,7 @@ class Formula:
 def _expand(node: Expression, dot: Callable[[], list[str]], order: dict[Expression, int]) -> list[Term]:
     if node.form == "number":
         if float(node.text) not in (0, 1):
-            raise ParameterError(
-                f"The number {node} is not a term. Put arithmetic in I(), or a name in back quotes."
-            )
+            raise ParameterError(f"The number {node} is not a term. Put arithmetic in I(), or a name in back quotes.")
         return []  # a network always has its biases
     if node.form != "chain":
         variables = [Expression("column", name) for name in dot()] if node.form == "dot" else [node]
@@ -90,9 +86,7 @@ def _expand(node: Expression, dot: Callable[[], list[str]], order: dict[Expressi
 
 def _power(terms: list[Term], exponent: Expression) -> list[Term]:
     if exponent.form != "number" or not exponent.text.isdecimal() or not int(exponent.text[:9]):
-        raise ParameterError(
-            f"^{exponent} needs a whole number. For a power of a column, write I(x^{exponent})."
-        )
+        raise ParameterError(f"^{exponent} needs a whole number. For a power of a column, write I(x^{exponent}).")
     if len(terms) == 1:
         name = ":".join(map(str, terms[0]))
         raise ParameterError(

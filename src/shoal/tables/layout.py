@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from shoal.core.errors import DataError
 from shoal.tables.spelling import NO_NUMBER, tidy
@@ -42,7 +42,7 @@ def guess_delimiter(text: str) -> str:
 
     merits = {delimiter: merit(delimiter) for delimiter in "\t;,|"}
     best = max(merits, key=merits.__getitem__)
-    one_name_on_top = not merits[best][0] and not any(map(_is_value, head_rows(text, best)[0][:1]))
+    one_name_on_top = not merits[best][0] and not _is_value(text.lstrip().partition(best)[0])
     return "\t" if one_name_on_top else best  # one column, perhaps with decimal commas
 
 
@@ -56,9 +56,7 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
     if header_row == 0:
         return Layout([f"V{column + 1}" for column in range(width)], used[0])
     if header_row is not None and header_row - 1 not in used:
-        raise DataError(
-            f"header_row is {header_row}, but that row is empty or not among the first {HEAD_ROWS}."
-        )
+        raise DataError(f"header_row is {header_row}, but that row is empty or not among the first {HEAD_ROWS}.")
     body = [rows[number] for number in used[min(len(used) // 2, 20) :] if len(rows[number]) == width]
     columns = list(zip(*body, strict=True))
     numeric = [j for j, cells in enumerate(columns) if 2 * sum(map(_is_value, cells)) > _filled(cells)]
@@ -74,19 +72,13 @@ def find_layout(rows: list[list[str]], header_row: int | None) -> Layout:
     return Layout(names[: max(width, max(j + 1 for j, name in enumerate(names) if name))], header + 1)
 
 
-def _header(
-    rows: list[list[str]], used: list[int], columns: list[tuple[str, ...]], numeric: list[int]
-) -> int:
+def _header(rows: list[list[str]], used: list[int], columns: list[tuple[str, ...]], numeric: list[int]) -> int:
     """Titles and notes are sparse rows, or are parted from the table by an empty row."""
     n_columns = sum(1 for cells in columns if _filled(cells))
     least = max(0.7 * (n_columns - 1), min(n_columns - 1, 2), 1)
 
     def is_full(row: list[str]) -> bool:
-        return (
-            _filled(row) >= least
-            and not row[0].endswith(":")
-            and not (n_columns == 2 and not _filled(row[1:]))
-        )
+        return _filled(row) >= least and not row[0].endswith(":") and not (n_columns == 2 and not _filled(row[1:]))
 
     def holds_values(row: list[str]) -> bool:
         return 2 * sum(_is_value(row[j]) for j in numeric if j < len(row)) > len(numeric)
@@ -110,23 +102,13 @@ def _header(
 
 def _is_like_data(row: list[str], columns: list[tuple[str, ...]]) -> bool:
     """Numbers can be names, as years and wavelengths are, but then a word stands among them."""
-    return all(
-        _is_value(cell) or cells.count(cell) > 1 or not cell
-        for cell, cells in zip(row, columns, strict=False)
-    )
+    return all(_is_value(cell) or cells.count(cell) > 1 or not cell for cell, cells in zip(row, columns, strict=False))
 
 
 def _is_units(row: list[str], numeric: list[int], columns: list[tuple[str, ...]]) -> bool:
     over_numbers = [row[j] for j in numeric if j < len(row) and row[j] not in NO_NUMBER]
-    is_level = any(
-        cells.count(cell) > 1 and cell not in NO_NUMBER for cell, cells in zip(row, columns, strict=False)
-    )
-    if (
-        not over_numbers
-        or is_level
-        or any(_is_value(cell) and cell != "1" for cell in row)
-        or "1" in over_numbers[:1]
-    ):
+    is_level = any(cells.count(cell) > 1 and cell not in NO_NUMBER for cell, cells in zip(row, columns, strict=False))
+    if not over_numbers or is_level or any(_is_value(cell) and cell != "1" for cell in row) or "1" in over_numbers[:1]:
         return False
     return len(over_numbers) > 1 or all(_UNIT.fullmatch(cell) for cell in row)
 
@@ -134,7 +116,7 @@ def _is_units(row: list[str], numeric: list[int], columns: list[tuple[str, ...]]
 def _are_row_names(cells: tuple[str, ...]) -> bool:
     """A header that is one short may also have lost a name, so row names must be words or count upward."""
     if all(cell.isdecimal() for cell in cells):
-        return all(int(a) < int(b) for a, b in zip(cells, cells[1:], strict=False))
+        return all(int(a) < int(b) for a, b in pairwise(cells))
     return len(set(cells)) == len(cells) and not any(map(_is_value, cells))
 
 

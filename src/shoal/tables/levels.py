@@ -25,9 +25,7 @@ def categorical(codes: Indices, words: list[str]) -> pd.Categorical:
         level_of |= {word: word if meant else usual for word in counts}
     levels = sorted(set(level_of.values()))
     place = {level: number for number, level in enumerate(levels)}
-    return pd.Categorical.from_codes(
-        np.array([place[level_of[word]] for word in words] + [-1])[codes], levels
-    )
+    return pd.Categorical.from_codes(np.array([place[level_of[word]] for word in words] + [-1])[codes], levels)
 
 
 def level_names(values: pd.Categorical) -> list[str]:

@@ -44,12 +44,7 @@ class MeanLearner:
         cls, inputs: Array, blocks: list[tuple[slice, Indices, int]], targets: Array, units: Indices
     ) -> "MeanLearner":
         """Rows of one unit, such as copies of a row, share an inner fold."""
-        return cls(
-            inputs,
-            blocks,
-            targets,
-            np.random.default_rng(0).permutation(units.max() + 1)[units] % _INNER_FOLDS,
-        )
+        return cls(inputs, blocks, targets, np.random.default_rng(0).permutation(units.max() + 1)[units] % _INNER_FOLDS)
 
     def __call__(self, rows: Indices, weights: Array, training: Mask) -> Array:
         """The inputs of these rows, with means learned from the `training` ones among them alone."""

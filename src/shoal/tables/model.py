@@ -52,9 +52,7 @@ class TableModel:
     def classes_(self) -> Array:
         if self.task == "regression":
             raise AttributeError("A regression has no classes.")
-        return (
-            np.array(self.response.names, object) if self.response.classes is None else self.response.classes
-        )
+        return np.array(self.response.names, object) if self.response.classes is None else self.response.classes
 
     @property
     def input_names(self) -> list[str]:
@@ -84,16 +82,10 @@ class TableModel:
         if return_std:
             self._require("predict_interval")
             if self.response.is_transformed:
-                raise ParameterError(
-                    "The errors of a transformed response are lopsided. Use predict_interval."
-                )
+                raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
             return self.estimator.predict(self.transform(data, **options), return_std=True)
         answers = self.estimator.predict(self.transform(data, **options))
-        return (
-            self.response.in_own_units(answers)
-            if self.response.classes is None
-            else self.response.classes[answers]
-        )
+        return self.response.in_own_units(answers) if self.response.classes is None else self.response.classes[answers]
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Rows × classes, in the order of `classes_`."""
@@ -110,14 +102,10 @@ class TableModel:
     def _require(self, method: str) -> Any:
         if not hasattr(self.estimator, method):
             offered = [
-                name
-                for name in ("predict", "predict_proba", "predict_interval")
-                if hasattr(self.estimator, name)
+                name for name in ("predict", "predict_proba", "predict_interval") if hasattr(self.estimator, name)
             ]
             what = "class probabilities" if method == "predict_proba" else "prediction intervals"
-            raise ParameterError(
-                f"{type(self.estimator).__name__} gives no {what}. Use {' or '.join(offered)}."
-            )
+            raise ParameterError(f"{type(self.estimator).__name__} gives no {what}. Use {' or '.join(offered)}.")
         return getattr(self.estimator, method)
 
     def evaluate(self, data: Any, sample_weight: Any = None, **options: Any) -> Scores:
@@ -146,9 +134,7 @@ class TableModel:
                 else {key: scores[key] for key in ("accuracy", "recall")}
             )
         loss = getattr(getattr(self.estimator, "committee_", None), "loss", None)
-        return regression_scores(
-            response.in_own_units(answers), response.in_own_units(targets), weights, loss
-        )
+        return regression_scores(response.in_own_units(answers), response.in_own_units(targets), weights, loss)
 
     def describe_task(self) -> str:
         names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
@@ -160,15 +146,8 @@ class TableModel:
 
     def summary(self) -> Text:
         """The held-out score, what was built, and what was done with each column."""
-        held_out = describe_held_out(
-            self.held_out_, self.score_labels, exclusive=self.response.classes is not None
-        )
-        parts = [
-            paragraph(self.describe_task()),
-            held_out,
-            self.estimator.describe(),
-            self._describe_columns(),
-        ]
+        held_out = describe_held_out(self.held_out_, self.score_labels, exclusive=self.response.classes is not None)
+        parts = [paragraph(self.describe_task()), held_out, self.estimator.describe(), self._describe_columns()]
         return Text("\n\n".join(parts + [paragraph(f"Note: {note}") for note in self.notes]))
 
     def _describe_columns(self) -> str:
@@ -176,14 +155,10 @@ class TableModel:
         treatments = self.encoding.treatments()
         first_seen = {how: place for place, how in enumerate(dict.fromkeys(how for _, how in treatments))}
         lines = ["Columns"]
-        for how, alike in groupby(
-            sorted(treatments, key=lambda pair: first_seen[pair[1]]), key=lambda pair: pair[1]
-        ):
+        for how, alike in groupby(sorted(treatments, key=lambda pair: first_seen[pair[1]]), key=lambda pair: pair[1]):
             names = [name for name, _ in alike]
             shown = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
-            lines.append(
-                textwrap.fill(f"{shown}: {how}", 92, initial_indent="  ", subsequent_indent="      ")
-            )
+            lines.append(textwrap.fill(f"{shown}: {how}", 92, initial_indent="  ", subsequent_indent="      "))
         return "\n".join(lines)
 
     def check_state(self) -> None:

@@ -32,8 +32,8 @@ def parse_numbers(cells: Any, mark: str) -> Array:
 def percent_clash(cells: Any, values: Array) -> int | None:
     """The first cell without a percent sign, where others have one: 15 beside 12% could be either size."""
     has_sign = pc.match_substring(cells, "%").fill_null(False).to_numpy()
-    bare = np.flatnonzero(~has_sign & (np.abs(values) > 1)) if has_sign.any() else []
-    return int(bare[0]) if len(bare) else None
+    bare = ~has_sign & (np.abs(values) > 1)
+    return int(bare.argmax()) if has_sign.any() and bare.any() else None
 
 
 def _floats(cells: Any) -> Array:
@@ -48,9 +48,7 @@ def _parse_dressed(words: Any, mark: str) -> Array:
             words = pc.utf8_slice_codeunits(words, 0, -len(unit[1]))
     percent = pc.ends_with(words, "%")
     words = pc.replace_substring_regex(words, rf"^'|{_SPACE}*(?:{_CURRENCY}|%$){_SPACE}*", "")
-    words = pc.replace_substring_regex(
-        words, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+[.,]\d+)-$", r"-\1\2"
-    )  # accountants
+    words = pc.replace_substring_regex(words, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+[.,]\d+)-$", r"-\1\2")  # accountants
     point, comma = (r"\.", ",") if mark == "." else (",", r"\.")
     group = rf"(?:{comma}|['’]|{_SPACE})"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"  # the last is Indian
@@ -60,6 +58,4 @@ def _parse_dressed(words: Any, mark: str) -> Array:
     # Moving the exponent, unlike dividing by 100, reads 12.3% as exactly the float that 0.123 is.
     percent = pc.and_(percent, pc.match_substring_regex(plain, r"^[-\d.]+$"))
     plain = pc.if_else(percent, pc.binary_join_element_wise(plain, "e-2", ""), plain)
-    return _floats(
-        pc.if_else(pc.and_(valid, pc.match_substring_regex(plain, r"^[^.]*\.?[^.]*$")), plain, None)
-    )
+    return _floats(pc.if_else(pc.and_(valid, pc.match_substring_regex(plain, r"^[^.]*\.?[^.]*$")), plain, None))

@@ -34,9 +34,7 @@ class Response:
 
     @property
     def is_transformed(self) -> bool:
-        return self.task == "regression" and any(
-            expression.form != "column" for expression in self.expressions
-        )
+        return self.task == "regression" and any(expression.form != "column" for expression in self.expressions)
 
     def read(self, table: Table) -> Array:
         """Rows × targets, NaN for gaps. Classes are given by their place in `classes`."""
@@ -85,16 +83,12 @@ def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response,
     kinds = {name: table.kind(name) for name in sorted(formula.response_columns)}
     first, name = expressions[0], next(expressions[0].columns())
     if "date" in kinds.values():
-        raise DataError(
-            f"The target {name!r} is a date. Predict a duration instead, such as the days until then."
-        )
+        raise DataError(f"The target {name!r} is a date. Predict a duration instead, such as the days until then.")
     is_label = _is_factor(first) or (first.form == "column" and kinds[name] in ("text", "boolean"))
     if len(expressions) > 1 or not is_label or task == "regression":
         if words := [name for name, kind in kinds.items() if kind == "text"]:
             if len(expressions) > 1:
-                raise DataError(
-                    f"Several targets must be numbers or yes/no, but {words[0]!r} is text. Fit it alone."
-                )
+                raise DataError(f"Several targets must be numbers or yes/no, but {words[0]!r} is text. Fit it alone.")
             kinds[name] = "number"  # reading it then names the first cell that is none
         targets = Response(expressions, kinds, "regression").read(table)
         distinct = np.unique(targets[~np.isnan(targets)])

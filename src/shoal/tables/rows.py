@@ -33,9 +33,7 @@ def usable_rows(table: Table, response: Response, sample_weight: Any, groups: An
         reserved[name := table.find(sample_weight)] = "it holds the sample weights"
         sample_weight = np.where(has_target, read_numbers(table, name, "number"), 0)
         if len(bad := np.flatnonzero(~(sample_weight >= 0))):
-            raise DataError(
-                f"The weight in {table.place(name, bad[0])} is missing or negative. Give it 0 or more."
-            )
+            raise DataError(f"The weight in {table.place(name, bad[0])} is missing or negative. Give it 0 or more.")
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"
         groups = table.column(name, "text").codes
@@ -47,6 +45,4 @@ def usable_rows(table: Table, response: Response, sample_weight: Any, groups: An
             f"Left out {count((~has_target).sum(), 'row')} without a target, the first being row {table.rows[has_target.argmin()]}."
         )
     rows = np.flatnonzero(checked_weights(weights * has_target, len(table)))
-    return UsableRows(
-        rows, targets[rows], weights[rows], None if groups is None else groups[rows], reserved, notes
-    )
+    return UsableRows(rows, targets[rows], weights[rows], None if groups is None else groups[rows], reserved, notes)

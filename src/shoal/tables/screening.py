@@ -8,9 +8,7 @@ import pandas as pd
 from shoal.core.arrays import Array
 from shoal.tables.table import Table
 
-_THINGS = (
-    "sample|row|case|record|serial|subject|patient|customer|order|ticket|invoice|account|student|respondent"
-)
+_THINGS = "sample|row|case|record|serial|subject|patient|customer|order|ticket|invoice|account|student|respondent"
 _ID_NAME = re.compile(
     rf"(?i:(?:.*[\W_])?(?:id|uuid|guid)|id[\W_].*|index|row|rownames?|no\.?|nr\.?|#|(?:{_THINGS})[\W_]?"
     r"(?:id|number|num|no\.?|nr\.?|#))|.*[a-z]I[dD]"
@@ -36,11 +34,7 @@ def reason_to_leave_out(table: Table, name: str, rows: Array, counts: Array) -> 
         return None
     codes, levels = pd.factorize(values[known])
     sizes = np.bincount(codes, counts[known])
-    if (
-        is_text
-        and np.mean([len(str(level).split()) for level in levels[:200]]) >= 5
-        and (sizes == 1).mean() > 1 / 3
-    ):
+    if is_text and np.mean([len(str(level).split()) for level in levels[:200]]) >= 5 and (sizes == 1).mean() > 1 / 3:
         return "free text"
     all_differ = len(sizes) >= 3 and sizes.max() == 1
     seldom_repeat = len(sizes) > 12 and sizes[sizes >= 5].sum() < sizes.sum() / 4

@@ -1,6 +1,5 @@
 """From files to cells. Libraries decode and split; nothing is typed here."""
 
-import csv
 import gzip
 import io
 import sys
@@ -16,7 +15,6 @@ import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from shoal.core.arrays import Indices
@@ -80,9 +78,7 @@ def frame_cells(frame: Any, first_row: int | None = None) -> Cells:
         elif isinstance(frame, Mapping | list | np.ndarray):
             frame = pd.DataFrame(frame)
         else:
-            raise DataError(
-                f"The data must be a path, or a pandas or polars frame, not a {type(frame).__name__}."
-            )
+            raise DataError(f"The data must be a path, or a pandas or polars frame, not a {type(frame).__name__}.")
     rows = frame.index if first_row is None else pd.RangeIndex(first_row, first_row + len(frame))
     return Cells([str(name) for name in frame.columns], [column for _, column in frame.items()], rows)
 
@@ -100,12 +96,10 @@ def file_cells(path: FilePath, options: ReadOptions, batch_rows: int | None) -> 
             elif suffix in (".parquet", ".pq"):
                 yield from _parquet_cells(file, batch_rows)
             else:
-                stream = gzip.open(file) if suffix == ".gz" else file
-                yield from _text_cells(stream, options, batch_rows)
+                with gzip.open(file) if suffix == ".gz" else nullcontext(file) as stream:
+                    yield from _text_cells(stream, options, batch_rows)
         except UnicodeError as error:
-            raise DataError(
-                f"{path} cannot be read as text ({error}). Name its encoding, such as cp1252."
-            ) from None
+            raise DataError(f"{path} cannot be read as text ({error}). Name its encoding, such as cp1252.") from None
         except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
             raise DataError(f"{path} cannot be read ({error}). Check it, or save it again.") from None
 
@@ -120,9 +114,7 @@ def _text_blocks(stream: Any, encoding: str | None) -> Generator[str, None, None
     head = reader.peek(_BLOCK)
     encoding = encoding or chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise DataError(
-            "This is not a text file. Give CSV, TSV, xlsx or Parquet, named with its usual suffix."
-        )
+        raise DataError("This is not a text file. Give CSV, TSV, xlsx or Parquet, named with its usual suffix.")
     try:
         text = io.TextIOWrapper(reader, encoding.replace("ascii", "utf-8"), newline="")
     except LookupError:
@@ -143,12 +135,12 @@ def _text_cells(stream: Any, options: ReadOptions, batch_rows: int | None) -> It
         head = next(blocks, "").removeprefix("\ufeff")
         delimiter = options.delimiter or guess_delimiter(head)
         layout = find_layout(head_rows(head, delimiter), options.header_row)
-        tables, numbers, rows_done = [], [], 0
+        tables: list[Any] = []
+        numbers: list[Indices] = []
+        rows_done = 0
         for block in chain([head], blocks):
-            if batch_rows and (sum(map(len, tables)) >= batch_rows or len(tables) > 16):
-                yield Cells(
-                    layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter
-                )
+            if batch_rows and (sum(len(part) for part in numbers) >= batch_rows or len(tables) > 16):
+                yield Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
                 tables, numbers = [], []
             table, own_numbers, rows_done = _split(block, delimiter, layout, rows_done)
             tables.append(table)
@@ -169,17 +161,12 @@ def _split(block: str, delimiter: str, layout: Layout, rows_done: int) -> tuple[
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=fields),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
     )
     for row in odd:
-        if rows_done + row.number > layout.first_data_row and row.text.replace(delimiter, "").strip(
-            " \t\x1a"
-        ):
+        if rows_done + row.number > layout.first_data_row and row.text.replace(delimiter, "").strip(" \t\x1a"):
             raise DataError(
                 f"Row {rows_done + row.number} has {count(row.actual_columns, 'field')} where the header has "
                 f"{row.expected_columns}: {row.text[:60]!r}. Correct or delete the row; text that holds "
@@ -188,27 +175,19 @@ def _split(block: str, delimiter: str, layout: Layout, rows_done: int) -> tuple[
     n_rows = len(table) + len(odd)
     numbers = rows_done + 1 + np.delete(np.arange(n_rows), [row.number - 1 for row in odd])
     above = int(np.searchsorted(numbers, layout.first_data_row + 1))
-    _check_quotes(table[above:], numbers[above:], delimiter)
+    if len(table) and block.count('"') % 2:
+        # A quote left open in the last column swallows the rest without making any row ragged.
+        last = table.columns[-1][-1].as_py()
+        if last.endswith(("\n", "\r")) and not block.rstrip().endswith('"'):
+            raise DataError(f"Row {numbers[-1]} opens a quote that is never closed. Close or remove it.")
     return table[above:], numbers[above:], rows_done + n_rows
-
-
-def _check_quotes(table: Any, numbers: Any, delimiter: str) -> None:
-    """A quote left open in the last column swallows the rows after it without making any row ragged."""
-    last = table.columns[-1]
-    for place in np.flatnonzero(pc.binary_length(last).to_numpy() > 2 * table.num_columns)[-1:]:
-        lines = last[place].as_py().splitlines()[1:]
-        rows = csv.reader(lines, delimiter=delimiter)
-        if lines and table.num_columns > 1 and all(len(row) == table.num_columns for row in rows if row):
-            raise DataError(f"Row {numbers[place]} opens a quote that is never closed. Close or remove it.")
 
 
 def _parquet_cells(file: BinaryIO, batch_rows: int | None) -> Iterator[Cells]:
     import pyarrow.parquet
 
     source, first_row = pyarrow.parquet.ParquetFile(file), 1
-    for batch in (
-        source.iter_batches(batch_rows) if batch_rows and source.metadata.num_rows else [source.read()]
-    ):
+    for batch in source.iter_batches(batch_rows) if batch_rows and source.metadata.num_rows else [source.read()]:
         frame = batch.to_pandas()
         yield frame_cells(frame.reset_index() if any(frame.index.names) else frame, first_row)
         first_row += len(batch)
@@ -221,14 +200,10 @@ def _sheet_cells(file: BinaryIO, options: ReadOptions) -> Cells:
         book = python_calamine.CalamineWorkbook.from_filelike(file)
         rows = book.get_sheet_by_name(_sheet_name(book, options.sheet)).to_python(skip_empty_area=False)
     except python_calamine.CalamineError as error:
-        raise DataError(
-            f"The workbook cannot be read ({error}). Open it and save it again as xlsx."
-        ) from None
+        raise DataError(f"The workbook cannot be read ({error}). Open it and save it again as xlsx.") from None
     layout = find_layout([[spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]], options.header_row)
     body = rows[layout.first_data_row :]
-    columns = [
-        pa.chunked_array([[spelled(row[j]) for row in body]], pa.string()) for j in range(len(layout.names))
-    ]
+    columns = [pa.chunked_array([[spelled(row[j]) for row in body]], pa.string()) for j in range(len(layout.names))]
     return Cells(layout.names, columns, pd.RangeIndex(layout.first_data_row + 1, len(rows) + 1))
 
 
@@ -242,9 +217,7 @@ def _sheet_name(book: Any, wanted: str | int | None) -> str:
         if len(tables) > 1:
             raise DataError(f"The workbook has several tables. Name a sheet (--sheet). {suggest('', tables)}")
         return (tables or [sheet.name for sheet in sheets if sheet.height] or names)[0]
-    choices = {str(number): name for number, name in enumerate(names, 1)} | {
-        folded(name): name for name in names
-    }
+    choices = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}
     if folded(str(wanted)) not in choices:
         raise DataError(f"The workbook has no sheet {wanted!r}. {suggest(wanted, names)}")
     return choices[folded(str(wanted))]

@@ -9,10 +9,7 @@ NO_NUMBER = MISSING | {
     *("na", "n.a.", "N.A.", "NAN", "Null", "None", "none", "NONE", "missing", "Missing", "MISSING"),
     *("?", ".", "..", "-", "--", "–", "—", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!", "#NV"),
 }
-BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y"), 1.0),
-    **dict.fromkeys(("false", "f", "no", "n"), 0.0),
-}
+BOOLEANS = {**dict.fromkeys(("true", "t", "yes", "y"), 1.0), **dict.fromkeys(("false", "f", "no", "n"), 0.0)}
 FORMULA_START = "=+-@\t\r"  # a spreadsheet may run a cell that starts with one of these
 _PROTECTED = re.compile(f"^'(?=[{re.escape(FORMULA_START)}])")
 

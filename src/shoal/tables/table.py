@@ -58,9 +58,7 @@ class Table:
         """The table's own spelling of a column's name."""
         matches = self._matches(name)
         if len(matches) > 1:
-            raise DataError(
-                f"{name!r} could be the column {matches[0]!r} or {matches[1]!r}. Spell it exactly."
-            )
+            raise DataError(f"{name!r} could be the column {matches[0]!r} or {matches[1]!r}. Spell it exactly.")
         if not matches:
             raise DataError(f"The table has no column {name!r}. {suggest(name, self._columns)}")
         return matches[0]
@@ -83,16 +81,10 @@ class Table:
     def drop_total(self) -> None:
         """Leave out a last row that a spreadsheet's user added to sum up the others."""
         first = next(iter(self._columns.values()))
-        if (
-            isinstance(first, pd.Series)
-            or len(self) < 3
-            or not _TOTAL.fullmatch(folded(word := first[-1].as_py()))
-        ):
+        if isinstance(first, pd.Series) or len(self) < 3 or not _TOTAL.fullmatch(folded(word := first[-1].as_py())):
             return
         if pc.sum(pc.equal(first, word)).as_py() == 1:
-            warnings.warn(
-                f"Row {self.rows[-1]} ({word!r}) is a summary, and was left out.", ShoalWarning, stacklevel=4
-            )
+            warnings.warn(f"Row {self.rows[-1]} ({word!r}) is a summary, and was left out.", ShoalWarning, stacklevel=4)
             self._keep(np.arange(len(self)) < len(self) - 1)
 
     def raw(self, name: str) -> Any:
@@ -102,7 +94,9 @@ class Table:
     def kind(self, name: str) -> str:
         name = self.find(name)
         if name not in self._kinds:
-            self._kinds[name] = _kind_of_dtype(self._columns[name]) or self._guess(name)
+            kind = _kind_of_dtype(column := self._columns[name]) or self._guess(name)
+            yes_or_no = _kind_of_dtype(column) == "text" and not column.dtype.ordered
+            self._kinds[name] = "boolean" if yes_or_no and self._is_boolean(name) else kind
         return self._kinds[name]
 
     def column(self, name: str, kind: str | None = None) -> Any:
@@ -154,10 +148,13 @@ class Table:
             return "number"
         if _mostly(np.array([dates.looks_like_date(word) for word in words]), words):
             return "date"
+        return "boolean" if self._is_boolean(name) else "text"
+
+    def _is_boolean(self, name: str) -> bool:
         every = {folded(word) for word in self._text(name).drop_null().unique()[:40].to_pylist()}
         # "F" or "N" alone, or "F" beside "N", may be a sex or a direction.
-        pairs = {"t", "f"} <= every or {"y", "n"} <= every or max(map(len, every)) > 1
-        return "boolean" if pairs and every <= BOOLEANS.keys() else "text"
+        pairs = {"t", "f"} <= every or {"y", "n"} <= every or any(len(word) > 1 for word in every)
+        return pairs and every <= BOOLEANS.keys()
 
     def _sampled(self, name: str) -> dict[str, Array]:
         """A sample of the cells, read as numbers under each decimal mark."""
@@ -170,11 +167,7 @@ class Table:
     def _shown_marks(self) -> set[str]:
         """The decimal marks that columns show beyond doubt."""
         texts = [name for name, column in self._columns.items() if not _kind_of_dtype(column)]
-        return {
-            mark
-            for name in texts
-            if (mark := _only_mark(self._sampled(name))) and self.kind(name) == "number"
-        }
+        return {mark for name in texts if (mark := _only_mark(self._sampled(name))) and self.kind(name) == "number"}
 
     def _numbers(self, name: str, cells: Any) -> Array:
         mark = self.options.decimal or _only_mark(self._sampled(name))
@@ -253,13 +246,9 @@ def open_table(data: Any, options: ReadOptions | None = None, habits: Habits | N
     return data if isinstance(data, Table) else next(table_batches(data, options, habits, None))
 
 
-def table_batches(
-    data: Any, options: ReadOptions | None, habits: Habits | None, rows: int | None
-) -> Iterator[Table]:
+def table_batches(data: Any, options: ReadOptions | None, habits: Habits | None, rows: int | None) -> Iterator[Table]:
     options = options or ReadOptions()
-    for cells in (
-        file_cells(data, options, rows) if isinstance(data, str | os.PathLike) else [frame_cells(data)]
-    ):
+    for cells in file_cells(data, options, rows) if isinstance(data, str | os.PathLike) else [frame_cells(data)]:
         yield (table := Table(cells, options, habits))
         habits = table.habits
 

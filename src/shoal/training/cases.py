@@ -24,10 +24,7 @@ class Cases:
 def distinct_cases(rows: Rows, groups: Indices | None = None, classes: Indices | None = None) -> Cases:
     """Rows of weight zero are left out."""
     kept = np.flatnonzero(rows.weights)
-    labels = [
-        rows.targets if classes is None else classes[:, None],
-        *([] if groups is None else [groups[:, None]]),
-    ]
+    labels = [rows.targets if classes is None else classes[:, None], *([] if groups is None else [groups[:, None]])]
     table = np.hstack([rows.inputs, *labels])
     first, copy_of = distinct_rows(table if len(kept) == len(table) else table[kept])
     shuffle = np.random.default_rng(0).permutation(len(first))

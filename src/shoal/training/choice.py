@@ -31,7 +31,7 @@ TRAINERS: dict[str, Trainer] = {
     "backprop_minibatch": Backprop(batch_size=32),
     "backprop_batch": Backprop(batch_size="full"),
     "momentum": Backprop(batch_size=32, momentum=0.9),
-    "forgetting": Backprop(forget=5e-4),
+    "forgetting": Backprop(batch_size="full", momentum=0.9, forget=1e-3),
     "adaptive": AdaptiveRate(),
     "adaptive_layer": AdaptiveRate(per="layer"),
     "steepest": ConjugateGradient("steepest"),

@@ -44,9 +44,7 @@ class Committee:
     @cached_property
     def shares(self) -> Array:
         """One for each member, team after team."""
-        return np.concatenate(
-            [np.full(len(team.weights), team.share / len(team.weights)) for team in self.teams]
-        )
+        return np.concatenate([np.full(len(team.weights), team.share / len(team.weights)) for team in self.teams])
 
     @cached_property
     def _tile_rows(self) -> int:
@@ -70,9 +68,7 @@ class Committee:
     def predict(self, inputs: Array) -> Array:
         if len(self.shares) == 1 and len(inputs) <= self._tile_rows:  # spares one row the cost of stacking
             team = self.teams[0]
-            return self.loss.predict(
-                team.network.forward(team.weights[0], team.scaling.apply(inputs)).outputs
-            )
+            return self.loss.predict(team.network.forward(team.weights[0], team.scaling.apply(inputs)).outputs)
         return np.concatenate([self._average(stack) for stack in self._stacks(inputs)])
 
     def predict_with_spread(self, inputs: Array) -> tuple[Array, Array]:

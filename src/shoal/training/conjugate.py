@@ -13,9 +13,7 @@ from shoal.training.lbfgs import backtrack
 from shoal.training.trainer import Trainer, check_matrix_fits
 
 
-def line_minimum(
-    objective: Objective, point: Point, direction: Array, length: float
-) -> tuple[Point, float] | None:
+def line_minimum(objective: Objective, point: Point, direction: Array, length: float) -> tuple[Point, float] | None:
     """A point where the slope has fallen to a tenth, and its distance.
 
     The secant rule on slopes is always applied once, so the search is exact on a quadratic, which is what
@@ -31,20 +29,12 @@ def line_minimum(
             best = trial, length
         if best and attempt and (abs(new_slope) < -0.1 * slope or attempt >= 8):
             break
-        guess = (
-            length - new_slope * (length - low) / (new_slope - low_slope) if new_slope > low_slope else np.inf
-        )
+        guess = length - new_slope * (length - low) / (new_slope - low_slope) if new_slope > low_slope else np.inf
         if is_lower and new_slope < 0:
             low, low_slope = length, new_slope
         else:
             high = length
-        length = (
-            guess
-            if low < guess < min(high, 1e3 * length)
-            else (low + high) / 2
-            if high < np.inf
-            else 4 * length
-        )
+        length = guess if low < guess < min(high, 1e3 * length) else (low + high) / 2 if high < np.inf else 4 * length
     return best
 
 
@@ -63,9 +53,7 @@ class ConjugateGradient(Trainer):
         inventors = "Polak-Ribière" if self.formula == "polak_ribiere" else "Fletcher-Reeves"
         return "Steepest descent" if self.formula == "steepest" else f"Conjugate gradients ({inventors})"
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, gradient = start, objective.gradient(start)
         direction, since_restart, gain = -gradient, 0, 0.1 * float(np.linalg.norm(gradient))
         while gradient.any():
@@ -90,21 +78,16 @@ class ScaledConjugateGradient(Trainer):
     title = "Scaled conjugate gradients"
     patience = 20
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, direction, damping, successes = start, -objective.gradient(start), 1e-6, 0
-        probe = float(np.finfo(objective.dtype).eps) ** (1 / 3)
+        probe = objective.epsilon ** (1 / 3)
         while damping < 1e30 and (gradient := objective.gradient(point)).any():
             if gradient @ direction >= 0:
                 direction = -gradient
             slope, size = float(gradient @ direction), float(direction @ direction)
             nudge = probe / np.sqrt(size)
             bend = (
-                float(
-                    (objective.gradient(objective.at(point.weights + nudge * direction)) - gradient)
-                    @ direction
-                )
+                float((objective.gradient(objective.at(point.weights + nudge * direction)) - gradient) @ direction)
                 / nudge
             )
             if bend + damping * size <= 0:
@@ -134,14 +117,10 @@ class BFGS(Trainer):
         super().check(objective)
         check_matrix_fits(objective.n_free**2, objective.n_free, "BFGS")
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, inverse = start, None  # only its upper triangle is kept
         while (gradient := objective.gradient(point)).any():
-            direction = (
-                -gradient / np.linalg.norm(gradient) if inverse is None else blas.dsymv(-1, inverse, gradient)
-            )
+            direction = -gradient / np.linalg.norm(gradient) if inverse is None else blas.dsymv(-1, inverse, gradient)
             if not (found := backtrack(objective, point, gradient, direction)):
                 if inverse is None:
                     return

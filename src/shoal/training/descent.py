@@ -17,16 +17,13 @@ from shoal.training.trainer import OnlineTrainer, State, Trainer
 def safe_rate(objective: Objective, weights: Array) -> float:
     """One over the trace of a row's mean curvature. On a quadratic, descent is stable up to twice this."""
     rows, full = objective.rows[:64], objective.expand(weights, objective.dtype)
-    trace = (
-        sum(float((root**2).sum()) for root in objective.roots(weights, rows, full.dtype))
-        / rows.weights.sum()
-    )
+    trace = sum(float((root**2).sum()) for root in objective.roots(weights, rows, full.dtype)) / rows.weights.sum()
     return 1 / (float(trace) + 2 * float(objective.decay.max()) / objective.total_weight + 1e-3)
 
 
 @dataclass(frozen=True)
 class Backprop(OnlineTrainer):
-    """move = momentum × last move − rate × (gradient + forget × sign(weight)).
+    """move = momentum × last move − rate × gradient. `forget` adds forget × Σ|w| to the mean loss.
 
     Parameters
     ----------
@@ -51,15 +48,16 @@ class Backprop(OnlineTrainer):
 
     @property
     def title(self) -> str:
-        return (
-            "Backpropagation"
-            + " with forgetting" * (self.forget > 0)
-            + " with momentum" * (self.momentum > 0)
-        )
+        return "Backpropagation" + " with forgetting" * (self.forget > 0) + " with momentum" * (self.momentum > 0)
 
     @property
     def stochastic(self) -> bool:
         return self.batch_size != "full"
+
+    @property
+    def _fading(self) -> float:
+        """Momentum lengthens the stride that forgetting has to hold against."""
+        return self.forget / (1 - self.momentum)
 
     def _size(self, objective: Objective) -> int:
         return self.batch_size if isinstance(self.batch_size, int) else len(objective.rows)
@@ -72,11 +70,7 @@ class Backprop(OnlineTrainer):
     def _started(self, objective: Objective, weights: Array, state: State) -> tuple[float, Array]:
         if not state:
             # Small batches are noisy, and momentum lengthens the stride by 1 / (1 − momentum).
-            share = (
-                min(0.1 * np.sqrt(self._size(objective)) * (1 - self.momentum) ** 0.5, 1)
-                if self.stochastic
-                else 1
-            )
+            share = min(0.1 * np.sqrt(self._size(objective)) * (1 - self.momentum) ** 0.5, 1) if self.stochastic else 1
             state.update(rate=np.array(share * safe_rate(objective, weights)), move=np.zeros(len(weights)))
         return self.rate or float(state["rate"]), state["move"]
 
@@ -85,11 +79,9 @@ class Backprop(OnlineTrainer):
         move -= rate * gradient
         moved = weights + move
         # Forgetting stops at zero, so that what is forgotten is really absent.
-        return moved - moved.clip(-rate * self.forget, rate * self.forget) if self.forget else moved
+        return moved - moved.clip(-rate * self._fading, rate * self._fading) if self.forget else moved
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         if self.stochastic:
             yield from super().steps(objective, start, max_iter, rng)
         point, (rate, move) = start, self._started(objective, start.weights, {})
@@ -98,18 +90,14 @@ class Backprop(OnlineTrainer):
             yield (point := objective.at(self._moved(point.weights, gradient, rate, move)))
 
     def sweep(self, objective: Objective, weights: Array, state: State, order: Array | None = None) -> Point:
-        (rate, move), size, rows = (
-            self._started(objective, weights, state),
-            self._size(objective),
-            objective.rows,
-        )
+        (rate, move), size, rows = (self._started(objective, weights, state), self._size(objective), objective.rows)
         order = np.arange(len(rows)) if order is None else order
         pull, mean_weight = 2 * objective.decay / objective.total_weight, objective.total_weight / len(rows)
         if size == 1 and (compiled := objective.network.compiled_sweep(objective.loss)):
             full = np.zeros((4, objective.network.n_weights))
             full[0] = objective.expand(weights)
             full[1:, objective.free] = move, pull, np.full(len(move), rate)
-            total = compiled(full, objective.row_major, order, 1 / mean_weight, self.momentum, self.forget)
+            total = compiled(full, objective.row_major, order, 1 / mean_weight, self.momentum, self._fading)
             move[:] = full[1, objective.free]
             return Point(full[0, objective.free], total)
         total = 0.0
@@ -154,13 +142,9 @@ class AdaptiveRate(Trainer):
     def title(self) -> str:
         return f"Descent with an adaptive rate per {self.per}"
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         layer = objective.network.weight_groups("layer")[objective.free] * (self.per == "layer")
-        rates = np.full(
-            layer.max() + 1, (self.rate or safe_rate(objective, start.weights)) / objective.total_weight
-        )
+        rates = np.full(layer.max() + 1, (self.rate or safe_rate(objective, start.weights)) / objective.total_weight)
         point, move, failures = start, np.zeros(objective.n_free), 0
         while failures < 200:
             gradient = objective.gradient(point)

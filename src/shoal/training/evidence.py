@@ -34,9 +34,7 @@ class EvidenceUpdates:
     multiplies the estimate: the approximation sees one mode only, and lets larger networks overfit.
     """
 
-    def __init__(
-        self, objective: Objective, every: int, *, per_input: bool = False, caution: float = 1
-    ) -> None:
+    def __init__(self, objective: Objective, every: int, *, per_input: bool = False, caution: float = 1) -> None:
         self.objective, self.every, self.caution = objective, every, caution
         groups = objective.network.decay_groups(per_input=per_input)[objective.free]
         kinds, self._first, self._group = np.unique(groups, return_index=True, return_inverse=True)
@@ -45,7 +43,7 @@ class EvidenceUpdates:
     def start(self, point: Point) -> None:
         """Begin with a weak decay, since a strong one kills units before they find their use."""
         if not self.objective.decay.any():
-            self.objective.decay[:] = dispersion(self.objective, point.loss, 0) / 4
+            self.objective.decay[:] = dispersion(self.objective, point, 0) / 4
             self.objective.decay[self._ungrouped[self._group]] *= _FREE_PRECISION
 
     def update(self, point: Point) -> float:
@@ -53,7 +51,7 @@ class EvidenceUpdates:
         objective = self.objective
         curvature = point.curvature or objective.curvature(point.weights, objective.dtype)
         determined = _determined(objective, curvature)[0]
-        level = dispersion(objective, point.loss, determined.sum())
+        level = dispersion(objective, point, determined.sum())
         squares = np.bincount(self._group, point.weights**2) + 1e-200
         wanted = self.caution * np.bincount(self._group, determined) * level / (2 * squares)
         before = objective.decay[self._first]
@@ -65,21 +63,25 @@ class EvidenceUpdates:
         return float(np.abs(np.log(after / before)) @ in_use / max(in_use.sum(), 1))
 
 
-def dispersion(objective: Objective, loss: float, n_effective: float) -> float:
-    degree = objective.loss.degree
+def dispersion(objective: Objective, point: Point, n_effective: float) -> float:
+    degree, loss = objective.loss.degree, point.loss
     if degree is None:
         return 1.0
+    if objective.loss.robust:  # the wild targets that it is meant to ignore must not pass for noise
+        rows = objective.rows[:2000]
+        outputs = objective.network.forward(objective.expand(point.weights, objective.dtype), rows.inputs).outputs
+        terms = objective.loss.evaluate(outputs, rows.targets)[0]
+        tamed = np.minimum(terms, 3 * np.quantile(terms, 0.7, axis=0)).sum(axis=1)
+        loss = float(np.average(tamed, weights=rows.weights)) * objective.total_weight
     n_targets = objective.total_weight * objective.n_outputs
     return max(degree * abs(loss) / max(n_targets - n_effective, 0.02 * n_targets), 1e-30)
 
 
-def assess(
-    objective: Objective, point: Point, curvature: Curvature, targets: Scaling | None = None
-) -> Evidence:
+def assess(objective: Objective, point: Point, curvature: Curvature, targets: Scaling | None = None) -> Evidence:
     """With the scaling of the `targets`, the results are in the data's units."""
     determined, factor = _determined(objective, curvature)
     n_effective = float(determined.sum())
-    level = dispersion(objective, point.loss, n_effective)
+    level = dispersion(objective, point, n_effective)
     unit = targets.unit if targets else np.ones(objective.n_outputs)
     normalizer, log_evidence = objective.loss.log_normalizer(level), None
     if factor and normalizer is not None and objective.decay.all() and unit.all():

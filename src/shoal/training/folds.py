@@ -55,9 +55,7 @@ def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS) -
     else:
         fold, method = _deal(strata, rng.random(n_cases), n_folds), f"shuffled folds{balance}"
     if not repeated or cases.groups is not None:
-        return _numbered(
-            np.arange(n_cases), weights, fold, method + balance * (cases.groups is not None), 1.0
-        )
+        return _numbered(np.arange(n_cases), weights, fold, method + balance * (cases.groups is not None), 1.0)
     copies = float(weights @ weights / weights.sum())  # Kish's effective sample size
     return _numbered(np.arange(n_cases), weights, fold, f"{method}, identical rows together", copies)
 
@@ -79,9 +77,7 @@ def _deal(strata: Indices, priority: Array, n_folds: int) -> Indices:
     return fold
 
 
-def _by_group(
-    groups: Indices, strata: Indices, weights: Array, rng: np.random.Generator, n_folds: int
-) -> Indices:
+def _by_group(groups: Indices, strata: Indices, weights: Array, rng: np.random.Generator, n_folds: int) -> Indices:
     """Groups are dealt by their usual class, largest first."""
     first, group = np.unique(groups, return_index=True, return_inverse=True)[1:]
     sizes, chance = np.bincount(group, weights), rng.random(len(groups))[first]  # so labels do not matter
@@ -135,9 +131,7 @@ def _counting_unit(cases: Cases) -> int:
         return float(shares @ shares)
 
     same_target = agreement(rows.targets)
-    if_independent = (
-        total**2 * same_target * np.prod([agreement(column[:, None]) for column in rows.inputs.T])
-    )
+    if_independent = total**2 * same_target * np.prod([agreement(column[:, None]) for column in rows.inputs.T])
     only_targets_differ = total**2 * agreement(rows.inputs) - float(counts @ counts)
     if_unrelated_target = only_targets_differ * same_target / max(1 - same_target, 1e-9)
     return unit if max(if_independent, if_unrelated_target) > 0.1 * identical else 0

@@ -35,8 +35,7 @@ class Uncertainty:
         scaled = self.scaling.apply(np.hstack([inputs, predictions]))
         n_inputs = len(self.low)
         log_noise = [
-            _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row
-            for k, row in enumerate(self.coefficients)
+            _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row for k, row in enumerate(self.coefficients)
         ]
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
         novelty = np.linalg.norm(outside.clip(-1e100, 1e100), axis=1, keepdims=True) * self.growth
@@ -45,9 +44,7 @@ class Uncertainty:
     def multiplier(self, level: float) -> Array:
         """The half-width, in standard deviations, that holds this share of the errors of each output."""
         normal = ndtri(0.5 + level / 2)
-        return np.array([np.interp(normal, _NORMAL_GRID, row) for row in self.multipliers]) * max(
-            1, normal / 5
-        )
+        return np.array([np.interp(normal, _NORMAL_GRID, row) for row in self.multipliers]) * max(1, normal / 5)
 
 
 def fit_uncertainty(
@@ -74,17 +71,13 @@ def fit_uncertainty(
         row[0] += 0.5 * np.log(factor)
         coefficients.append(row)
         multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights))
-    return Uncertainty(
-        scaling, np.array(coefficients), np.array(multipliers), *input_range, _GROWTH * target_spread
-    )
+    return Uncertainty(scaling, np.array(coefficients), np.array(multipliers), *input_range, _GROWTH * target_spread)
 
 
 def _features(inputs: Array, prediction: Array) -> Array:
     """A constant, then a slope and a bump per column. All are bounded, so the noise is too."""
     inputs = inputs[:, : _MOST_INPUTS * (inputs.shape[1] <= _MOST_INPUTS)]
-    slopes = np.tanh(
-        0.5 * np.vstack([inputs.T, prediction, 2 * prediction + 2, 2 * prediction, 2 * prediction - 2])
-    )
+    slopes = np.tanh(0.5 * np.vstack([inputs.T, prediction, 2 * prediction + 2, 2 * prediction, 2 * prediction - 2]))
     return np.vstack([np.ones(len(prediction)), 2 * slopes, 2 * slopes * slopes - 0.5]).T
 
 
@@ -115,9 +108,7 @@ def _noise_factor(squares: Array, model_variance: Array, weights: Array) -> floa
     """The factor c for which squares / (c + model variance) averages 1, but at least a part of their mean."""
     factor = most = float(np.average(squares, weights=weights))
     for _ in range(8):
-        factor = max(
-            factor * float(weights @ (squares / (factor + model_variance))) / weights.sum(), 0.1 * most
-        )
+        factor = max(factor * float(weights @ (squares / (factor + model_variance))) / weights.sum(), 0.1 * most)
     return factor
 
 

@@ -67,9 +67,7 @@ class Kalman(OnlineTrainer):
             start = np.append(
                 np.where(objective.decay > 0, 0.5 / np.maximum(objective.decay, 1e-300), self.variance), 0
             )
-            state.update(
-                covariance=start[places][:, :, None] * np.eye(places.shape[1]), most=np.array(start.sum())
-            )
+            state.update(covariance=start[places][:, :, None] * np.eye(places.shape[1]), most=np.array(start.sum()))
         covariance, padded, total = state["covariance"], np.append(weights, 0), 0.0
         for row in (objective.rows if order is None else objective.rows[order]).tiles(1):
             full = objective.expand(padded[:-1])

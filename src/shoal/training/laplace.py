@@ -33,9 +33,7 @@ class Posterior:
         everything = len(self.places) == len(weights)
         tile_rows = min(max(2**22 // len(weights), 16), _TILE_ROWS)
         for first in range(0, len(inputs), tile_rows):
-            trace = network.forward(
-                weights, inputs[first : first + tile_rows].clip(-1e15, 1e15).astype(weights.dtype)
-            )
+            trace = network.forward(weights, inputs[first : first + tile_rows].clip(-1e15, 1e15).astype(weights.dtype))
             columns = []
             for unit in np.eye(trace.outputs.shape[1], dtype=weights.dtype):
                 jacobian = network.jacobian(weights, trace, np.broadcast_to(unit, trace.outputs.shape)).T
@@ -65,14 +63,14 @@ def posterior_of(trained: Trained) -> Posterior:
         return Posterior(places, np.zeros((0, 0)), 0.0)
     curvature = trained.curvature if objective is trained.objective else trained.curvature_of(objective)
     # Without decay, directions that the data leaves open get a prior as broad as the fitted weights.
-    broad = 0.01 * dispersion(objective, trained.run.best.loss, 0) / max(float(np.mean(weights**2)), 1)
+    broad = 0.01 * dispersion(objective, trained.run.best, 0) / max(float(np.mean(weights**2)), 1)
     matrix = curvature.lower()
     for floor in (curvature.resolution() + 1e-30) * 30.0 ** np.arange(8):
         prior = np.maximum(np.where(decay > 0, 2 * decay, broad), floor)
         if factor := Cholesky.of(matrix, prior):
             root = lapack.invert_lower(factor.lower)
             n_effective = len(places) - float(prior @ np.einsum("ij,ij->j", root, root))
-            return Posterior(places, root, dispersion(objective, trained.run.best.loss, n_effective))
+            return Posterior(places, root, dispersion(objective, trained.run.best, n_effective))
     return Posterior(places[:0], np.zeros((0, 0)), 0.0)  # the curvature is not finite: training diverged
 
 

@@ -62,9 +62,7 @@ class LBFGS(Trainer):
     def __post_init__(self) -> None:
         whole("memory", self.memory)
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, secants = start, Secants(self.memory)
         while True:
             gradient = objective.gradient(point)

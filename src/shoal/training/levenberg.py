@@ -47,9 +47,7 @@ class LevenbergMarquardt(Trainer):
         super().check(objective)
         check_curvature_fits(objective, "Levenberg-Marquardt", "trainer='lbfgs' or trainer='adam'")
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         n_rows = len(objective.rows)
         size = n_rows if self.exact else sample_size(n_rows, objective.n_free, objective.n_outputs)
         dtype = np.float64 if self.exact else np.float32
@@ -67,7 +65,7 @@ class LevenbergMarquardt(Trainer):
                     dtype = np.float64
                 point = found
                 yield replace(point, curvature=curvature)
-            elif size == n_rows and np.finfo(dtype).eps <= np.finfo(objective.dtype).eps:
+            elif size == n_rows and np.finfo(dtype).eps <= objective.epsilon:
                 return
             else:
                 dtype, size, damping = np.float64, n_rows, None
@@ -90,7 +88,7 @@ def _damped_step(
 ) -> tuple[Point, float] | None:
     """Raise the damping until a move lowers the objective. Returns the next damping too."""
     value, gradient = objective.value(point), objective.gradient(point)
-    rounding = float(np.finfo(objective.dtype).eps) * abs(value)
+    rounding = objective.epsilon * abs(value)
     for attempt in range(1, 20):
         if factor := curvature.factor(2 * objective.decay + damping):
             move = -factor.solve(gradient)

@@ -108,9 +108,7 @@ def train(
     stopping = stopping or Stopping()
     max_iter = trainer.default_max_iter(objective) if stopping.max_iter is None else stopping.max_iter
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then rejected or reported
-        start = objective.at(
-            np.asarray(weights, float), gradient=trainer.needs_gradient and not trainer.stochastic
-        )
+        start = objective.at(np.asarray(weights, float), gradient=trainer.needs_gradient and not trainer.stochastic)
         if evidence:
             evidence.start(start)
         watch = _Watch(objective, trainer, stopping, validation, start)
@@ -129,9 +127,7 @@ def train(
         except KeyboardInterrupt:
             objective.workers.interrupted.set()
             reason = StopReason.INTERRUPTED
-        return watch.finish(
-            reason or (StopReason.MAX_ITER if watch.step == max_iter else StopReason.CONVERGED)
-        )
+        return watch.finish(reason or (StopReason.MAX_ITER if watch.step == max_iter else StopReason.CONVERGED))
 
 
 def has_diverged(value: float, first: float, objective: Objective) -> bool:
@@ -142,19 +138,9 @@ class _Watch:
     """Follows a run: keeps its history and best point, and says when to stop."""
 
     def __init__(
-        self,
-        objective: Objective,
-        trainer: Trainer,
-        stopping: Stopping,
-        validation: Objective | None,
-        start: Point,
+        self, objective: Objective, trainer: Trainer, stopping: Stopping, validation: Objective | None, start: Point
     ) -> None:
-        self.objective, self.trainer, self.stopping, self.validation = (
-            objective,
-            trainer,
-            stopping,
-            validation,
-        )
+        self.objective, self.trainer, self.stopping, self.validation = (objective, trainer, stopping, validation)
         self.history: dict[str, list[float]] = {"loss": [], "objective": []}
         if validation:
             self.history["validation_loss"] = []
@@ -201,10 +187,7 @@ class _Watch:
             exact = objective.at(self.last.weights, gradient=False) if self.trainer.stochastic else self.last
             if objective.mean_loss(exact) <= stopping.target_loss:
                 return StopReason.TARGET
-        if (
-            stopping.gradient_tol
-            and np.abs(objective.gradient(self.last)).max(initial=0) <= stopping.gradient_tol
-        ):
+        if stopping.gradient_tol and np.abs(objective.gradient(self.last)).max(initial=0) <= stopping.gradient_tol:
             return StopReason.GRADIENT
         if stopping.max_time is not None and perf_counter() - objective.workers.started > stopping.max_time:
             return StopReason.MAX_TIME

@@ -26,9 +26,7 @@ class Mixer:
 
     def row_losses(self) -> Array:
         """Models × rows."""
-        return np.array(
-            [self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions]
-        )
+        return np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
 
     def shares(self, rows: Indices | slice = slice(None)) -> Array:
         """The shares, at least 0 and summing to 1, whose average has the least loss on `rows`."""

@@ -25,9 +25,7 @@ class Newton(Trainer):
         super().check(objective)
         check_matrix_fits(4 * objective.n_free**2, objective.n_free, self.title)
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, radius = start, np.inf
         while np.isfinite(hessian := objective.hessian(point.weights)).all():
             bends, axes = np.linalg.eigh(hessian)
@@ -37,17 +35,11 @@ class Newton(Trainer):
             for _ in range(100):
                 move = _within(radius, bends, slopes)
                 expected = -float(move @ (slopes + bends * move / 2))
-                if not expected > np.finfo(objective.dtype).eps * abs(value):
+                if not expected > objective.epsilon * abs(value):
                     return
                 trial, length = objective.at(point.weights + axes @ move), float(np.linalg.norm(move))
                 agreement = (value - objective.value(trial)) / expected
-                radius = (
-                    max(radius, 2 * length)
-                    if agreement > 0.75
-                    else radius
-                    if agreement > 0.25
-                    else length / 4
-                )
+                radius = max(radius, 2 * length) if agreement > 0.75 else radius if agreement > 0.25 else length / 4
                 if agreement > 0:
                     break
             else:

@@ -70,7 +70,5 @@ def _noise_level(rows: Rows) -> Array:
         for _ in range(3):
             kept = size <= np.quantile(size, 0.75)
             size = np.abs(centred - design @ np.linalg.lstsq(design[kept], centred[kept])[0])
-        levels.append(
-            max(weighted_quantile(size, rows.weights, 0.5) / 0.6745, 1e-3 * np.abs(centred).mean()) or 1
-        )
+        levels.append(max(weighted_quantile(size, rows.weights, 0.5) / 0.6745, 1e-3 * np.abs(centred).mean()) or 1)
     return np.array(levels)

@@ -48,9 +48,7 @@ class Prune:
             weights, removed = self._cut(trained, free, groups, max(int(share * len(groups)), 1))
             weights, idle = network.without_idle_units(weights)
             free = free & ~removed & ~idle
-            trained = search.train(
-                replace(recipe, start=weights, free=free, start_decay=trained.decay), brief=True
-            )
+            trained = search.train(replace(recipe, start=weights, free=free, start_decay=trained.decay), brief=True)
 
     def _cut(self, trained: Trained, free: Mask, groups: list[Indices], how_many: int) -> tuple[Array, Mask]:
         """The weights after removing the least salient groups one by one, and a mask of those removed."""
@@ -84,9 +82,7 @@ class Prune:
 def _inverse_hessian(trained: Trained) -> Array:
     curvature = trained.curvature
     for floor in (10 * curvature.resolution() + 1e-8) * 30.0 ** np.arange(8):
-        if factor := Cholesky.of(
-            curvature.lower().astype(float), np.maximum(2 * trained.objective.decay, floor)
-        ):
+        if factor := Cholesky.of(curvature.lower().astype(float), np.maximum(2 * trained.objective.decay, floor)):
             root = invert_lower(factor.lower)
             return root.T @ root
     return np.eye(trained.objective.n_free)  # the curvature is not finite, so magnitudes decide

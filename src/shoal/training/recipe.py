@@ -91,9 +91,7 @@ class Trained:
 
     def curvature_of(self, objective: Objective) -> Curvature:
         """The Gauss-Newton matrix at the fitted weights: exact where that is cheap, else as in training."""
-        n_rows = min(
-            len(objective.rows), max(10 * objective.n_free, 2000) if objective.n_free > 100 else 10**6
-        )
+        n_rows = min(len(objective.rows), max(10 * objective.n_free, 2000) if objective.n_free > 100 else 10**6)
         last = self.run.best.curvature
         cheap = curvature_flops(n_rows * objective.n_outputs, objective.n_free) < 2e7
         dtype = np.float64 if cheap or (last and last.dtype == np.float64) else np.float32
@@ -141,9 +139,7 @@ def follow(
     return Trained(objective, trainer, run, evidence is not None)
 
 
-def _regularize(
-    objective: Objective, recipe: Recipe, trainer: Trainer, weights: Array
-) -> EvidenceUpdates | None:
+def _regularize(objective: Objective, recipe: Recipe, trainer: Trainer, weights: Array) -> EvidenceUpdates | None:
     """Set the objective's decay, or return what will set it during training."""
     if not isinstance(recipe.weight_decay, str):
         objective.decay[:] = recipe.weight_decay
@@ -160,8 +156,8 @@ def _regularize(
         return None
     elif update_flops > _EVIDENCE_FLOPS:
         # A standard normal prior on each weight, with a tenth of the starting loss taken for noise.
-        noise = 0.1 * objective.at(weights, gradient=False).loss
-        objective.decay[:] = dispersion(objective, noise, 0) / 2
+        share = 0.1 if objective.loss.degree else 1
+        objective.decay[:] = share * dispersion(objective, objective.at(weights, gradient=False), 0) / 2
         return None
     if recipe.start_decay is not None:
         objective.decay[:] = recipe.start_decay[objective.free]

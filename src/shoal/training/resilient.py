@@ -47,9 +47,7 @@ class Rprop(Trainer):
     def title(self) -> str:
         return f"Resilient backpropagation ({self.variant})"
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, rose, step = start, False, np.full(objective.n_free, self.first_step)
         last_sign, move = np.zeros((2, objective.n_free))
         factors = np.array([1, self.grow, self.shrink])  # by the product of two signs: 0, 1 or −1
@@ -95,17 +93,13 @@ class Quickprop(Trainer):
             number("rate", self.rate)
         number("max_growth", self.max_growth, 1)
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         rate = (self.rate or 0.5 * safe_rate(objective, start.weights)) / objective.total_weight
         point, (last_gradient, move) = start, np.zeros((2, objective.n_free))
         while rate > 1e-300 and (gradient := objective.gradient(point)).any():
             onward = gradient * move < 0  # the last move's direction is still downhill
             too_far = onward & (np.abs(gradient) * (1 + 1 / self.max_growth) >= np.abs(last_gradient))
-            ratio = np.divide(
-                gradient, last_gradient - gradient, out=0 * move, where=last_gradient != gradient
-            )
+            ratio = np.divide(gradient, last_gradient - gradient, out=0 * move, where=last_gradient != gradient)
             jump = np.where(too_far, self.max_growth, ratio.clip(-1, self.max_growth)) * move
             move = jump - rate * gradient * (onward | (move == 0))
             trial = objective.at(point.weights + move)

@@ -1,5 +1,6 @@
 """Training the networks that a user asked for: several to average, each the best of several starts."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,7 @@ from shoal.training.problem import Problem
 from shoal.training.recipe import Recipe, Trained, follow
 
 
-def split_off_validation(
-    problem: Problem, fraction: float, seed: int, *, literal: bool
-) -> tuple[Rows, Rows | None]:
+def split_off_validation(problem: Problem, fraction: float, seed: int, *, literal: bool) -> tuple[Rows, Rows | None]:
     """Training and validation rows, parted by the same rules as folds."""
     if not fraction:
         return problem.rows(literal=literal), None
@@ -33,31 +32,31 @@ def split_off_validation(
 
 
 def train_networks(
-    recipes: list[Recipe],
-    restarts: int,
-    loss: Loss,
-    rows: Rows,
-    validation: Rows | None,
-    seed: int,
-    workers: Workers,
+    recipes: list[Recipe], restarts: int, loss: Loss, rows: Rows, validation: Rows | None, seed: int, workers: Workers
 ) -> list[list[Trained]]:
     """For each recipe its restarts, the best first."""
     tasks = [(number, attempt) for number in range(len(recipes)) for attempt in range(restarts)]
-    inner = workers.within(tasks)
 
-    def train_one(task: tuple[int, int]) -> Trained | None:
-        if workers.interrupted.is_set() and any(task):
-            return None
-        rng = np.random.default_rng([seed, *task])
-        return follow(recipes[task[0]], loss, rows, rng, inner, validation=validation)
+    def job_for(task: tuple[int, int]) -> partial[Trained | None]:
+        return partial(_attempt, recipes[task[0]], loss, rows, validation, [seed, *task])
 
-    if len(tasks) == 1:
-        return [list(filter(None, [train_one(tasks[0])]))]
-    results = workers.counted("Training networks", train_one, tasks)
-    attempts = [
-        list(filter(None, results[first : first + restarts])) for first in range(0, len(tasks), restarts)
-    ]
+    stopping = recipes[0].stopping
+    portable = stopping.callback is None and stopping.max_time is None
+    results = (
+        workers.spread("Training networks", job_for, tasks, portable=portable)
+        if tasks[1:]
+        else [job_for(tasks[0])(workers)]
+    )
+    attempts = [list(filter(None, results[first : first + restarts])) for first in range(0, len(tasks), restarts)]
     return [sorted(runs, key=_badness) if len(runs) > 1 else runs for runs in attempts if runs]
+
+
+def _attempt(
+    recipe: Recipe, loss: Loss, rows: Rows, validation: Rows | None, key: list[int], workers: Workers
+) -> Trained | None:
+    if workers.interrupted.is_set() and any(key[1:]):
+        return None
+    return follow(recipe, loss, rows, np.random.default_rng(key), workers, validation=validation)
 
 
 def restart_table(attempts: list[Trained], targets: Scaling) -> dict[str, Array]:
@@ -69,9 +68,7 @@ def restart_table(attempts: list[Trained], targets: Scaling) -> dict[str, Array]
     if attempts[0].by_evidence:
         evidences = [assess(one.objective, one.run.best, one.curvature, targets) for one in attempts]
         table["n_effective"] = [evidence.n_effective for evidence in evidences]
-        table["log_evidence"] = [
-            np.nan if each.log_evidence is None else each.log_evidence for each in evidences
-        ]
+        table["log_evidence"] = [np.nan if each.log_evidence is None else each.log_evidence for each in evidences]
     table |= {"n_iter": [run.n_iter for run in runs], "stop_reason": [run.stop_reason.value for run in runs]}
     return {name: np.array(column) for name, column in table.items()}
 

@@ -81,4 +81,4 @@ def _auc(scores: Array, truth: Array, weights: Array) -> float:
 
 def _plain(values: Any) -> Any:
     """Python numbers, with None for a score that is undefined."""
-    return np.where(np.isfinite(values), values, None).tolist()
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

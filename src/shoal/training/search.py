@@ -38,19 +38,14 @@ class RandomSearch(_Search):
         super().__post_init__()
         whole("trials", self.trials)
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, spread, size = start, self.spread, objective.n_free
         while True:
             for _ in range(self.trials):
                 change = spread * rng.standard_normal(size) * (rng.random(size) < max(3 / size, 0.1))
                 trial = objective.at(point.weights + change, gradient=False)
                 kept = objective.value(trial) <= objective.value(point)  # equal too, to cross plateaus
-                point, spread = (
-                    trial if kept else point,
-                    min(spread * (1.1 if kept else 1.1**-0.25), 4 * self.spread),
-                )
+                point, spread = (trial if kept else point, min(spread * (1.1 if kept else 1.1**-0.25), 4 * self.spread))
             yield point
 
 
@@ -69,13 +64,9 @@ class Genetic(_Search):
         whole("population", self.population, least=2)
 
     def check(self, objective: Objective) -> None:
-        check_matrix_fits(
-            4 * self.population * objective.n_free, objective.n_free, self.title, "a smaller population"
-        )
+        check_matrix_fits(4 * self.population * objective.n_free, objective.n_free, self.title, "a smaller population")
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         unit, size = objective.network.weight_groups("unit")[objective.free], self.population
         shape = size, objective.n_free
         children = start.weights + self.spread * rng.standard_normal(shape)
@@ -91,14 +82,6 @@ class Genetic(_Search):
                 np.array([point.weights for point in points]),
                 rng.integers(size, size=(2, 2, size)).min(axis=0),
             )
-            children = np.where(
-                (rng.random((size, unit.max() + 1)) < 0.5)[:, unit], genes[mothers], genes[fathers]
-            )
-            new_spreads = (spreads[mothers] * rng.lognormal(0.1, 0.4, size)).clip(
-                self.spread / 100, 4 * self.spread
-            )
-            children += (
-                new_spreads[:, None]
-                * rng.standard_normal(shape)
-                * (rng.random(shape) < max(2 / shape[1], 0.1))
-            )
+            children = np.where((rng.random((size, unit.max() + 1)) < 0.5)[:, unit], genes[mothers], genes[fathers])
+            new_spreads = (spreads[mothers] * rng.lognormal(0.1, 0.4, size)).clip(self.spread / 100, 4 * self.spread)
+            children += new_spreads[:, None] * rng.standard_normal(shape) * (rng.random(shape) < max(2 / shape[1], 0.1))

@@ -7,7 +7,7 @@ The networks trained on the folds are the committee; nothing is trained again.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -61,14 +61,27 @@ def select_committee(
     leader = recipes[running[int(race.mixer(running, _PILOT_FOLDS).shares().argmax())]]
     if leader.successor:
         same = str(leader.successor) == str(leader)
-        race.recipes.append(
-            replace(leader.successor, label=f"{leader}, trained longer") if same else leader.successor
-        )
+        race.recipes.append(replace(leader.successor, label=f"{leader}, trained longer") if same else leader.successor)
         running = race.advance([*running, len(recipes)], _PILOT_FOLDS, "Trying a larger size")
     finished = race.advance(race.contenders(running), n_folds, "Training the committee")
     if workers.interrupted.is_set():
         finished, n_folds = running, _PILOT_FOLDS
     return race.result(finished, n_folds)
+
+
+def _train_member(
+    recipe: Recipe, loss: Loss, rows: Rows, held: Mask, rng: np.random.Generator, optional: bool, workers: Workers
+) -> _Member | None:
+    if optional and workers.interrupted.is_set():
+        return None
+    trained = follow(recipe, loss, rows[~held], rng, workers)
+    with np.errstate(all="ignore"):
+        held_out = predict_one(recipe.network, recipe.scaling, trained.weights, loss, rows.inputs[held])
+    if optional and not np.isfinite(held_out).all():
+        return None
+    title = trained.trainer.title if trained.objective.n_free else ""
+    run = replace(trained.run, best=replace(trained.run.best, curvature=None))
+    return _Member(trained.weights, np.nan_to_num(held_out).clip(-1e100, 1e100), title, run)
 
 
 class _Race:
@@ -90,26 +103,17 @@ class _Race:
     def advance(self, entrants: Sequence[int], n_folds: int, stage: str) -> list[int]:
         """Train what is missing on the first `n_folds` folds. Returns the entrants that got through them."""
         tasks = [(r, k) for r in entrants for k in range(n_folds) if (r, k) not in self.members]
-        # The baselines, which an interrupted fit falls back on; then the dearest, so threads finish together.
+        # The baselines, which an interrupted fit falls back on; then the dearest, so workers finish together.
         tasks.sort(key=lambda task: (task[0] >= _N_BASELINES, -self.recipes[task[0]].network.n_weights))
-        self.members.update(zip(tasks, self.workers.counted(stage, self._train, tasks), strict=True))
+        self.members.update(zip(tasks, self.workers.spread(stage, self._job, tasks), strict=True))
         return [r for r in entrants if all(self.members[r, k] for k in range(n_folds))]
 
-    def _train(self, task: tuple[int, int]) -> _Member | None:
+    def _job(self, task: tuple[int, int]) -> partial[_Member | None]:
         number, k = task
-        optional = number >= _N_BASELINES
-        if optional and self.workers.interrupted.is_set():
-            return None
-        recipe, held, inputs = self.recipes[number], self.fold == k, self.inputs(k)
-        training = Rows(inputs, self.rows.targets, self.rows.weights)[~held]
-        rng = np.random.default_rng([self.seed, number, k])
-        trained = follow(recipe, self.loss, training, rng, Workers(None, self.workers.interrupted))
-        with np.errstate(all="ignore"):
-            held_out = predict_one(recipe.network, recipe.scaling, trained.weights, self.loss, inputs[held])
-        if optional and not np.isfinite(held_out).all():
-            return None
-        title = trained.trainer.title if trained.objective.n_free else ""
-        return _Member(trained.weights, np.nan_to_num(held_out).clip(-1e100, 1e100), title, trained.run)
+        rows, rng = replace(self.rows, inputs=self.inputs(k)), np.random.default_rng([self.seed, number, k])
+        return partial(
+            _train_member, self.recipes[number], self.loss, rows, self.fold == k, rng, number >= _N_BASELINES
+        )
 
     def _team(self, number: int, n_folds: int) -> list[_Member]:
         return [member for k in range(n_folds) if (member := self.members[number, k])]
@@ -143,9 +147,7 @@ class _Race:
             recipe, members = self.recipes[number], self._team(number, n_folds)
             weights = np.array([member.weights for member in members])
             reasons = tuple(member.run.stop_reason.value for member in members)
-            teams.append(
-                Team(recipe.network, recipe.scaling, weights, share, str(recipe), members[0].trainer, reasons)
-            )
+            teams.append(Team(recipe.network, recipe.scaling, weights, share, str(recipe), members[0].trainer, reasons))
         predictions = {
             "model": mixer.held_out(self.fold[scored]),
             "constant": self._held_out(0, n_folds),

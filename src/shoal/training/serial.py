@@ -44,9 +44,7 @@ def is_serial(cases: Cases) -> bool:
     # Nearness counts each input alike, or by how much the target depends on it.
     effects = np.linalg.norm(np.linalg.lstsq(inputs, fitted)[0], axis=1)
     spaces = inputs, inputs * effects / (effects.max() or 1)
-    in_space = (
-        max(float((residuals * residuals[_nearest_distant_row(space)]).sum()) for space in spaces) / energy
-    )
+    in_space = max(float((residuals * residuals[_nearest_distant_row(space)]).sum()) for space in spaces) / energy
     return bool(in_table - in_space > threshold and in_table > 3 * in_space)
 
 

@@ -41,9 +41,7 @@ class SizeSearch:
     def train(self, recipe: Recipe, *, brief: bool = False) -> Trained:
         stopping = recipe.stopping
         if brief and isinstance(recipe.trainer_for(self.rows, self.loss), LevenbergMarquardt):
-            stopping = replace(
-                stopping, max_iter=min(stopping.max_iter or 40, 40), tol=max(stopping.tol, 1e-5)
-            )
+            stopping = replace(stopping, max_iter=min(stopping.max_iter or 40, 40), tol=max(stopping.tol, 1e-5))
         trained = follow(replace(recipe, stopping=stopping), self.loss, self.rows, self.rng, self.workers)
         self._out_of_time = trained.run.stop_reason in (StopReason.MAX_TIME, StopReason.CALLBACK)
         objective = trained.objective
@@ -51,15 +49,11 @@ class SizeSearch:
         if held := self.validation:
             predictions = predict_one(recipe.network, recipe.scaling, trained.weights, self.loss, held.inputs)
             losses = self.loss.on_predictions(predictions, held.targets)[0].sum(axis=1) * held.weights
-            self.stages.append(
-                _Stage(reached, objective.n_free, float(losses.sum() / held.weights.sum()), losses)
-            )
+            self.stages.append(_Stage(reached, objective.n_free, float(losses.sum() / held.weights.sum()), losses))
         elif (evidence := assess(objective, trained.run.best, trained.curvature).log_evidence) is not None:
             self.stages.append(_Stage(reached, objective.n_free, -evidence, None))
         else:
-            raise ParameterError(
-                "The evidence needs a positive weight decay and a likelihood. Use by='validation'."
-            )
+            raise ParameterError("The evidence needs a positive weight decay and a likelihood. Use by='validation'.")
         return trained
 
     def _acceptable(self) -> list[bool]:
@@ -70,9 +64,7 @@ class SizeSearch:
             if stage.row_losses is None or best.row_losses is None:
                 return stage.cost < best.cost + 3
             excess = stage.row_losses - best.row_losses
-            return bool(
-                excess.mean() <= min(excess.std() / np.sqrt(len(excess)), 0.05 * best.row_losses.mean())
-            )
+            return bool(excess.mean() <= min(excess.std() / np.sqrt(len(excess)), 0.05 * best.row_losses.mean()))
 
         return [stage is best or is_close(stage) for stage in self.stages]
 
@@ -87,17 +79,13 @@ class SizeSearch:
         costs, chosen = [stage.cost for stage in self.stages], self._chosen()
         shrinking = self.stages[-1].n_weights < self.stages[0].n_weights
         # A large network's score is noisy, so pruning goes on until the loss of accuracy is beyond doubt.
-        plain = costs[-1] > (
-            1.5 * costs[chosen] if self.validation else costs[chosen] + 0.05 * len(self.rows) + 10
-        )
+        plain = costs[-1] > (1.5 * costs[chosen] if self.validation else costs[chosen] + 0.05 * len(self.rows) + 10)
         return len(costs) - 1 - chosen >= patience and (plain or not shrinking)
 
     def result(self) -> tuple[Recipe, Trained]:
         """The smallest acceptable size, trained to the end."""
         recipe = self.stages[self._chosen()].recipe
-        return recipe, follow(
-            recipe, self.loss, self.rows, self.rng, self.workers, validation=self.validation
-        )
+        return recipe, follow(recipe, self.loss, self.rows, self.rng, self.workers, validation=self.validation)
 
     def history(self) -> dict[str, Array]:
         costs = np.array([stage.cost for stage in self.stages])

@@ -39,9 +39,7 @@ class Stream:
     ) -> tuple["Stream", Committee, float]:
         """After one pass over `rows`, with their running mean loss. If that diverges, nothing is learned."""
         team, total = committee.teams[0], float(rows.weights.sum())
-        scaled = Rows(
-            team.scaling.apply(rows.inputs), committee.target_scaling.apply(rows.targets), rows.weights
-        )
+        scaled = Rows(team.scaling.apply(rows.inputs), committee.target_scaling.apply(rows.targets), rows.weights)
         # The decay is spread over all rows so far, so that it does not depend on the size of a batch.
         objective = Objective(
             *(team.network, committee.loss, scaled, decay * total / (self.seen + total)),

@@ -39,8 +39,7 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
     """`align` has a < or > for each column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True))
-        for row in rows
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)) for row in rows
     )
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
@@ -55,8 +54,7 @@ def score_table(columns: dict[str, Scores], labels: Sequence[str], *, exclusive:
         values = [scores[key] for scores in columns.values()]
         if isinstance(first, list):
             rows += [
-                [f"{name} of {label}", *(_figure(key, each[i]) for each in values)]
-                for i, label in enumerate(labels)
+                [f"{name} of {label}", *(_figure(key, each[i]) for each in values)] for i, label in enumerate(labels)
             ]
         else:
             rows.append([name, *(_figure(key, value) for value in values)])
@@ -79,11 +77,7 @@ def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclus
     columns = {"Model": held_out.model, "Linear": held_out.linear, "Constant": held_out.constant}
     how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
     return "\n".join(
-        [
-            "Held-out score",
-            score_table(columns, labels, exclusive=exclusive),
-            paragraph(f"{_verdict(held_out)} {how}"),
-        ]
+        ["Held-out score", score_table(columns, labels, exclusive=exclusive), paragraph(f"{_verdict(held_out)} {how}")]
     )
 
 
@@ -128,10 +122,7 @@ def describe_committee(
     rows = [["Share", "Networks", "Shape", "Trainer"]]
     rows += [[f"{t.share:.0%}", str(len(t.weights)), t.label, t.trainer or "-"] for t in committee.teams]
     reasons = Counter(reason for t in committee.teams if t.trainer for reason in t.stop_reasons)
-    stops = [
-        f"in {count(times, 'network')} because {STOP_WORDS[reason]}"
-        for reason, times in reasons.most_common()
-    ]
+    stops = [f"in {count(times, 'network')} because {STOP_WORDS[reason]}" for reason, times in reasons.most_common()]
     lines = [f"A committee of {n_members} networks with {committee.loss} loss", table(rows, ">><<")]
     if stop_reason == StopReason.INTERRUPTED:
         lines.append("The fit was interrupted, so the committee holds only what had been trained by then.")
@@ -144,6 +135,4 @@ def _describe_evidence(evidence: Evidence) -> str:
     text = f"The evidence set the weight decay: {evidence.n_effective:.1f} weights are determined by the data"
     if evidence.noise is not None:
         text += f", the noise level is {', '.join(f'{level:.4g}' for level in evidence.noise)}"
-    return text + (
-        "." if evidence.log_evidence is None else f", and the log evidence is {evidence.log_evidence:.1f}."
-    )
+    return text + ("." if evidence.log_evidence is None else f", and the log evidence is {evidence.log_evidence:.1f}.")

@@ -31,9 +31,7 @@ class Trainer(ABC):
         return False
 
     @abstractmethod
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         """Yield the point after each step, and return when no step can lower the objective.
 
         The objective's decay may change between steps. Yielded weights must not be written to again.
@@ -68,9 +66,7 @@ class OnlineTrainer(Trainer):
     def sweep(self, objective: Objective, weights: Array, state: State, order: Array | None = None) -> Point:
         """One pass over the rows, in the given `order` or their own. Updates `state`, which starts empty."""
 
-    def steps(
-        self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator
-    ) -> Iterator[Point]:
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point = start
         state: State = {}
         while True:
@@ -81,9 +77,7 @@ class OnlineTrainer(Trainer):
         """A hook for what differs when the same rows come again and again."""
 
 
-def check_matrix_fits(
-    numbers: int, n_weights: int, method: str, remedy: str = "trainer='lbfgs' or 'adam'"
-) -> None:
+def check_matrix_fits(numbers: int, n_weights: int, method: str, remedy: str = "trainer='lbfgs' or 'adam'") -> None:
     if numbers > _MOST_NUMBERS:
         raise ParameterError(
             f"{method} would need a matrix of {8 * numbers / 1e9:,.1f} GB for {n_weights:,} weights. "

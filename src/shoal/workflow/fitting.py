@@ -107,30 +107,20 @@ def make_estimator(model: Any, task: str, parameters: dict[str, Any]) -> Any:
     return registry.resolve(estimators[task])(**parameters)
 
 
-def prepare(
-    table: Table, target: Any, task: str, sample_weight: Any, groups: Any
-) -> tuple[Prepared, list[str]]:
+def prepare(table: Table, target: Any, task: str, sample_weight: Any, groups: Any) -> tuple[Prepared, list[str]]:
     """With notes for the summary."""
     table.drop_total()
     formula = Formula.of(target, table)
     if len(table) < 2:
-        raise DataError(
-            f"The table has {'only one row' if len(table) else 'no rows'} of data. A fit needs several."
-        )
+        raise DataError(f"The table has {'only one row' if len(table) else 'no rows'} of data. A fit needs several.")
     response, notes = learn_response(table, formula, task)
     used = usable_rows(table, response, sample_weight, groups)
-    if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(
-        response.classes
-    ):
+    if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(response.classes):
         absent = np.delete(response.classes, present)
-        raise DataError(
-            f"Every row of class {listing(absent)} has weight 0. Give some a weight, or delete them."
-        )
+        raise DataError(f"Every row of class {listing(absent)} has weight 0. Give some a weight, or delete them.")
     outcomes = outcome_columns(response, used.targets)
     learned = learn_encoding(table, formula, used.rows, outcomes, used.weights, used.groups, used.reserved)
-    variables = (
-        zip(learned.encoding.variables, learned.values, strict=True) if len(learned.values) > 1 else ()
-    )
+    variables = zip(learned.encoding.variables, learned.values, strict=True) if len(learned.values) > 1 else ()
     if telling := [
         str(v) for v, values in variables if screening.gives_away(getattr(values, "codes", values), outcomes)
     ]:
@@ -139,9 +129,7 @@ def prepare(
             "predict, take it out with a formula such as y ~ . - x."
         )
     if response.is_transformed:
-        notes.append(
-            "Predictions and scores are in the target's own units: typical values (medians), not means."
-        )
+        notes.append("Predictions and scores are in the target's own units: typical values (medians), not means.")
     return Prepared(response, used, learned), used.notes + notes
 
 
@@ -157,9 +145,7 @@ def _validated(estimator: Any, prepared: Prepared) -> OutOfFold | None:
         held = cross_validate(estimators, prepared, cases, folds, workers)
     if held is None:
         warnings.warn(
-            "Cross-validation was interrupted, so the model has no held-out score.",
-            ShoalWarning,
-            stacklevel=3,
+            "Cross-validation was interrupted, so the model has no held-out score.", ShoalWarning, stacklevel=3
         )
     elif hasattr(estimator, "use_held_out"):
         inputs, targets = prepared.learned.inputs[held.rows], prepared.used.targets[held.rows]

@@ -20,12 +20,7 @@ _BATCH_ROWS, _PART_ROWS = 30_000, 4096
 
 
 def prediction_batches(
-    model: TableModel,
-    data: Any,
-    options: dict[str, Any],
-    level: float | None,
-    keep: Sequence[str],
-    typed: bool = False,
+    model: TableModel, data: Any, options: dict[str, Any], level: float | None, keep: Sequence[str], typed: bool = False
 ) -> Iterator[Any]:
     """Arrow tables with a row for each input row. Kept columns are as they came, or with `typed` as numbers."""
     oddities: Oddities = Counter()
@@ -36,9 +31,7 @@ def prediction_batches(
             if not len(inputs):
                 continue
             parts = [inputs[first : first + _PART_ROWS] for first in range(0, len(inputs), _PART_ROWS)]
-            answers = pa.concat_tables(
-                workers.map(lambda part: pa.table(_answers(model, part, level)), parts)
-            )
+            answers = pa.concat_tables(workers.map(lambda part: pa.table(_answers(model, part, level)), parts))
             if workers.interrupted.is_set():
                 raise KeyboardInterrupt
             kept = {table.find(name): _kept(table, name, typed) for name in keep}
@@ -66,9 +59,7 @@ def _answers(model: TableModel, inputs: Array, level: float | None) -> dict[str,
             if bounds is not None:
                 columns[f"lower_{name}"], columns[f"upper_{name}"] = bounds[:, k].T
     if shares is not None:
-        columns |= {
-            f"probability_{label}": share for label, share in zip(model.score_labels, shares.T, strict=True)
-        }
+        columns |= {f"probability_{label}": share for label, share in zip(model.score_labels, shares.T, strict=True)}
     return columns
 
 
@@ -79,9 +70,6 @@ def _kept(table: Table, name: str, typed: bool) -> Any:
     if typed and table.kind(name) == "number":
         values = table.column(name)
         # A code such as 007, or one too long for a float, would not survive as a number.
-        if (
-            not pc.any(pc.match_substring_regex(cells, r"^\s*0\d|\d{16}$")).as_py()
-            or (np.nan_to_num(values) % 1).any()
-        ):
+        if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d|\d{16}$")).as_py() or (np.nan_to_num(values) % 1).any():
             return pa.array(values, from_pandas=True)
     return cells

@@ -1,0 +1,27 @@
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import shoal
+
+ESTIMATORS = [
+    shoal.MLPRegressor(max_iter=12, n_jobs=1),
+    shoal.MLPClassifier(max_iter=12, n_jobs=1),
+    shoal.MLPRegressor((4,)),
+    shoal.MLPClassifier((4,)),
+    shoal.MLPOrdinal((3,)),
+    shoal.Perceptron(),
+    shoal.Adaline(),
+    shoal.RewardNetwork(max_iter=20),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, shoal.Perceptron | shoal.Adaline | shoal.RewardNetwork):
+        return {"check_sample_weight_equivalence_on_dense_data": "one step of weight 2 is not two steps of weight 1"}
+    if isinstance(estimator, shoal.MLPOrdinal):
+        return {"check_classifiers_classes": "labels that are words have no order unless `levels` gives one"}
+    return {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
