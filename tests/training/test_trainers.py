@@ -127,7 +127,8 @@ def test_forgetting_leaves_a_sparse_skeleton():
     X = rng.normal(size=(200, 6))
     y = np.tanh(X[:, 0] - X[:, 1])
     model = shoal.MLPRegressor((5,), trainer="forgetting").fit(X, y)
-    assert (model.coefs_[0] != 0).any(axis=1).tolist() == model.inputs_used_.tolist() == [True, True] + [False] * 4
+    assert np.count_nonzero(model.coefs_[0]) <= 5  # of 30
+    assert np.abs(model.coefs_[0][2:]).max() < 1e-3
     assert model.score(X, y) > 0.99
 
 

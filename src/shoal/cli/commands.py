@@ -1,5 +1,6 @@
 """The commands. Each is a thin front to the library."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from typer import Argument, Exit, Option
 
 import shoal
 from shoal.cli import options
-from shoal.cli.display import model_facts, print_json, print_text, progress_bar
+from shoal.cli.display import comparison_text, model_facts, print_json, print_text, progress_bar
 from shoal.cli.options import (
     Data,
     Groups,
@@ -35,12 +36,13 @@ def fit(
     task: Task = "auto",
     sample_weight: Weight = None,
     groups: Groups = None,
+    report: Annotated[Path | None, Option(metavar="HTML", help="Write a report here.")] = None,
     as_json: Json = False,
     *,
     read: dict[str, Any],
 ) -> None:
     """Fit a model to a table and print its held-out score."""
-    check_outputs([output], [data])
+    check_outputs([output, report], [data])
     given = options.parameters(settings)
     if clash := given.keys() & {"data", "target", "model", "task", "sample_weight", "groups", "read"}:
         raise ParameterError(f"{clash.pop()} is not a model parameter. See `shoal fit --help` for its own option.")
@@ -52,6 +54,9 @@ def fit(
         shoal.save(fitted, output)
     _print_model(fitted, as_json)
     print(f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
+    if report:
+        shoal.report(fitted, report)
+        print(f"Wrote the report to {report}.", file=sys.stderr)
     if getattr(fitted, "stop_reason_", None) == "interrupted":
         raise Exit(130)
 
@@ -97,6 +102,50 @@ def evaluate(
         + "\n"
         + score_table({"Model": scores}, fitted.score_labels, exclusive=fitted.response.classes is not None)
     )
+
+
+@reads_a_table
+def compare(
+    data: Data,
+    target: Target,
+    model: Annotated[
+        list[str] | None, Option(help="A model with any settings, such as 'mlp hidden=5'. Repeatable.")
+    ] = None,
+    folds: Annotated[str, Option(help="auto, plain, stratified, grouped or time.")] = "auto",
+    n_folds: Annotated[int, Option(help="How many folds.")] = 5,
+    groups: Groups = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Predict later rows from earlier ones.")] = None,
+    test: Annotated[Path | None, Option(help="A fixed test set, in place of folds.")] = None,
+    task: Task = "auto",
+    sample_weight: Weight = None,
+    as_json: Json = False,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Cross-validate models beside constant, linear and boosting baselines."""
+    models = {line: (line.partition(" ")[0], options.parameters(line.split()[1:])) for line in model or ["mlp"]}
+    splitting = {"folds": folds, "n_folds": n_folds, "groups": groups, "time": time, "test": test}
+    with progress_bar():
+        results = shoal.compare(data, target, models, task=task, sample_weight=sample_weight, read=read, **splitting)
+    if as_json:
+        print_json({"method": results.attrs["method"], "models": json.loads(results.to_json(orient="index"))})
+    else:
+        print_text(comparison_text(results))
+
+
+@reads_a_table
+def report(
+    model: ModelFile,
+    data: Annotated[Path | None, Argument(help="The training table, or new rows with the target.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="By default the model's name with .html.")] = None,
+    *,
+    read: dict[str, Any],
+) -> None:
+    """Write an HTML page about a saved model."""
+    check_outputs([output := output or model.with_suffix(".html")], [model, data])
+    with progress_bar():
+        shoal.report(_table_model(model), output, data, **read)
+    print(f"Wrote the report to {output}.", file=sys.stderr)
 
 
 def show(model: ModelFile, as_json: Json = False) -> None:
@@ -147,4 +196,4 @@ def _table_model(path: Path) -> Any:
     return model
 
 
-ALL = (fit, predict, evaluate, show, models, example)
+ALL = (fit, predict, evaluate, compare, report, show, models, example)

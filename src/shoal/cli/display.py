@@ -41,13 +41,32 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item)))
 
 
+def comparison_text(results: Any) -> str:
+    from shoal.training.summary import SCORE_NAMES, figure, paragraph, table
+
+    keys = [key for key in SCORE_NAMES if key in results]
+    rows = [["Model", *(SCORE_NAMES[key] for key in keys), "Seconds"]]
+    for name, row in results.iterrows():
+        cells = (
+            f"{figure(key, row[key])} ± {row[key + '_se']:{'.1%' if key == 'accuracy' else '.2g'}}" for key in keys
+        )
+        rows.append([name, *("-" if cell.startswith("- ") else cell for cell in cells), f"{row['fit_seconds']:.2f}"])
+    gaps = results[keys[0]] - results[keys[0]].iloc[0]
+    close = results.index[gaps <= 2 * results["gap_se"]][1:]
+    verdict = (
+        f"Within two standard errors of the best: {', '.join(close)}." if len(close) else "The first is clearly best."
+    )
+    how = f"Means ± standard errors, from {results.attrs['method']}. Seconds are for one fit on one core. {verdict}"
+    return table(rows, "<" + ">" * (len(keys) + 1)) + "\n" + paragraph(how)
+
+
 def model_facts(model: Any) -> dict[str, Any]:
     """What `summary` says, as data."""
     estimator, held_out = getattr(model, "estimator", model), getattr(model, "held_out_", None)
     facts = {"estimator": type(estimator).__name__, "parameters": estimator.get_params()}
     if estimator is not model:
         facts |= {"task": model.task, "target": model.response.names, "n_rows": model.n_rows}
-        facts |= {"classes": model.score_labels} if model.task == "classification" else {}
+        facts |= {"classes": model.score_labels} if model.task != "regression" else {}
         facts |= {"columns": dict(model.encoding.treatments()), "notes": model.notes}
     if hasattr(estimator, "committee_"):
         teams = estimator.committee_.teams

@@ -15,7 +15,7 @@ Data = Annotated[Path, Argument(help="CSV or TSV (also .gz), xlsx or Parquet; - 
 Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y ~ . - id'.")]
 ModelFile = Annotated[Path, Argument(help="A model file, as `shoal fit -o` writes it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Task = Annotated[str, Option(help="regression or classification; by default the target decides.")]
+Task = Annotated[str, Option(help="regression, classification or ordinal; by default the target decides.")]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Row weights; whole numbers count rows.")]
 Groups = Annotated[str | None, Option(metavar="COLUMN", help="Rows of one group are held out together.")]
 Settings = Annotated[
@@ -36,8 +36,12 @@ def _reading(
     types: Annotated[
         list[str] | None, Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable.")
     ] = None,
+    order: Annotated[
+        list[str] | None, Option(metavar="COLUMN=LOW,...,HIGH", help="The order of a category's levels. Repeatable.")
+    ] = None,
 ) -> dict[str, Any]:
-    return locals() | {"missing": missing or None, "types": pairs("--type", types)}
+    given = locals() | {"missing": missing or None, "types": pairs("--type", types)}
+    return given | {"order": {name: levels.split(",") for name, levels in pairs("--order", order).items()}}
 
 
 def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
@@ -60,7 +64,7 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
     for item in items or []:
         if "=" not in item:
             raise ParameterError(f"{option} needs NAME=VALUE, not {item!r}.")
-    return {name.strip(): value.strip() for name, _, value in (item.rpartition("=") for item in items or [])}
+    return {name.strip(): value.strip() for name, _, value in (item.partition("=") for item in items or [])}
 
 
 def parameters(settings: list[str] | None) -> dict[str, Any]:

@@ -27,6 +27,9 @@ class Poisson(Loss):
     def predict(self, z: Array) -> Array:
         return np.exp(np.minimum(z, 80))
 
+    def raw_gradient(self, z: Array, delta: Array) -> Array:
+        return self.predict(z) * delta
+
     def raw(self, prediction: Array) -> Array:
         return np.log(np.maximum(prediction, 1e-30))
 
@@ -39,6 +42,9 @@ class Poisson(Loss):
 
 class _CrossEntropy(Loss):
     support = (0.0, 1.0)
+
+    def raw_gradient(self, z: Array, delta: Array) -> Array:
+        return expit(z) * expit(-z) * delta
 
     @property
     def degree(self) -> None:
@@ -103,6 +109,9 @@ class SoftmaxCrossEntropy(_CrossEntropy):
     def hessian_product(self, z: Array, y: Array, direction: Array) -> Array:
         p = self.predict(z)
         return p * (direction - (p * direction).sum(axis=1, keepdims=True))
+
+    def raw_gradient(self, z: Array, delta: Array) -> Array:
+        return self.hessian_product(z, z, delta)
 
     def predict(self, z: Array) -> Array:
         _, powers, total = self._exponentials(z)

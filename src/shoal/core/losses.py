@@ -62,6 +62,10 @@ class Loss(ABC):
         """The prediction that raw outputs stand for."""
         return z
 
+    def raw_gradient(self, z: Array, delta: Array) -> Array:
+        """Takes a gradient with respect to the predictions back through `predict`."""
+        return delta
+
     def raw(self, prediction: Array) -> Array:
         """The inverse of `predict`."""
         return prediction

@@ -71,6 +71,7 @@ KINDS = _PUBLIC_KINDS | _by_name(
         "tables.encoding": "Encoding Variable",
         "tables.expression": "Expression",
         "tables.response": "Response",
+        "tables.model": "Origin",
         "tables.table": "Habits",
     }
 )
@@ -87,7 +88,9 @@ PUBLIC = _PUBLIC_KINDS | _by_name(
         "feedforward.capacity": "cover_fraction is_separable",
         "tables.reader": "read_table",
         "storage.modelfile": "save load",
+        "workflow.comparing": "compare",
         "workflow.fitting": "fit",
+        "reporting.sections": "report",
     }
 )
 

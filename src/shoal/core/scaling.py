@@ -46,6 +46,13 @@ class Scaling:
         scaled *= self.gain
         return scaled
 
+    def slope(self, values: Array) -> Array:
+        """The derivative of `apply`, element by element."""
+        slopes = np.tile(self.gain, (len(values), 1))
+        if warp := self.warp:
+            slopes[:, warp.columns] /= np.hypot(values[:, warp.columns] - warp.knee, warp.width)
+        return slopes
+
     def invert(self, scaled: Array) -> Array:
         """The inverse of an unwarped scaling."""
         return scaled * self.unit + self.centre

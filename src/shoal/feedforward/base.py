@@ -63,8 +63,6 @@ class BaseMLP(Estimator, ABC):
         "committee_": Committee,
         "held_out_": HeldOut | None,
         "evidence_": Evidence | None,
-        "decay_": np.ndarray | None,
-        "free_": np.ndarray | None,
         "restarts_": dict[str, np.ndarray] | None,
         "sizes_": dict[str, np.ndarray] | None,
         "stream_": Stream | None,
@@ -186,8 +184,6 @@ class BaseMLP(Estimator, ABC):
         self.held_out_: HeldOut | None = None
         self.out_of_fold_: OutOfFold | None = None
         self.evidence_: Evidence | None = None
-        self.decay_: Array | None = None
-        self.free_: Mask | None = None
         self.restarts_: dict[str, Array] | None = None
         self.sizes_: dict[str, Array] | None = None
         self.stream_: Stream | None = None
@@ -263,15 +259,8 @@ class BaseMLP(Estimator, ABC):
 
     def _fit_networks(self, problem: Problem, validation: Rows | None, workers: Workers) -> Run:
         outcome = single.fit_networks(self, problem, validation, workers)
-        leader, recipe, weights = (
-            outcome.trained[0],
-            outcome.recipe,
-            np.array([one.weights for one in outcome.trained]),
-        )
-        reasons = tuple(one.run.stop_reason.value for one in outcome.trained)
-        team = Team(recipe.network, recipe.scaling, weights, 1.0, str(recipe), leader.trainer.title, reasons)
-        self._adopt(Committee((team,), problem.loss, problem.target_scaling))
-        self.decay_, self.free_, self.sizes_ = leader.decay, leader.free, outcome.sizes
+        self._adopt(Committee((Team.of(outcome.recipe, outcome.trained, 1.0),), problem.loss, problem.target_scaling))
+        leader, self.sizes_ = outcome.trained[0], outcome.sizes
         with np.errstate(all="ignore"):
             if len(outcome.attempts) > 1:
                 self.restarts_ = restart_table(outcome.attempts, problem.target_scaling)
@@ -309,18 +298,18 @@ class BaseMLP(Estimator, ABC):
             start = recipe.start_weights(
                 problem.loss, problem.rows(), np.random.default_rng([seed_from(self.random_state), 0, 0])
             )
-            team = Team(recipe.network, recipe.scaling, start[None], 1.0, str(recipe), trainer.title, ("",))
-            committee, free = Committee((team,), problem.loss, problem.target_scaling), recipe.free
+            team = Team(
+                recipe.network, recipe.scaling, start[None], 1.0, str(recipe), trainer.title, ("",), recipe.free
+            )
+            committee = Committee((team,), problem.loss, problem.target_scaling)
             stream = Stream("", {}, warm_up=kept)
         elif len(self.committee_.shares) > 1:
             raise ParameterError("partial_fit cannot continue a committee. Start from an unfitted model.")
         else:
-            committee, free = self.committee_, self.free_
-        stream, committee, loss = stream.advanced(
-            committee, trainer, rows, free, 0 if isinstance(decay, str) else decay
-        )
+            committee = self.committee_
+        stream, committee, loss = stream.advanced(committee, trainer, rows, 0 if isinstance(decay, str) else decay)
         self._adopt(committee)
-        self.stream_, self.free_, self.stop_reason_ = stream, free, committee.teams[0].stop_reasons[0]
+        self.stream_, self.stop_reason_ = stream, committee.teams[0].stop_reasons[0]
         self.history_, self.n_iter_ = {"loss": np.array([*losses, loss])}, 1 if first else self.n_iter_ + 1
         self._warn_about_stop()
         return self
@@ -336,9 +325,11 @@ class BaseMLP(Estimator, ABC):
             warnings.warn("Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel=4)
 
     def member_weights(self, member: int = 0) -> list[Array]:
-        """`weights_` of one member, counted from the largest share. See `Committee.member` for its scaling."""
+        """`weights_` of one member, counted from the largest share. Skewed inputs may be warped."""
         check_is_fitted(self)
-        team, weights = self.committee_.member(member)
+        return self._in_data_units(*self.committee_.member(member))
+
+    def _in_data_units(self, team: Team, weights: Array) -> list[Array]:
         assert isinstance(team.network, MLP)
         flat = architecture.to_data_units(team.network, weights, team.scaling, self.committee_.target_scaling)
         return architecture.matrices(team.network, flat)
@@ -360,6 +351,17 @@ class BaseMLP(Estimator, ABC):
         return [matrix[0] for matrix in self.weights_]
 
     @property
+    def free_(self) -> Mask | None:
+        """For networks of one shape, a flat mask of the weights that were trained."""
+        return self.committee_.teams[0].trained if len(self.committee_.teams) == 1 else None
+
+    @property
+    def decay_(self) -> Array | None:
+        """The first network's decay for each flat weight, on the scaled data, if it had any."""
+        decay = self.committee_.teams[0].decay
+        return None if decay is None else decay[0]
+
+    @property
     def inputs_used_(self) -> Mask:
         """Which inputs any weight leaves from. Pruning and forgetting remove the others."""
         check_is_fitted(self)
@@ -377,8 +379,7 @@ class BaseMLP(Estimator, ABC):
         return Text(f"{held_out}\n\n{self.describe()}")
 
     def describe(self) -> str:
-        n_free = None if self.free_ is None else int(self.free_.sum())
-        return describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_, n_free, self.sizes_)
+        return describe_committee(self.committee_, self.n_iter_, self.stop_reason_, self.evidence_, self.sizes_)
 
     def _exclusive_classes(self) -> bool:
         return False

@@ -8,7 +8,7 @@ Inside, arrays are units × rows, and each layer's input starts with a row of on
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -209,6 +209,15 @@ class MLP(Network):
         for layer, fed, error in self._backpropagate(weights, trace, delta):
             np.multiply(error[:, None], fed, out=transposed[layer.span].reshape(*layer.shape, -1))
         return transposed.T
+
+    def input_gradient(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        """Rows × inputs. Row n is the gradient of delta[n] · outputs[n]."""
+        return sum(
+            error.T @ layer.matrix(weights)[:, columns]
+            for layer, _, error in replace(self, fixed_layers=0)._backpropagate(weights, trace, delta)
+            for source, columns in layer.sources
+            if source == 0
+        ) + np.zeros(self.sizes[0])
 
     def hessian_product(
         self, weights: Array, inputs: Array, delta: Array, respond: Callable[[Array], Array], direction: Array

@@ -14,6 +14,7 @@ from shoal.core.likelihoods import CumulativeLogit
 from shoal.core.losses import Loss
 from shoal.feedforward.classifier import MLPClassifier
 from shoal.feedforward.mlp import MLP
+from shoal.training.committee import Team
 from shoal.training.problem import Problem
 from shoal.training.recipe import Recipe
 
@@ -122,8 +123,8 @@ class MLPOrdinal(MLPClassifier):
     def _answers(self, predictions: Array) -> Array:
         return CumulativeLogit().probabilities(predictions)
 
-    def member_weights(self, member: int = 0) -> list[Array]:
-        *body, last, cuts = super().member_weights(member)
+    def _in_data_units(self, team: Team, weights: Array) -> list[Array]:
+        *body, last, cuts = super()._in_data_units(team, weights)
         cuts[0] -= last[0]
         last[0] = 0
         return [*body, last, cuts]

@@ -1,6 +1,7 @@
 """The multilayer perceptron for numeric targets."""
 
 import warnings
+from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -255,16 +256,33 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         rows = Rows(inputs, scaling.apply(targets), weights)
         self._calibrate_held_out(rows, rows[::step], scaling.apply(predictions[::step]))
 
+    def held_out_coverage(
+        self, inputs: Array, targets: Array, weights: Array, predictions: Array, fold: Indices
+    ) -> float:
+        """The share of held-out rows inside 95% intervals that were sized on the other half of the folds."""
+        trial, inside = copy(self), np.zeros(targets.shape)
+        scaling, half = self.committee_.target_scaling, fold >= np.unique(fold)[len(np.unique(fold)) // 2]
+        for rows in half, ~half:
+            trial.use_held_out(inputs[~rows], targets[~rows], weights[~rows], predictions[~rows])
+            assert trial.uncertainty_
+            variance = trial._held_out_variance(inputs[rows], scaled := scaling.apply(predictions[rows]))
+            reach = trial.uncertainty_.std(inputs[rows], scaled, variance) * trial.uncertainty_.multiplier(0.95)
+            inside[rows] = np.abs(self.committee_.loss.residual(scaled, scaling.apply(targets[rows]))) <= reach
+        return float(np.average(inside.mean(axis=1), weights=weights))
+
     def _calibrate_held_out(self, rows: Rows, sample: Rows, held_out: Array) -> None:
         residuals = self.committee_.loss.residual(held_out, sample.targets)
-        fitted, variance = self._predict_with_variance(sample.inputs)
+        self._calibrate(rows, sample, held_out, residuals, self._held_out_variance(sample.inputs, held_out))
+        self.intervals_held_out_ = True
+
+    def _held_out_variance(self, inputs: Array, held_out: Array) -> Array:
+        fitted, variance = self._predict_with_variance(inputs)
         if self.posterior_ is None:
             # Members agree more on rows they were trained on than they will on new ones. The gap between
             # held-out and fitted predictions shows by how much.
             gap = np.abs(self.committee_.loss.residual(held_out, fitted)).mean(axis=0)
             variance *= np.minimum(1 + (gap / (np.sqrt(variance).mean(axis=0) + 1e-100)) ** 2 * _SPREAD_SHARE, 4)
-        self._calibrate(rows, sample, held_out, residuals, variance)
-        self.intervals_held_out_ = True
+        return variance
 
     def _calibrate(self, rows: Rows, sample: Rows, predictions: Array, residuals: Array, variance: Array) -> None:
         # A model that is declared linear is trusted outside the data, as in a textbook.

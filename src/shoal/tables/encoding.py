@@ -99,6 +99,15 @@ class Encoding:
                 places = match_levels(column, variable.coding.levels)
                 yield variable.means[places] * (places != -2)[:, None]
 
+    def typed_columns(self, table: Table) -> pd.DataFrame:
+        """The columns that are used, typed as in training."""
+        columns = {name: table.column(name, kind) for name, kind in self.kinds.items()}
+        return pd.DataFrame(columns, index=table.rows, copy=False)
+
+    def is_continuous(self, name: str) -> bool:
+        uses = [variable.coding for variable in self.variables if name in variable.expression.columns()]
+        return self.kinds[name] in ("number", "date") and all(isinstance(coding, NumberCoding) for coding in uses)
+
     def check(self) -> None:
         """Fail if the parts of a loaded recipe do not fit together."""
         samples: list[Any] = []

@@ -1,12 +1,13 @@
 """The levels of a text column, where "Male" and "male " are one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from shoal.core.arrays import Array, Indices
+from shoal.core.errors import DataError, ParameterError, suggest
 from shoal.tables.spelling import BOOLEANS, folded, spelled, tidy
 
 
@@ -26,6 +27,18 @@ def categorical(codes: Indices, words: list[str]) -> pd.Categorical:
     levels = sorted(set(level_of.values()))
     place = {level: number for number, level in enumerate(levels)}
     return pd.Categorical.from_codes(np.array([place[level_of[word]] for word in words] + [-1])[codes], levels)
+
+
+def in_order(values: pd.Categorical, levels: Sequence[object], place: Callable[[int], str]) -> pd.Categorical:
+    names = [tidy(spelled(level)) for level in levels]
+    if isinstance(levels, str) or len(set(names)) < len(names):
+        raise ParameterError(f"An order must list each level once, lowest first, not {levels!r}.")
+    codes = match_levels(values, names)
+    if (codes == -2).any():
+        row = int((codes == -2).argmax())
+        raise DataError(f"{values[row]!r} in {place(row)} is not in the given order. {suggest(values[row], names)}")
+    own = dict(zip(codes.tolist(), values, strict=True))  # the data's spelling, where it has the level
+    return pd.Categorical.from_codes(codes, [spelled(own.get(k, name)) for k, name in enumerate(names)], ordered=True)
 
 
 def level_names(values: pd.Categorical) -> list[str]:

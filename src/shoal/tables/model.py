@@ -7,18 +7,50 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shoal.core.arrays import Array
 from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.estimator import Estimator
+from shoal.core.loss_names import as_loss
 from shoal.tables.encoding import Encoding, Oddities, warn_about
 from shoal.tables.reader import read_options
 from shoal.tables.response import Response
 from shoal.tables.rows import usable_rows
 from shoal.tables.sources import ReadOptions
 from shoal.tables.table import Habits, Table, open_table
-from shoal.training.scores import HeldOut, Scores, class_scores, regression_scores
+from shoal.training.scores import HeldOut, OutOfFold, Scores, class_scores, regression_scores
 from shoal.training.summary import Text, describe_held_out, paragraph
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How `shoal.fit` was called. Weights or groups that came as an array are marked by an empty name."""
+
+    file: str | None  # its name alone, without the folders
+    target: str | list[str]
+    model: str | None
+    task: str
+    sample_weight: str | None
+    groups: str | None
+    read: dict[str, Any]
+    fingerprint: str
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that a model was fitted to, for explanations and the report. They are never saved or pickled."""
+
+    frame: pd.DataFrame
+    targets: Array
+    weights: Array
+    out_of_fold: OutOfFold | None
+
+
+def fingerprint(frame: pd.DataFrame, targets: Array) -> str:
+    """Tells the training table from another, whatever the order of its rows."""
+    hashes = pd.util.hash_pandas_object(frame, index=False).to_numpy() ^ pd.util.hash_array(targets[:, 0] * 1.0)
+    return f"{int(pd.util.hash_array(hashes).sum()):x}"
 
 
 @dataclass(eq=False, repr=False)
@@ -36,8 +68,11 @@ class TableModel:
     n_rows: int
     notes: list[str]
     habits: Habits
-    missing: list[str] | None  # the words for a gap, if the user named them
-    out_of_fold: Any = field(default=None, init=False)  # held-out rows for the report; never saved
+    origin: Origin
+    training: Training | None = field(default=None, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"training": None}
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_"):
@@ -64,7 +99,7 @@ class TableModel:
         return list(self.response.spellings) or self.response.names
 
     def read_options(self, options: dict[str, Any]) -> ReadOptions:
-        return read_options(options | {"missing": options.get("missing") or self.missing})
+        return read_options(options | {"missing": options.get("missing") or self.origin.read.get("missing")})
 
     def open(self, data: Any, **options: Any) -> Table:
         return open_table(data, self.read_options(options), self.habits)
@@ -114,33 +149,20 @@ class TableModel:
         table.drop_total()
         used = usable_rows(table, self.response, sample_weight, None)
         inputs = self.transform(table)[used.rows]
-        scores = self.scores(answers_of(self.estimator, inputs), used.targets, used.weights)
+        scores = scores_of(
+            self.estimator, self.response, answers_of(self.estimator, inputs), used.targets, used.weights
+        )
         if hasattr(self.estimator, "predict_interval"):
             bounds = self.estimator.predict_interval(inputs).reshape(len(inputs), -1, 2)
             inside = (bounds[..., 0] <= used.targets) & (used.targets <= bounds[..., 1])
             scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()
         return {"n_rows": len(inputs), **scores}
 
-    def scores(self, answers: Array, targets: Array, weights: Array) -> Scores:
-        """Of the estimator's `answers`, against targets as `Response.read` gives them."""
-        response = self.response
-        if self.task == "classification":
-            scores = class_scores(
-                answers, response.as_columns(targets), weights, exclusive=response.classes is not None
-            )
-            return (
-                scores
-                if hasattr(self.estimator, "predict_proba")
-                else {key: scores[key] for key in ("accuracy", "recall")}
-            )
-        loss = getattr(getattr(self.estimator, "committee_", None), "loss", None)
-        return regression_scores(response.in_own_units(answers), response.in_own_units(targets), weights, loss)
-
     def describe_task(self) -> str:
         names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
         kinds = "" if classes is None else f" ({count(len(classes), 'class')})"
         return (
-            f"{self.task.capitalize()} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
+            f"{self.task.capitalize()}{' model' * (self.task == 'ordinal')} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
             f"fitted to {count(self.n_rows, 'row')}."
         )
 
@@ -168,8 +190,23 @@ class TableModel:
         if answers.shape[1] != len(self.score_labels):
             raise ValueError("the targets do not fit the estimator")
 
+    def _repr_html_(self) -> str:
+        from shoal.reporting.scores import notebook_view
+
+        return notebook_view(self)
+
     def __repr__(self) -> str:
         return f"<TableModel: {self.describe_task()}>"
+
+
+def scores_of(estimator: Any, response: Response, answers: Array, targets: Array, weights: Array) -> Scores:
+    """Of an estimator's `answers`, against targets as `Response.read` gives them."""
+    if response.task == "regression":
+        loss = as_loss(estimator.loss) if isinstance(estimator, Estimator) and hasattr(estimator, "loss") else None
+        return regression_scores(response.in_own_units(answers), response.in_own_units(targets), weights, loss)
+    scores = class_scores(answers, response.as_columns(targets), weights, exclusive=response.classes is not None)
+    has_probabilities = estimator is None or hasattr(estimator, "predict_proba")
+    return scores if has_probabilities else {key: scores[key] for key in ("accuracy", "recall")}
 
 
 def answers_of(estimator: Any, inputs: Array) -> Array:

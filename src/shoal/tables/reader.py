@@ -34,6 +34,8 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
         The words that mark a gap, in place of the usual ones. An empty cell always does.
     types : dict
         From a column's name to "number", "date", "boolean" or "text".
+    order : dict
+        From a column's name to its levels, lowest first, which makes it an ordered category.
     """
     table = open_table(source, read_options(options))
     table.drop_total()

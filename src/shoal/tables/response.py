@@ -17,7 +17,7 @@ from shoal.tables.reader import public_column
 from shoal.tables.spelling import BOOLEANS, spelled, tidy
 from shoal.tables.table import Table
 
-TASKS = ("auto", "regression", "classification")
+TASKS = ("auto", "regression", "classification", "ordinal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response,
             ):
                 notes.append(
                     f"The target has only {len(distinct)} whole values, and was treated as a number. "
-                    "If they are classes, set task='classification' (--task)."
+                    "If they are classes, set task to 'classification' or 'ordinal' (--task)."
                 )
             for expression in expressions:
                 with np.errstate(all="ignore"):
@@ -110,7 +110,14 @@ def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response,
             return Response(expressions, kinds, "regression"), notes
         if len(expressions) > 1:
             return Response(expressions, kinds, "classification"), notes
-    return Response(expressions, kinds, "classification", *_classes(table, first, kinds)), notes
+    classes, spellings = _classes(table, first, kinds)
+    is_ordered = _levels(table, first, kinds).ordered or (_is_factor(first) and first.text == "ordered")
+    in_words = kinds[name] == "text" and len(classes) > 2 and not _levels(table, first, kinds).ordered
+    if task == "auto":
+        task = "ordinal" if is_ordered and len(classes) > 2 else "classification"
+    if task == "ordinal" and in_words:
+        raise ParameterError(f"The order of {listing(spellings)} is not known. Give it: --order '{name}=low,mid,high'.")
+    return Response(expressions, kinds, task, classes, spellings), notes
 
 
 def _is_factor(expression: Expression) -> bool:

@@ -42,7 +42,8 @@ def usable_rows(table: Table, response: Response, sample_weight: Any, groups: An
     weights, groups = checked_weights(sample_weight, len(table)), checked_groups(groups, len(table))
     if not has_target.all():
         notes.append(
-            f"Left out {count((~has_target).sum(), 'row')} without a target, the first being row {table.rows[has_target.argmin()]}."
+            f"Left out {count((~has_target).sum(), 'row')} without a target, "
+            f"the first being row {table.rows[has_target.argmin()]}."
         )
     rows = np.flatnonzero(checked_weights(weights * has_target, len(table)))
     return UsableRows(rows, targets[rows], weights[rows], None if groups is None else groups[rows], reserved, notes)

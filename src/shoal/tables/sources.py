@@ -43,6 +43,7 @@ class ReadOptions:
     dayfirst: bool | None = None
     missing: Sequence[str] | None = None
     types: Mapping[str, str] = field(default_factory=dict)
+    order: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.decimal is not None:

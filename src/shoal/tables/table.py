@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from shoal.core.arrays import Array, Indices, Mask
 from shoal.core.errors import DataError, ShoalWarning, suggest
 from shoal.tables import dates
-from shoal.tables.levels import categorical
+from shoal.tables.levels import categorical, in_order
 from shoal.tables.numbers import MARKS, parse_numbers, percent_clash
 from shoal.tables.sources import Cells, ReadOptions, file_cells, frame_cells
 from shoal.tables.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
@@ -39,6 +39,8 @@ class Table:
         self.options, self.habits, self._delimiter = options, habits or Habits(), cells.delimiter
         self.rows, self._columns = cells.rows, _named_columns(cells)
         self._kinds = {self.find(name): kind for name, kind in options.types.items()}
+        self._orders = {self.find(name): levels for name, levels in options.order.items()}
+        self._kinds |= dict.fromkeys(self._orders, "text")
         self.declared = set(self._kinds)  # columns whose type the user gave
         self._typed: dict[tuple[str, str], Any] = {}
         if len(self._columns) > 1 and not any(isinstance(column, pd.Series) for column in cells.columns):
@@ -106,6 +108,8 @@ class Table:
             source, has = self._columns[name], _kind_of_dtype(self._columns[name])
             if kind == "text":
                 values = source.array if has == "text" else categorical(*_words(self._text(name, MISSING)))
+                if name in self._orders:
+                    values = in_order(values, self._orders[name], lambda row: self.place(name, row))
             elif has == kind == "date":
                 values = pd.to_datetime(source, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
             elif has in ("number", "boolean") and kind in (has, "number"):

@@ -1,17 +1,18 @@
 """A fitted model as a weighted average of networks. A single network is a committee of one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.core.arrays import Array, Mask
 from shoal.core.errors import ParameterError
 from shoal.core.losses import Loss
 from shoal.core.network import Network
 from shoal.core.parameters import whole
 from shoal.core.scaling import Scaling
+from shoal.training.recipe import Fitted, Recipe
 
 _TILE_NUMBERS = 2**16
 
@@ -27,6 +28,20 @@ class Team:
     label: str
     trainer: str  # its title; empty if there was nothing to train
     stop_reasons: tuple[str, ...]
+    free: Mask | None = None  # of the weights that were trained, if not all
+    decay: Array | None = None  # members × weights, if any is positive
+
+    @classmethod
+    def of(cls, recipe: Recipe, members: Sequence[Fitted], share: float) -> "Team":
+        weights, decay = (np.array([getattr(one, name) for one in members]) for name in ("weights", "decay"))
+        reasons, free = tuple(one.run.stop_reason.value for one in members), members[0].free
+        trainer = members[0].trainer.title if free.any() else ""
+        extras = None if free.all() else free, decay if decay.any() else None
+        return cls(recipe.network, recipe.scaling, weights, share, str(recipe), trainer, reasons, *extras)
+
+    @property
+    def trained(self) -> Mask:
+        return np.ones(self.network.n_weights, bool) if self.free is None else self.free
 
     def __post_init__(self) -> None:
         if self.weights.shape != (len(self.stop_reasons), self.network.n_weights):
@@ -49,6 +64,10 @@ class Committee:
     @cached_property
     def _tile_rows(self) -> int:
         return max(_TILE_NUMBERS // max(team.network.width for team in self.teams), 256)
+
+    @property
+    def member_teams(self) -> list[Team]:
+        return [team for team in self.teams for _ in team.weights]
 
     def member(self, number: int) -> tuple[Team, Array]:
         """A member's team and its flat weights."""

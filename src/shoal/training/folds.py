@@ -38,7 +38,7 @@ class Folds:
         return self.method if n_used == self.n_folds else f"{n_used} of {self.method}"
 
 
-def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS) -> Folds:
+def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS, *, find_logs: bool = True) -> Folds:
     weights, n_cases = cases.rows.weights, len(cases.rows)
     strata = np.zeros(n_cases, int) if cases.classes is None else cases.classes
     balance = "" if cases.classes is None else ", stratified by class"
@@ -49,7 +49,7 @@ def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS) -
         case, counts, fold = _by_count((weights / unit).astype(int), strata, rng, n_folds)
         method = f"shuffled folds{balance}, with counts and chance repeats taken as separate rows"
         return _numbered(case, counts * unit, fold, method, unit)
-    elif is_serial(cases):
+    elif find_logs and is_serial(cases):
         fold = _by_block(cases.source, strata, n_folds)
         method = f"{_BLOCKS}{balance}, because neighbouring rows' errors are correlated"
     else:

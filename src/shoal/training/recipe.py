@@ -1,7 +1,7 @@
 """Training one network from a description of it: scaling, trainer, decay and start."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -62,28 +62,27 @@ class Recipe:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
-    objective: Objective
+class Fitted:
+    """A trained network without its data."""
+
     trainer: Trainer
     run: Run
-    by_evidence: bool
+    free: Mask
+    decay: Array  # of every weight
 
     @property
     def weights(self) -> Array:
         return self.run.weights
 
-    @property
-    def free(self) -> Mask:
-        return self._for_all_weights(True)
 
-    @property
-    def decay(self) -> Array:
-        return self._for_all_weights(self.objective.decay)
+@dataclass(frozen=True, eq=False)
+class Trained(Fitted):
+    objective: Objective
+    by_evidence: bool
 
-    def _for_all_weights(self, of_free: Array | bool) -> Array:
-        full = np.zeros(len(self.weights), np.result_type(of_free))
-        full[self.objective.free] = of_free
-        return full
+    def without_data(self) -> Fitted:
+        run = replace(self.run, best=replace(self.run.best, curvature=None))
+        return Fitted(self.trainer, run, self.free, self.decay)
 
     @cached_property
     def curvature(self) -> Curvature:
@@ -136,7 +135,9 @@ def follow(
     evidence = _regularize(objective, recipe, trainer, weights)
     held_out = None if validation is None else objective_on(validation)
     run = train(objective, trainer, weights, recipe.stopping, rng=rng, validation=held_out, evidence=evidence)
-    return Trained(objective, trainer, run, evidence is not None)
+    free, decay = np.zeros(len(start), bool), np.zeros(len(start))
+    free[objective.free], decay[objective.free] = True, objective.decay
+    return Trained(trainer, run, free, decay, objective, evidence is not None)
 
 
 def _regularize(objective: Objective, recipe: Recipe, trainer: Trainer, weights: Array) -> EvidenceUpdates | None:

@@ -19,7 +19,7 @@ from shoal.training.committee import Team, predict_one
 from shoal.training.folds import Folds
 from shoal.training.loop import Run
 from shoal.training.mixing import Mixer
-from shoal.training.recipe import Recipe, follow
+from shoal.training.recipe import Fitted, Recipe, follow
 
 _PILOT_FOLDS = 2
 _N_BASELINES = 2
@@ -27,10 +27,8 @@ _N_BASELINES = 2
 
 @dataclass(frozen=True, eq=False)
 class _Member:
-    weights: Array
+    fitted: Fitted
     held_out: Array  # its predictions for its own fold
-    trainer: str
-    run: Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +77,7 @@ def _train_member(
         held_out = predict_one(recipe.network, recipe.scaling, trained.weights, loss, rows.inputs[held])
     if optional and not np.isfinite(held_out).all():
         return None
-    title = trained.trainer.title if trained.objective.n_free else ""
-    run = replace(trained.run, best=replace(trained.run.best, curvature=None))
-    return _Member(trained.weights, np.nan_to_num(held_out).clip(-1e100, 1e100), title, run)
+    return _Member(trained.without_data(), np.nan_to_num(held_out).clip(-1e100, 1e100))
 
 
 class _Race:
@@ -142,15 +138,10 @@ class _Race:
         mixer, scored = self.mixer(entrants, n_folds), self._scored(n_folds)
         shares = mixer.shares()
         ranked = [(entrants[i], float(shares[i])) for i in np.argsort(-shares, kind="stable") if shares[i]]
-        teams = []
-        for number, share in ranked:
-            recipe, members = self.recipes[number], self._team(number, n_folds)
-            weights = np.array([member.weights for member in members])
-            reasons = tuple(member.run.stop_reason.value for member in members)
-            teams.append(Team(recipe.network, recipe.scaling, weights, share, str(recipe), members[0].trainer, reasons))
+        teams = [Team.of(self.recipes[r], [one.fitted for one in self._team(r, n_folds)], share) for r, share in ranked]
         predictions = {
             "model": mixer.held_out(self.fold[scored]),
             "constant": self._held_out(0, n_folds),
             "linear": self._held_out(1, n_folds),
         }
-        return Selection(tuple(teams), scored, predictions, n_folds, self._team(ranked[0][0], n_folds)[0].run)
+        return Selection(tuple(teams), scored, predictions, n_folds, self._team(ranked[0][0], n_folds)[0].fitted.run)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.core.arrays import Array, Mask
+from shoal.core.arrays import Array
 from shoal.core.errors import ParameterError
 from shoal.core.objective import Objective
 from shoal.core.rows import Rows
@@ -35,7 +35,7 @@ class Stream:
     warm_up: Rows | None = None
 
     def advanced(
-        self, committee: Committee, trainer: OnlineTrainer, rows: Rows, free: Mask | None, decay: float
+        self, committee: Committee, trainer: OnlineTrainer, rows: Rows, decay: float
     ) -> tuple["Stream", Committee, float]:
         """After one pass over `rows`, with their running mean loss. If that diverges, nothing is learned."""
         team, total = committee.teams[0], float(rows.weights.sum())
@@ -43,7 +43,7 @@ class Stream:
         # The decay is spread over all rows so far, so that it does not depend on the size of a batch.
         objective = Objective(
             *(team.network, committee.loss, scaled, decay * total / (self.seen + total)),
-            free=free,
+            free=team.free,
             fixed=team.weights[0],
             dtype=np.float32 if trainer.single_precision else np.float64,
             loss_unit=committee.loss.unit(committee.target_scaling),
@@ -58,6 +58,6 @@ class Stream:
             team, stream = replace(team, stop_reasons=(StopReason.DIVERGED.value,)), self
         else:
             weights, reasons = objective.expand(point.weights)[None], (StopReason.MAX_ITER.value,)
-            team = replace(team, weights=weights, trainer=trainer.title, stop_reasons=reasons)
+            team = replace(team, weights=weights, trainer=trainer.title, stop_reasons=reasons, decay=None)
             stream = Stream(trainer.title, state, self.seen + total, self.warm_up)
         return stream, replace(committee, teams=(team,)), objective.mean_loss(before if diverged else point)

@@ -13,7 +13,7 @@ from shoal.training.loop import STOP_WORDS, StopReason
 from shoal.training.scores import HeldOut, Scores
 
 _WIDTH = 92
-_SCORE_NAMES = {
+SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R2",
@@ -45,24 +45,28 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
 
 
 def score_table(columns: dict[str, Scores], labels: Sequence[str], *, exclusive: bool) -> str:
+    return table(score_rows(columns, labels, exclusive=exclusive), "<" + ">" * len(columns))
+
+
+def score_rows(columns: dict[str, Scores], labels: Sequence[str], *, exclusive: bool) -> list[list[str]]:
     """One column per predictor. `labels` names the entries of scores that are lists."""
     rows = [["", *columns]]
     for key, first in next(iter(columns.values())).items():
-        name = _SCORE_NAMES.get(key, key.capitalize().replace("_", " "))
+        name = SCORE_NAMES.get(key, key.capitalize().replace("_", " "))
         if key == "auc":
             name += f" (positive: {labels[1]})" if exclusive and len(labels) == 2 else " (mean over classes)"
         values = [scores[key] for scores in columns.values()]
         if isinstance(first, list):
             rows += [
-                [f"{name} of {label}", *(_figure(key, each[i]) for each in values)] for i, label in enumerate(labels)
+                [f"{name} of {label}", *(figure(key, each[i]) for each in values)] for i, label in enumerate(labels)
             ]
         else:
-            rows.append([name, *(_figure(key, value) for value in values)])
-    return table(rows, "<" + ">" * len(columns))
+            rows.append([name, *(figure(key, value) for value in values)])
+    return rows
 
 
-def _figure(key: str, value: float | None) -> str:
-    if value is None:
+def figure(key: str, value: float | None) -> str:
+    if value is None or np.isnan(value):
         return "-"
     if key in ("accuracy", "recall", "coverage"):
         return f"{value:.1%}"
@@ -77,11 +81,11 @@ def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclus
     columns = {"Model": held_out.model, "Linear": held_out.linear, "Constant": held_out.constant}
     how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
     return "\n".join(
-        ["Held-out score", score_table(columns, labels, exclusive=exclusive), paragraph(f"{_verdict(held_out)} {how}")]
+        ["Held-out score", score_table(columns, labels, exclusive=exclusive), paragraph(f"{verdict(held_out)} {how}")]
     )
 
 
-def _verdict(held_out: HeldOut) -> str:
+def verdict(held_out: HeldOut) -> str:
     key, name = next(pair for pair in _DECIDING.items() if pair[0] in held_out.model)
     model, linear, constant = (
         np.abs(np.array(scores[key], float) - (key == "accuracy")) + 1e-300
@@ -102,20 +106,18 @@ def describe_committee(
     n_iter: int,
     stop_reason: str,
     evidence: Evidence | None,
-    n_free: int | None,
     sizes: Scores | None,
 ) -> str:
     team, n_members = committee.teams[0], len(committee.shares)
     if n_members == 1:
         lines = [
-            f"One network, {team.label}, with {count(n_free or team.network.n_weights, 'weight')} and {committee.loss} loss. "
+            f"One network, {team.label}, with {count(team.trained.sum(), 'weight')} "
+            f"and {committee.loss} loss. "
             f"{team.trainer} stopped after {count(n_iter, 'step')}: {STOP_WORDS[stop_reason]}."
         ]
         if sizes:
             judge = "the evidence" if "log_evidence" in sizes else "validation rows"
-            lines.append(
-                f"Its size was chosen by {judge}, from {sizes['n_weights'].min()} to {sizes['n_weights'].max()} weights."
-            )
+            lines.append(f"Its size was chosen by {judge}, among {count(len(sizes['n_weights']), 'size')}.")
         if evidence:
             lines.append(_describe_evidence(evidence))
         return paragraph(" ".join(lines))

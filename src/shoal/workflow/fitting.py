@@ -1,6 +1,8 @@
 """`shoal.fit`: from a table to a fitted, cross-validated model."""
 
+import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from shoal.feedforward.base import BaseMLP
 from shoal.tables import screening
 from shoal.tables.encoding import learn_encoding
 from shoal.tables.formula import Formula
-from shoal.tables.model import TableModel
+from shoal.tables.model import Origin, TableModel, Training, fingerprint, scores_of
 from shoal.tables.reader import read_options
 from shoal.tables.response import learn_response
 from shoal.tables.rows import usable_rows
@@ -47,8 +49,8 @@ def fit(
         A column's name, several of them, or a formula such as "y ~ . - id".
     model : str or estimator
         A name that `shoal models` lists, or one of Shoal's estimators, which is copied.
-    task : "auto", "regression" or "classification"
-        "auto" takes a text, boolean or two-valued target for classes.
+    task : "auto", "regression", "classification" or "ordinal"
+        "auto" takes a text, boolean or two-valued target for classes, and an ordered category for ordinal.
     sample_weight, groups : column name or array, optional
         Whole-number weights count rows. Rows of one group are held out together.
     read : dict, optional
@@ -58,6 +60,8 @@ def fit(
     **parameters
         For the estimator, such as hidden=(10,).
     """
+    if "levels" in parameters:
+        raise ParameterError("Give the order of levels with the table: read={'order': {COLUMN: [...]}}, or --order.")
     table = open_table(data, read_options(read))
     prepared, notes = prepare(table, target, task_for(model, task), sample_weight, groups)
     estimator = make_estimator(model, prepared.response.task, parameters)
@@ -67,20 +71,36 @@ def fit(
     else:
         extras = {"groups": used.groups} if has_fit_parameter(estimator, "groups") else {}
         estimator.fit(learned.inputs, prepared.y, sample_weight=used.weights, **extras)
-    missing = None if table.options.missing is None else [str(word) for word in table.options.missing]
-    fitted = TableModel(
-        estimator, learned.encoding, prepared.response, None, len(used.rows), notes, table.habits, missing
-    )
     held = vars(estimator).pop("out_of_fold_", None)
     if not held and flag("validate", validate) and getattr(estimator, "stop_reason_", "") != "interrupted":
         held = _validated(estimator, prepared)
-    if held:
-        scores = {
-            name: fitted.scores(answers, used.targets[held.rows], held.weights)
-            for name, answers in held.predictions.items()
-        }
-        fitted.held_out_ = HeldOut(held.method, held.n_rows, **scores)
+    training = Training(learned.encoding.typed_columns(table).iloc[used.rows], used.targets, used.weights, held)
+    origin = Origin(
+        Path(data).name if isinstance(data, str | os.PathLike) else None,
+        [str(name) for name in target] if isinstance(target, list | tuple) else str(target),
+        model if isinstance(model, str) else None,
+        task,
+        _column_name(sample_weight),
+        _column_name(groups),
+        {name: value for name, value in vars(table.options).items() if value not in (None, {})},
+        fingerprint(training.frame, used.targets),
+    )
+    score = held and _held_out(estimator, prepared, held)
+    fitted = TableModel(
+        estimator, learned.encoding, prepared.response, score, len(used.rows), notes, table.habits, origin
+    )
+    fitted.training = training
     return fitted
+
+
+def _column_name(given: Any) -> str | None:
+    return given if isinstance(given, str | None) else ""
+
+
+def _held_out(estimator: Any, prepared: Prepared, held: OutOfFold) -> HeldOut:
+    truth = prepared.used.targets[held.rows], held.weights
+    scores = {name: scores_of(estimator, prepared.response, each, *truth) for name, each in held.predictions.items()}
+    return HeldOut(held.method, held.n_rows, **scores)
 
 
 def task_for(model: Any, task: str) -> str:
@@ -88,19 +108,21 @@ def task_for(model: Any, task: str) -> str:
     if task != "auto":
         return task
     if isinstance(model, Estimator):
-        return "classification" if is_classifier(model) else "regression"
+        return "ordinal" if hasattr(model, "levels") else "classification" if is_classifier(model) else "regression"
     tasks = list(named("model", model, registry.MODELS).estimators)
     return tasks[0] if len(tasks) == 1 else task
 
 
 def make_estimator(model: Any, task: str, parameters: dict[str, Any]) -> Any:
     if isinstance(model, Estimator):
-        if is_classifier(model) != (task == "classification"):
+        if is_classifier(model) != (task != "regression"):
             raise ParameterError(
                 f"{type(model).__name__} does not do {task}. Leave task='auto', or pass another model."
             )
         return clone(model).set_params(**parameters)
     estimators = named("model", model, registry.MODELS).estimators
+    if task == "ordinal" and task not in estimators:
+        task = "classification"
     if task not in estimators:
         able = [name for name, entry in registry.MODELS.items() if task in entry.estimators]
         raise ParameterError(f"The model {model!r} does not do {task}. Choose from {listing(able, 20)}.")

@@ -1,0 +1,23 @@
+"""Pictures of a model. Each function draws on `ax`, or on a new figure, and returns the axes.
+
+Data is given as for `shoal.explain`. Without any, plots of accuracy use the held-out predictions from
+`shoal.fit`.
+"""
+
+from shoal.plot.accuracy import calibration, confusion, history, predicted, residuals, roc
+from shoal.plot.diagram import network
+from shoal.plot.effects import generalized_weights, importance, profile, regions
+
+__all__ = [
+    "calibration",
+    "confusion",
+    "generalized_weights",
+    "history",
+    "importance",
+    "network",
+    "predicted",
+    "profile",
+    "regions",
+    "residuals",
+    "roc",
+]

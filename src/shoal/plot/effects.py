@@ -1,0 +1,181 @@
+"""Plots of what a model has learned."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from shoal import explain
+from shoal.core.errors import ParameterError
+from shoal.core.parameters import named
+from shoal.explain.gradients import with_column
+from shoal.explain.subject import Subject
+from shoal.plot.style import BLUE, COLOURS, GREY, MOST_POINTS, RED, axes, legend, line_style, text
+
+_MOST_BARS = 20
+
+
+def importance(
+    model: Any, data: Any = None, y: Any = None, *, method: str = "permutation", ax: Axes | None = None, **settings: Any
+) -> Axes:
+    """`shoal.explain.importance` as bars, with the spread over a committee's members."""
+    subject = Subject.of(model, data, y)
+    return draw_importance(subject, explain.importance(subject, method=method, **settings), method, ax)
+
+
+def draw_importance(subject: Subject, table: pd.DataFrame, method: str, ax: Axes | None) -> Axes:
+    shown = table.iloc[:_MOST_BARS][::-1]
+    ax, values = axes(ax, (5, max(3, 1 + 0.25 * len(shown)))), shown["importance"].to_numpy()
+    spread = None if shown["spread"].isna().all() else shown["spread"].to_numpy()
+    ax.barh(
+        range(len(shown)),
+        values,
+        xerr=spread,
+        color=[RED if value < 0 else BLUE for value in values],
+        error_kw={"linewidth": 0.8},
+    )
+    ax.set_yticks(range(len(shown)), map(text, shown.index), fontsize=10 if len(shown) < 14 else 8)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    cost = (
+        ("log loss" if hasattr(subject.estimator, "predict_proba") else "error rate")
+        if subject.is_classifier
+        else "RMSE"
+    )
+    labels = {"permutation": f"Rise in {cost} when shuffled", "sensitivity": "Typical effect of a typical change"}
+    title = "Importance" + f" (first {_MOST_BARS} of {len(table)})" * (len(table) > _MOST_BARS)
+    ax.set(xlabel=labels.get(method, f"{method.capitalize()}'s measure"), title=title)
+    return ax
+
+
+def _answer_label(subject: Subject, output: Any) -> str:
+    name = text(subject.outputs[subject.output(output)], 22)
+    return f"Probability of {name}" if subject.is_classifier else name
+
+
+def _label_column(ax: Axes, name: str, values: Any) -> None:
+    ax.set_xlabel(text(name, 40))
+    if values.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def profile(
+    model: Any,
+    column: str | int,
+    data: Any = None,
+    y: Any = None,
+    *,
+    method: str = "partial",
+    output: Any = None,
+    ax: Axes | None = None,
+    **settings: Any,
+) -> Axes:
+    """Partial dependence, or with method="lek" Lek's profiles, with their bands."""
+    subject, compute = (
+        Subject.of(model, data, y),
+        named("method", method, {"partial": explain.partial_dependence, "lek": explain.lek_profile}),
+    )
+    name, ax = subject.column(column), axes(ax)
+    lines: list[Any] = []
+    table = compute(subject, name, output=output, **settings)  # type: ignore[operator]
+    curves = dict(list(table.groupby("quantile"))) if method == "lek" else {0: table}
+    for number, curve in enumerate(curves.values()):
+        mean, lower, upper, style = *(curve[key].to_numpy() for key in ("mean", "lower", "upper")), line_style(number)
+        if subject.is_continuous(name):
+            lines += ax.plot(curve["value"].to_numpy(), mean, **style)
+            ax.fill_between(curve["value"].to_numpy(), lower, upper, color=style["color"], alpha=0.18, linewidth=0)
+            continue
+        places, reach = np.arange(len(curve)), np.nan_to_num(np.abs([mean - lower, upper - mean]))
+        lines.append(
+            ax.errorbar(
+                places + 0.15 * (number - (len(curves) - 1) / 2),
+                mean,
+                reach,
+                fmt="osD^"[number % 4],
+                color=style["color"],
+            )
+        )
+        labels = [text(label, 14) for label in subject.level_labels(name, curve["value"])]
+        slanted = sum(map(len, labels)) > 36
+        ax.set_xticks(
+            places,
+            labels,
+            rotation=40 * slanted,
+            ha="right" if slanted else "center",
+            fontsize=9 if len(labels) < 12 else 6,
+        )
+        ax.set_xlim(-0.6, len(labels) - 0.4)
+    if method == "lek":
+        legend(ax, lines, [f"others at {level:.0%}" for level in curves])
+    _label_column(ax, name, table["value"])
+    ax.set_ylabel(_answer_label(subject, output))
+    return ax
+
+
+def generalized_weights(
+    model: Any, column: str | int, data: Any = None, *, output: Any = None, ax: Axes | None = None
+) -> Axes:
+    """One column's generalized weight in each row. A level band means a linear effect; zero, none."""
+    subject = Subject.of(model, data).sample(MOST_POINTS)
+    name = subject.column(column)
+    if not subject.is_continuous(name):
+        raise ParameterError(f"{name!r} is a category, which has no derivative. Use profile.")
+    ax, slopes = axes(ax), explain.generalized_weights(subject, output=output)[name]
+    ax.scatter(subject.frame[name], slopes, s=12, color=BLUE, alpha=0.45, linewidths=0, rasterized=len(slopes) > 500)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    _label_column(ax, name, subject.frame[name])
+    what = text(subject.outputs[subject.output(output)], 18)
+    ax.set(ylabel=f"Slope of {'log-odds of ' * subject.is_classifier}{what}", title="Generalized weights")
+    return ax
+
+
+def regions(
+    model: Any,
+    data: Any = None,
+    y: Any = None,
+    *,
+    columns: tuple[str | int, str | int] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The predicted class over two numeric columns, with the others at their median or commonest value."""
+    subject = Subject.of(model, data, y).sample(MOST_POINTS)
+    numeric = [
+        name for name in subject.columns if subject.is_continuous(name) and subject.frame[name].dtype.kind == "f"
+    ]
+    names = numeric[:2] if columns is None else [subject.column(name) for name in columns]
+    if not subject.has_one_class_per_row or len(set(names) & set(numeric)) != 2:
+        raise ParameterError("Decision regions need a classifier and two numeric columns. Use profile.")
+    ax, frame = axes(ax), subject.frame
+    spans = [
+        np.interp(np.linspace(-0.08, 1.08, 160), [-1, 2], [2 * v.min() - v.max(), 2 * v.max() - v.min()])
+        for v in (frame[n] for n in names)
+    ]
+    grid = subject.typical_row(0.5).iloc[np.zeros(160 * 160, int)]
+    for name, values in zip(names, np.meshgrid(*spans), strict=True):
+        grid = with_column(grid, name, values.ravel())
+    winner, size = subject.answers(subject.encode(grid)).argmax(axis=1).reshape(160, 160), len(subject.outputs)
+    colours = [COLOURS[k % len(COLOURS)] for k in range(size)]
+    extent = spans[0][0], spans[0][-1], spans[1][0], spans[1][-1]
+    ax.imshow(
+        winner,
+        ListedColormap(colours),
+        vmin=-0.5,
+        vmax=size - 0.5,
+        extent=extent,
+        origin="lower",
+        aspect="auto",
+        alpha=0.22,
+        interpolation="nearest",
+    )
+    if subject.known is not None:
+        rows = [frame.loc[subject.known[:, 0] == k, names].to_numpy().T for k in range(size)]
+        marks = [
+            ax.scatter(own[0], own[1], s=14, color=colours[k], marker="osD^v"[k % 5], linewidths=0, rasterized=len(frame) > 500)
+            for k, own in enumerate(rows)
+        ]
+        legend(ax, marks[:10], [text(label, 20) for label in subject.outputs[:10]])
+    ax.set(xlabel=text(names[0]), ylabel=text(names[1]), title="Decision regions")
+    return ax

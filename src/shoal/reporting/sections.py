@@ -1,0 +1,233 @@
+"""`shoal.report`: a verdict, the data's treatment, the plots, and how to fit the model again."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shoal import __version__, explain, plot
+from shoal.core.blas import one_blas_thread
+from shoal.core.errors import DataError, ParameterError, count
+from shoal.core.files import FilePath, replacing
+from shoal.explain.subject import Subject
+from shoal.plot.diagram import diagram_size
+from shoal.plot.effects import draw_importance
+from shoal.reporting.markup import box, element, figure, page, table
+from shoal.reporting.reproduce import how_to_reproduce
+from shoal.reporting.scores import score_markup
+from shoal.tables.model import TableModel, answers_of, fingerprint, scores_of
+from shoal.training.loop import STOP_WORDS, StopReason
+from shoal.training.summary import verdict
+from shoal.workflow.fitting import fit
+
+_MOST_PROFILES, _MOST_TABLE_WEIGHTS = 6, 150
+
+
+def report(model: TableModel, path: FilePath, data: Any = None, **read: Any) -> None:
+    """Write one self-contained HTML page about a model from `shoal.fit`.
+
+    A loaded model holds no rows, so its plots need `data`: the training table, which is then cross-validated again,
+    or new rows with the target. `read` are options for `shoal.read_table`.
+    """
+    if not isinstance(model, TableModel):
+        raise ParameterError("A report is about a model from shoal.fit. For a bare estimator, use shoal.plot.")
+    subject, is_new = Subject.of(model), False
+    if data is not None:
+        source = model.open(data, **read)
+        source.drop_total()
+        subject = Subject.of(model, source)
+        is_new = fingerprint(subject.frame, subject.targets) != model.origin.fingerprint
+        if not is_new:
+            subject = Subject.of(model if model.training else _with_training(model, data, read))
+    with one_blas_thread():
+        parts = [
+            *_verdict(subject, is_new),
+            *_treatment(model),
+            *_accuracy(subject, is_new),
+            *_effects(subject, is_new),
+        ]
+        parts += [*_network(subject, is_new), element("h2", "To fit it again"), element("pre", how_to_reproduce(model))]
+    title = f"Predicting {' and '.join(model.response.names)}"
+    content = page(title, [*parts, element("p", f"Made with Shoal {__version__}.")])
+    with replacing(path) as file:
+        file.write(content.encode(errors="replace"))
+
+
+def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableModel:
+    origin = model.origin
+    if "" in (origin.sample_weight, origin.groups):
+        raise DataError(
+            "The weights or groups were given as arrays, so the folds cannot be made again. Report right after shoal.fit."
+        )
+    given = origin.read | {name: value for name, value in read.items() if value not in (None, {})}
+    again = fit(
+        data,
+        origin.target,
+        model.estimator,
+        task=model.task,
+        sample_weight=origin.sample_weight,
+        groups=origin.groups,
+        read=given,
+    )
+    copy = replace(model)
+    copy.training = again.training
+    return copy
+
+
+def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
+    model, lines, warnings = subject.model, [], list(subject.model.notes)
+    held, seen = model.held_out_, model.training
+    if held:
+        lines += [
+            verdict(held),
+            f"The scores come from {count(held.n_rows, 'held-out row')}, each predicted without being trained on: {held.method}.",
+        ]
+    else:
+        lines.append("The model was not cross-validated, so there is no verdict on it.")
+    if hasattr(model.estimator, "held_out_coverage") and seen and (folds := seen.out_of_fold):
+        some = np.arange(len(folds.rows))[:: -(-len(folds.rows) // 10_000)]
+        rows = folds.rows[some]
+        inputs, answers = subject.encode(seen.frame.iloc[rows]), folds.predictions["model"][some]
+        share = model.estimator.held_out_coverage(
+            inputs, seen.targets[rows], folds.weights[some], answers, folds.fold[some]
+        )
+        lines.append(
+            f"95% prediction intervals, sized on half of the folds, held {share:.1%} of the rows in the other half."
+        )
+    if (reason := getattr(model, "stop_reason_", None)) in (
+        StopReason.DIVERGED,
+        StopReason.INTERRUPTED,
+        StopReason.MAX_TIME,
+    ):
+        warnings.append(f"Training ended early: {STOP_WORDS[reason]}.")
+    if held and held.n_rows < 50:
+        warnings.append(f"With only {count(held.n_rows, 'row')}, the scores themselves are rough.")
+    yield box("div", [element("p", line) for line in lines], "verdict")
+    yield from (element("p", warning, "warning") for warning in warnings)
+    extra = {}
+    if is_new:
+        sample = subject.sample(100_000)
+        extra["Model, on the new rows"] = scores_of(
+            model.estimator, model.response, answers_of(model.estimator, sample.inputs), sample.targets, sample.weights
+        )
+    yield score_markup(model, extra)
+
+
+def _treatment(model: TableModel) -> Iterator[str]:
+    treatments = model.encoding.treatments()
+    yield element("h2", "The data")
+    yield element("p", model.describe_task() + " The first 300 columns are listed." * (len(treatments) > 300))
+    yield table([("Column", "Treatment"), *treatments[:300]], "<<")
+
+
+def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
+    yield element("h2", "How well it predicts")
+    if not (is_new or (subject.model.training and subject.model.training.out_of_fold)):
+        yield element(
+            "p", "No held-out rows are at hand. For these plots, give the report the training table or new rows."
+        )
+        return
+    if is_new:
+        yield element(
+            "p", f"From {count(len(subject.frame), 'row')} given for this report, taken to be held out from training."
+        )
+        subject = subject.sample(100_000)
+    else:
+        yield element("p", "Every figure here comes from held-out predictions. Scatter plots show up to 2,000 rows.")
+    figures = []
+    for name in subject.outputs[:4] if not subject.is_classifier else ():
+        figures.append(figure(partial(plot.predicted, subject, output=name), "Good predictions lie on the line."))
+        figures.append(
+            figure(
+                partial(plot.residuals, subject, output=name),
+                "A bend in the red line is a pattern that the model missed.",
+            )
+        )
+    if subject.has_one_class_per_row:
+        figures.append(figure(partial(plot.confusion, subject), "Right answers lie on the diagonal."))
+    if subject.is_classifier and hasattr(subject.estimator, "predict_proba"):
+        figures.append(
+            figure(
+                partial(plot.roc, subject), "The nearer the top left corner, the better a class is told from the rest."
+            )
+        )
+        figures.append(
+            figure(partial(plot.calibration, subject), "Probabilities that can be taken at face value lie on the line.")
+        )
+    yield box("div", figures, "figures")
+
+
+def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
+    if subject.rows is None:
+        return
+    yield element("h2", "What it has learned")
+    rows = "the new rows" if is_new else "a sample of its training rows"
+    band = "over the committee's members" if len(subject.shares) > 1 else "of the fitted curve"
+    yield element(
+        "p",
+        f"These describe the final model, on {rows}. They show association, not cause. Bands are two standard deviations {band}.",
+    )
+    # Shuffling costs rows × columns predictions, and a very wide table takes the cheaper measure.
+    method = "sensitivity" if len(subject.columns) > 60 and hasattr(subject.estimator, "committee_") else "permutation"
+    ranking = explain.importance(
+        subject, method=method, max_rows=int(np.clip(12_000 // len(subject.columns), 200, 1000))
+    )
+    figures = [
+        figure(
+            lambda ax: draw_importance(subject, ranking, method, ax), "Columns that are alike share their importance."
+        )
+    ]
+    # Bands for one network need its training rows.
+    shown = replace(subject, known=None) if is_new else subject
+    for name in ranking.index[:_MOST_PROFILES]:
+        figures.append(
+            figure(
+                partial(plot.profile, shown, name, max_rows=100, points=20),
+                "The mean prediction as this column alone is changed.",
+            )
+        )
+    for name in [name for name in ranking.index if subject.is_continuous(name)][:2]:
+        with suppress(ParameterError):  # the model has no derivatives
+            figures.append(
+                figure(
+                    partial(plot.generalized_weights, subject.sample(600), name),
+                    "The slope in each row. A level band is a linear effect.",
+                )
+            )
+    yield box("div", figures, "figures")
+
+
+def _network(subject: Subject, is_new: bool) -> Iterator[str]:
+    yield element("h2", "The network")
+    yield element("pre", subject.estimator.describe())
+    teams = subject.estimator.committee_.member_teams if len(subject.shares) > 1 else []
+    member = next((k for k, team in enumerate(teams) if team.trainer and max(team.network.sizes[1:]) <= 40), 0)
+    caption = (
+        "One member, not the whole committee." if teams else "Thicker lines are larger weights, on standardized inputs."
+    )
+    diagram = figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member))
+    yield box(
+        "div",
+        [diagram, figure(partial(plot.history, subject), "The loss on the training rows flatters the model.")],
+        "figures",
+    )
+    free = getattr(subject.estimator, "free_", None)
+    if (
+        is_new
+        or subject.rows is None
+        or free is None
+        or free.sum() > _MOST_TABLE_WEIGHTS
+        or len(subject.frame) * free.sum() ** 2 > 2e10
+    ):
+        return
+    with suppress(ParameterError):
+        statistics = explain.statistics(subject)
+        rows = [
+            (a, b, f"{value:.4g}", *((f"{se:.2g}", f"{low:.3g} to {high:.3g}") if known else ("-", "not identified")))
+            for a, b, value, _, se, low, high, known in statistics.weights.itertuples(index=False)
+        ]
+        yield element("p", " ".join(["On the training rows:", statistics.criteria(), *statistics.notes]))
+        yield table([("From", "To", "Weight", "Sandwich s.e.", "95% interval"), *rows], "<<>>>")
