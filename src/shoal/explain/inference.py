@@ -95,7 +95,7 @@ def statistics(
             return ((transform @ covariance) * transform).sum(axis=1).clip(0)
 
         # Where the data alone would leave a weight five times as uncertain, its narrowness is the prior's doing.
-        table["identified"] = variances(_inverse(gauss_newton, 1e20)) <= 25 * variances(inverse)
+        table["identified"] = variances(_inverse(gauss_newton, 1 / _NULL)) <= 25 * variances(inverse)
         for name, covariance in ("laplace", spread * inverse), ("sandwich", inverse @ scatter @ inverse):
             table[f"se_{name}"] = np.where(table["identified"], np.sqrt(variances(covariance)), np.inf)
         table["lower"], table["upper"] = (table["estimate"] + sign * reach * table[f"se_{errors}"] for sign in (-1, 1))
@@ -121,6 +121,8 @@ def member_notes(subject: Subject, member: int) -> list[str]:
         return []
     team = subject.estimator.committee_.member(member)[0]
     notes = [f"This is member {member} of the committee's {len(subject.shares)} ({team.label}), not the whole model."]
+    if subject.estimator.held_out_:
+        notes.append("It was trained without one fold of these rows, so its statistics are approximate.")
     if team.scaling.warp:
         names = ", ".join(subject.input_names[j] for j in team.scaling.warp.columns[:10])
         notes.append(f"It sees these on a logarithm-like scale, to which their weights refer: {names}.")

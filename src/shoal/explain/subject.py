@@ -109,6 +109,13 @@ class Subject:
             else [f"y{name}" if name.isdecimal() else name for name in self.model.target_names_]
         )
 
+    @cached_property
+    def captions(self) -> list[str]:
+        """`outputs`, with a label such as "1" or "yes" put after its column's name."""
+        if not self.has_one_class_per_row or max(map(len, self.outputs)) > 5:
+            return self.outputs
+        return [f"{self.model.response.names[0] if self.table_model else 'y'}={label}" for label in self.outputs]
+
     @property
     def telling_outputs(self) -> list[int]:
         """Of two classes, the positive one says it all."""
@@ -178,7 +185,7 @@ class Subject:
         ends = (
             [["score"], list(map("|".join, pairwise(self.outputs)))]
             if is_ordinal
-            else [self.outputs[-network.sizes[-1] :]]
+            else [self.captions[-network.sizes[-1] :]]
         )
         return [self.input_names, *names, *ends]
 

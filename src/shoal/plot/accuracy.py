@@ -143,7 +143,7 @@ def roc(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) 
         false, true, _ = roc_curve(truth[:, k], answers[:, k], sample_weight=weights)
         kept = np.unique(np.linspace(0, len(true) - 1, 500).astype(int))
         lines += ax.plot(false[kept], true[kept], **line_style(number))
-        labels.append(f"{text(subject.outputs[k], 20)} (AUC {auc(false, true):.3f})")
+        labels.append(f"{text(subject.captions[k], 20)} (AUC {auc(false, true):.3f})")
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     legend(ax, lines, labels, loc="lower right")
     ax.set(xlabel="False positive rate", ylabel="True positive rate", title=f"ROC on {source}")
@@ -161,7 +161,7 @@ def calibration(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None 
         error = 2 * np.sqrt((seen * (1 - seen)).clip(0) / rows)
         lines.append(ax.errorbar(said, seen, error, marker="o", markersize=3, elinewidth=0.7, **line_style(number)))
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    legend(ax, lines, [text(subject.outputs[k], 20) for k in shown], loc="upper left")
+    legend(ax, lines, [text(subject.captions[k], 20) for k in shown], loc="upper left")
     ax.set(
         xlabel="Predicted probability", ylabel="Observed share", ylim=(-0.03, 1.03), title=f"Calibration on {source}"
     )

@@ -126,18 +126,11 @@ def _draw_edges(ax: Axes, edges: Array, values: bool) -> None:
             list(points(along)), colors=colours, linewidths=widths, linestyles=["-" if up else "--" for up in positive]
         )
     )
-    # Lines fan out from a layer of few units, so labels sit nearer the layer with more, at staggered distances.
-    fans_in = np.array(
-        [[len(set(y0[x0 == a])) >= len(set(y1[x1 == b]))] for a, b in zip(x0[:, 0], x1[:, 0], strict=True)]
-    )
-    places: Any = points(np.where(fans_in, 0.2 + 0.17 * y1, 0.8 - 0.17 * y0)) if values and len(edges) else []
-    for ((x, y),), number in zip(places, numbers[:, 0], strict=False):
-        ax.text(
-            x,
-            y,
-            f"{number:.3g}",
-            ha="center",
-            va="center",
-            fontsize=7,
-            bbox={"color": "white", "pad": 0.8, "alpha": 0.9},
-        )
+    taken = np.full((1, 2), 9.0)
+    for options, number in (
+        zip(points(np.linspace(0.17, 0.75, 30))[::-1], numbers[::-1, 0], strict=True) if values else ()
+    ):
+        # Each label goes where its line is farthest from the labels so far, measured in label sizes.
+        x, y = options[(np.abs(options[:, None] - taken) / (0.2, 0.04)).max(axis=2).min(axis=1).clip(0, 1.5).argmax()]
+        taken = np.vstack([taken, (x, y)])
+        ax.text(x, y, f"{number:.3g}", ha="center", va="center", fontsize=7, bbox={"color": "white", "pad": 0.8})

@@ -51,7 +51,7 @@ def draw_importance(subject: Subject, table: pd.DataFrame, method: str, ax: Axes
 
 
 def _answer_label(subject: Subject, output: Any) -> str:
-    name = text(subject.outputs[subject.output(output)], 22)
+    name = text(subject.captions[subject.output(output)], 22)
     return f"Probability of {name}" if subject.is_classifier else name
 
 
@@ -78,10 +78,14 @@ def profile(
         Subject.of(model, data, y),
         named("method", method, {"partial": explain.partial_dependence, "lek": explain.lek_profile}),
     )
-    name, ax = subject.column(column), axes(ax)
+    table = compute(subject, column, output=output, **settings)  # type: ignore[operator]
+    return draw_profile(subject, subject.column(column), table, output, ax)
+
+
+def draw_profile(subject: Subject, name: str, table: pd.DataFrame, output: Any, ax: Axes | None) -> Axes:
+    ax = axes(ax)
     lines: list[Any] = []
-    table = compute(subject, name, output=output, **settings)  # type: ignore[operator]
-    curves = dict(list(table.groupby("quantile"))) if method == "lek" else {0: table}
+    curves = dict(list(table.groupby("quantile"))) if "quantile" in table else {0: table}
     for number, curve in enumerate(curves.values()):
         mean, lower, upper, style = *(curve[key].to_numpy() for key in ("mean", "lower", "upper")), line_style(number)
         if subject.is_continuous(name):
@@ -108,7 +112,7 @@ def profile(
             fontsize=9 if len(labels) < 12 else 6,
         )
         ax.set_xlim(-0.6, len(labels) - 0.4)
-    if method == "lek":
+    if "quantile" in table:
         legend(ax, lines, [f"others at {level:.0%}" for level in curves])
     _label_column(ax, name, table["value"])
     ax.set_ylabel(_answer_label(subject, output))
@@ -127,8 +131,11 @@ def generalized_weights(
     ax.scatter(subject.frame[name], slopes, s=12, color=BLUE, alpha=0.45, linewidths=0, rasterized=len(slopes) > 500)
     ax.axhline(0, color=GREY, linewidth=0.8)
     _label_column(ax, name, subject.frame[name])
-    what = text(subject.outputs[subject.output(output)], 18)
-    ax.set(ylabel=f"Slope of {'log-odds of ' * subject.is_classifier}{what}", title="Generalized weights")
+    what = text(subject.captions[subject.output(output)], 22)
+    ax.set(
+        ylabel=f"Slope of the log-odds of\n{what}" if subject.is_classifier else f"Slope of {what}",
+        title="Generalized weights",
+    )
     return ax
 
 
@@ -173,7 +180,9 @@ def regions(
     if subject.known is not None:
         rows = [frame.loc[subject.known[:, 0] == k, names].to_numpy().T for k in range(size)]
         marks = [
-            ax.scatter(own[0], own[1], s=14, color=colours[k], marker="osD^v"[k % 5], linewidths=0, rasterized=len(frame) > 500)
+            ax.scatter(
+                own[0], own[1], s=14, color=colours[k], marker="osD^v"[k % 5], linewidths=0, rasterized=len(frame) > 500
+            )
             for k, own in enumerate(rows)
         ]
         legend(ax, marks[:10], [text(label, 20) for label in subject.outputs[:10]])

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shoal import __version__, explain, plot
 from shoal.core.blas import one_blas_thread
@@ -14,7 +15,7 @@ from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.files import FilePath, replacing
 from shoal.explain.subject import Subject
 from shoal.plot.diagram import diagram_size
-from shoal.plot.effects import draw_importance
+from shoal.plot.effects import draw_importance, draw_profile
 from shoal.reporting.markup import box, element, figure, page, table
 from shoal.reporting.reproduce import how_to_reproduce
 from shoal.reporting.scores import score_markup
@@ -182,13 +183,22 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     ]
     # Bands for one network need its training rows.
     shown = replace(subject, known=None) if is_new else subject
-    for name in ranking.index[:_MOST_PROFILES]:
-        figures.append(
-            figure(
-                partial(plot.profile, shown, name, max_rows=100, points=20),
-                "The mean prediction as this column alone is changed.",
-            )
+    profiles = {
+        name: explain.partial_dependence(shown, name, max_rows=100, points=20)
+        for name in ranking.index[:_MOST_PROFILES]
+    }
+    every = pd.concat(profiles.values())[["lower", "mean", "upper"]].to_numpy()
+
+    def draw(name: str, ax: Any) -> None:
+        """On one scale, so that a small effect looks small."""
+        draw_profile(subject, name, profiles[name], None, ax).update_datalim(
+            [(0, np.nanmin(every)), (0, np.nanmax(every))], updatex=False
         )
+        ax.autoscale_view(scalex=False)
+
+    figures += [
+        figure(partial(draw, name), "The mean prediction as this column alone is changed.") for name in profiles
+    ]
     for name in [name for name in ranking.index if subject.is_continuous(name)][:2]:
         with suppress(ParameterError):  # the model has no derivatives
             figures.append(
@@ -214,7 +224,7 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
         [diagram, figure(partial(plot.history, subject), "The loss on the training rows flatters the model.")],
         "figures",
     )
-    free = getattr(subject.estimator, "free_", None)
+    free = teams[member].trained if teams else getattr(subject.estimator, "free_", None)
     if (
         is_new
         or subject.rows is None
@@ -224,7 +234,7 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     ):
         return
     with suppress(ParameterError):
-        statistics = explain.statistics(subject)
+        statistics = explain.statistics(subject, member=member)
         rows = [
             (a, b, f"{value:.4g}", *((f"{se:.2g}", f"{low:.3g} to {high:.3g}") if known else ("-", "not identified")))
             for a, b, value, _, se, low, high, known in statistics.weights.itertuples(index=False)
