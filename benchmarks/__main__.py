@@ -20,7 +20,7 @@ def main():
     )
     parser.add_argument("cases", nargs="*", help="by default, all")
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds uci/, tables/ and so on")
-    parser.add_argument("--rscript", default="Rscript", help="R's script runner, for the R peers")
+    parser.add_argument("--rscript", action="append", help="an Rscript for the R peers; repeat it if they need several")
     parser.add_argument("--quick", action="store_true", help="fewer splits and seeds; not for reporting")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
@@ -28,7 +28,9 @@ def main():
     warnings.simplefilter("ignore")
     for name in arguments.cases or CASES:
         print(f"\n## {name}\n", flush=True)
-        for number, row in enumerate(CASES[name](Setup(arguments.data, arguments.rscript, arguments.quick))):
+        for number, row in enumerate(
+            CASES[name](Setup(arguments.data, arguments.rscript or ["Rscript"], arguments.quick))
+        ):
             if not number:
                 print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
             cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row.values())

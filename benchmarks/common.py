@@ -22,7 +22,7 @@ def case(function):
 @dataclass
 class Setup:
     data: Path
-    rscript: str
+    rscripts: list[str]
     quick: bool
 
     def seeds(self, number):
@@ -43,16 +43,22 @@ class Setup:
         X, y = table.iloc[:, :-1].to_numpy(float), table["letter"].to_numpy(str)
         return X[:16000], y[:16000], X[16000:], y[16000:]
 
-    def run_r(self, script, **matrices):
-        """The numbers that an R script prints, with the matrices defined for it. None without R."""
-        if not shutil.which(self.rscript):
+    def run_r(self, package, script, **matrices):
+        """The numbers that an R script prints, with the matrices defined for it. None without the package."""
+        probe = ["-e", f"library({package})"]
+        able = (
+            r
+            for r in self.rscripts
+            if shutil.which(r) and not subprocess.run([r, *probe], capture_output=True).returncode
+        )
+        if not (rscript := next(able, None)):
             return None
         with tempfile.TemporaryDirectory() as folder:
             for name, values in matrices.items():
                 np.savetxt(Path(folder, name), values)
             loading = "".join(f'{name} <- as.matrix(read.table("{name}"))\n' for name in matrices)
             Path(folder, "peer.R").write_text(loading + script)
-            done = subprocess.run([self.rscript, "peer.R"], cwd=folder, capture_output=True, text=True, check=True)
+            done = subprocess.run([rscript, "peer.R"], cwd=folder, capture_output=True, text=True, check=True)
         return np.array(done.stdout.split(), float)
 
 

@@ -109,7 +109,7 @@ def peers(setup):
             script = f"""library(nnet); for (seed in 1:{len(seeds)}) {{ set.seed(seed)
                 took <- system.time(fit <- nnet(X, y, size={HIDDEN}, linout=TRUE, maxit={PEER_STEPS}, trace=FALSE))
                 cat(took[["elapsed"]], fit$value / nrow(X), "") }}"""
-            printed, versus_r = setup.run_r(script, X=X, y=y), [np.nan, np.nan]
+            printed, versus_r = setup.run_r("nnet", script, X=X, y=y), [np.nan, np.nan]
             if printed is not None:
                 seconds, loss = np.median(printed.reshape(-1, 2), axis=0)
                 versus_r = [float(seconds), float(np.median([_ours(X, y, loss, seed, "logistic") for seed in seeds]))]

@@ -44,7 +44,7 @@ def _r_per_epoch(setup, call, X, y, epochs):
     script = f"""run <- function(n) system.time(suppressWarnings(suppressMessages({call})))[["elapsed"]]
         D <- data.frame(X, y = y[, 1]); run(2) -> warm
         cat(median(replicate(3, run({epochs + epochs // 10}) - run({epochs // 10}))))"""
-    printed = setup.run_r(script, X=X, y=y)
+    printed = setup.run_r(call.partition("::")[0], script, X=X, y=y)
     return np.nan if printed is None else 1e3 * float(printed[0]) / epochs
 
 

@@ -28,7 +28,7 @@ from shoal.training.problem import Problem, regression_problem
 from shoal.training.scores import Scores, regression_scores
 
 _CALIBRATION_ROWS = 10_000
-_SPREAD_SHARE = 0.5  # an average of members is surer than any one of them
+_SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
 _LEVERAGE_ROWS = 2000  # each costs a product with the posterior's matrix
 
 

@@ -1,6 +1,7 @@
 """Numbers as people write them: decimal commas, grouped thousands, percent and currency signs, units."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,15 @@ def parse_numbers(cells: Any, mark: str) -> Array:
     coded = pc.dictionary_encode(cells).combine_chunks()
     values = np.append(_parse_dressed(coded.dictionary, mark), np.nan)
     return values[coded.indices.fill_null(-1).to_numpy()]
+
+
+def plain_numbers(cells: Any) -> Array | None:
+    """None unless every cell is a bare number or a common gap."""
+    with suppress(pa.ArrowInvalid):
+        return _floats(cells)
+    with suppress(pa.ArrowInvalid):
+        return _floats(pc.if_else(pc.is_in(cells, pa.array(["", "NA"])), None, cells))
+    return None
 
 
 def percent_clash(cells: Any, values: Array) -> int | None:

@@ -1,11 +1,13 @@
 """`shoal.read_table`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shoal.core.parameters import check_names
+from shoal.core.threads import start_workers
 from shoal.tables.sources import ReadOptions
 from shoal.tables.table import Table, open_table
 
@@ -39,7 +41,11 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     """
     table = open_table(source, read_options(options))
     table.drop_total()
-    return pd.DataFrame({name: public_column(table, name) for name in table.names}, copy=False)
+    with start_workers(None if len(table) > 50_000 else 1) as workers:
+        columns = workers.map(partial(public_column, table), table.names)
+    if workers.interrupted.is_set():
+        raise KeyboardInterrupt
+    return pd.DataFrame(dict(zip(table.names, columns, strict=True)), copy=False)
 
 
 def public_column(table: Table, name: str) -> Any:

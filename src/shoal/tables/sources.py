@@ -4,10 +4,13 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +24,7 @@ from shoal.core.arrays import Indices
 from shoal.core.errors import DataError, ParameterError, count, suggest
 from shoal.core.files import FilePath
 from shoal.core.parameters import one_of, whole
-from shoal.tables.layout import HEAD_ROWS, Layout, find_layout, guess_delimiter, head_rows
+from shoal.tables.layout import HEAD_ROWS, find_layout, guess_delimiter, head_rows
 from shoal.tables.spelling import folded, spelled
 
 KINDS = ("number", "date", "boolean", "text")
@@ -122,7 +125,7 @@ def _text_blocks(stream: Any, encoding: str | None) -> Generator[str, None, None
         raise ParameterError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
     try:
         while block := text.read(_BLOCK):
-            lines, quotes = [block], block.count('"')
+            lines, quotes = [block], '"' in block and block.count('"')
             while len(lines) == 1 or (quotes % 2 and len(lines) < 1000):  # a quoted cell may span lines
                 lines.append(text.readline())
                 quotes += lines[-1].count('"')
@@ -136,22 +139,40 @@ def _text_cells(stream: Any, options: ReadOptions, batch_rows: int | None) -> It
         head = next(blocks, "").removeprefix("\ufeff")
         delimiter = options.delimiter or guess_delimiter(head)
         layout = find_layout(head_rows(head, delimiter), options.header_row)
-        tables: list[Any] = []
-        numbers: list[Indices] = []
+        pending: list[tuple[Any, Indices]] = []
         rows_done = 0
-        for block in chain([head], blocks):
-            if batch_rows and (sum(len(part) for part in numbers) >= batch_rows or len(tables) > 16):
-                yield Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
-                tables, numbers = [], []
-            table, own_numbers, rows_done = _split(block, delimiter, layout, rows_done)
-            tables.append(table)
-            numbers.append(own_numbers)
-        yield Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
+
+        def cells() -> Cells:
+            tables, numbers = zip(*pending, strict=True)
+            return Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
+
+        split = partial(_split, delimiter=delimiter, n_fields=len(layout.names))
+        for table, odd, left_open in _a_few_ahead(split, chain([head], blocks)):
+            if batch_rows and (sum(len(part) for part, _ in pending) >= batch_rows or len(pending) > 16):
+                yield cells()
+                pending.clear()
+            n_rows = len(table) + len(odd)
+            numbers = rows_done + 1 + np.delete(np.arange(n_rows), [row.number - 1 for row in odd])
+            _refuse_ragged([row for row in odd if rows_done + row.number > layout.first_data_row], rows_done, delimiter)
+            if left_open:
+                raise DataError(f"Row {numbers[-1]} opens a quote that is never closed. Close or remove it.")
+            above, rows_done = int(np.searchsorted(numbers, layout.first_data_row + 1)), rows_done + n_rows
+            pending.append((table[above:], numbers[above:]))
+        yield cells()
 
 
-def _split(block: str, delimiter: str, layout: Layout, rows_done: int) -> tuple[Any, Indices, int]:
-    """A block's data rows as Arrow text, their numbers in the file, and the number of the block's last row."""
-    fields, odd = [str(place) for place in range(len(layout.names))], []
+def _a_few_ahead(function: Callable[[str], Any], blocks: Iterator[str]) -> Iterator[Any]:
+    """`map` on threads. An executor's own would read the whole file first."""
+    with ThreadPoolExecutor(threads := min(pa.cpu_count(), 4)) as pool:
+        started = deque(pool.submit(function, block) for block in islice(blocks, 2 * threads))
+        while started:
+            started.extend(pool.submit(function, block) for block in islice(blocks, 1))
+            yield started.popleft().result()
+
+
+def _split(block: str, delimiter: str, n_fields: int) -> tuple[Any, list[Any], bool]:
+    """A block's rows as Arrow text, those with another number of fields, and whether a quote was left open."""
+    fields, odd = [str(place) for place in range(n_fields)], []
     data = (block if block.endswith(("\n", "\r")) else block + "\n").encode()
 
     def set_aside(row: Any) -> str:
@@ -166,22 +187,19 @@ def _split(block: str, delimiter: str, layout: Layout, rows_done: int) -> tuple[
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
     )
+    # A quote left open in the last column swallows the rest without making any row ragged.
+    swallowed = bool(len(table)) and table.columns[-1][-1].as_py().endswith(("\n", "\r"))
+    return table, odd, swallowed and not block.rstrip().endswith('"')
+
+
+def _refuse_ragged(odd: list[Any], rows_done: int, delimiter: str) -> None:
     for row in odd:
-        if rows_done + row.number > layout.first_data_row and row.text.replace(delimiter, "").strip(" \t\x1a"):
+        if row.text.replace(delimiter, "").strip(" \t\x1a"):
             raise DataError(
                 f"Row {rows_done + row.number} has {count(row.actual_columns, 'field')} where the header has "
                 f"{row.expected_columns}: {row.text[:60]!r}. Correct or delete the row; text that holds "
                 f"{delimiter!r} needs quotes around it."
             )
-    n_rows = len(table) + len(odd)
-    numbers = rows_done + 1 + np.delete(np.arange(n_rows), [row.number - 1 for row in odd])
-    above = int(np.searchsorted(numbers, layout.first_data_row + 1))
-    if len(table) and block.count('"') % 2:
-        # A quote left open in the last column swallows the rest without making any row ragged.
-        last = table.columns[-1][-1].as_py()
-        if last.endswith(("\n", "\r")) and not block.rstrip().endswith('"'):
-            raise DataError(f"Row {numbers[-1]} opens a quote that is never closed. Close or remove it.")
-    return table[above:], numbers[above:], rows_done + n_rows
 
 
 def _parquet_cells(file: BinaryIO, batch_rows: int | None) -> Iterator[Cells]:
@@ -199,7 +217,7 @@ def _sheet_cells(file: BinaryIO, options: ReadOptions) -> Cells:
 
     try:
         book = python_calamine.CalamineWorkbook.from_filelike(file)
-        rows = book.get_sheet_by_name(_sheet_name(book, options.sheet)).to_python(skip_empty_area=False)
+        rows = _sheet(book, options.sheet).to_python(skip_empty_area=False)
     except python_calamine.CalamineError as error:
         raise DataError(f"The workbook cannot be read ({error}). Open it and save it again as xlsx.") from None
     layout = find_layout([[spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]], options.header_row)
@@ -208,17 +226,19 @@ def _sheet_cells(file: BinaryIO, options: ReadOptions) -> Cells:
     return Cells(layout.names, columns, pd.RangeIndex(layout.first_data_row + 1, len(rows) + 1))
 
 
-def _sheet_name(book: Any, wanted: str | int | None) -> str:
+def _sheet(book: Any, wanted: str | int | None) -> Any:
     """By name, or by number from 1. By default, the only visible sheet that holds a table."""
-    names = book.sheet_names
+    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is None:
         visible = [sheet.name for sheet in book.sheets_metadata if "Hidden" not in str(sheet.visible)]
-        sheets = [book.get_sheet_by_name(name) for name in visible]
-        tables = [sheet.name for sheet in sheets if sheet.height > 1 and sheet.width > 1]
+        sheets = [load(name) for name in visible or names]
+        tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
         if len(tables) > 1:
-            raise DataError(f"The workbook has several tables. Name a sheet (--sheet). {suggest('', tables)}")
-        return (tables or [sheet.name for sheet in sheets if sheet.height] or names)[0]
+            raise DataError(
+                f"The workbook has several tables. Name a sheet (--sheet). {suggest('', [t.name for t in tables])}"
+            )
+        return (tables or [sheet for sheet in sheets if sheet.height] or sheets)[0]
     choices = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}
     if folded(str(wanted)) not in choices:
         raise DataError(f"The workbook has no sheet {wanted!r}. {suggest(wanted, names)}")
-    return choices[folded(str(wanted))]
+    return load(choices[folded(str(wanted))])

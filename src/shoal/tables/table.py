@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from shoal.core.arrays import Array, Indices, Mask
 from shoal.core.errors import DataError, ShoalWarning, suggest
 from shoal.tables import dates
 from shoal.tables.levels import categorical, in_order
-from shoal.tables.numbers import MARKS, parse_numbers, percent_clash
+from shoal.tables.numbers import MARKS, parse_numbers, percent_clash, plain_numbers
 from shoal.tables.sources import Cells, ReadOptions, file_cells, frame_cells
 from shoal.tables.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
 
@@ -107,7 +108,7 @@ class Table:
         if key not in self._typed:
             source, has = self._columns[name], _kind_of_dtype(self._columns[name])
             if kind == "text":
-                values = source.array if has == "text" else categorical(*_words(self._text(name, MISSING)))
+                values = source.array if has == "text" else self._levels(name)
                 if name in self._orders:
                     values = in_order(values, self._orders[name], lambda row: self.place(name, row))
             elif has == kind == "date":
@@ -116,21 +117,34 @@ class Table:
                 values = (source.dt.total_seconds() if source.dtype.kind == "m" else source).to_numpy(
                     float, na_value=np.nan
                 )
-            else:
+            elif kind != "number" or (values := self._plain_numbers(name)) is None:
                 parse = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[kind]
                 values = parse(name, self._text(name))
             self._typed[key] = values
         return self._typed[key]
 
+    def _levels(self, name: str) -> pd.Categorical:
+        codes, words = _words(self._as_text(name))
+        is_level = ~self._is_gap(pa.array(words, pa.string()), MISSING).to_numpy(zero_copy_only=False)
+        return categorical(np.where(is_level, np.cumsum(is_level) - 1, -1)[codes], list(compress(words, is_level)))
+
+    def _as_text(self, name: str) -> Any:
+        cells = self._columns[name]
+        if not isinstance(cells, pd.Series):
+            return cells
+        codes, values = pd.factorize(cells)
+        words = pa.array([spelled(value) for value in values.tolist()] + [""], pa.string())
+        return pa.chunked_array([words.take(codes % len(words))])
+
     def _text(self, name: str, gaps: frozenset[str] = NO_NUMBER, sample: bool = False) -> Any:
         """Arrow text, with null for gaps."""
-        cells = self._columns[name]
-        if isinstance(cells, pd.Series):
-            codes, values = pd.factorize(cells)
-            words = pa.array([spelled(value) for value in values.tolist()] + [""], pa.string())
-            cells = pa.chunked_array([words.take(codes % len(words))])
+        cells = self._as_text(name)
         if sample:
-            filled = cells[:: max(len(cells) // _SAMPLE, 1)]
+            # A few stretches, because Arrow joins a column's chunks before it picks single cells.
+            starts = range(0, len(cells), max(len(cells) // 10, _SAMPLE // 10))
+            filled = pa.chunked_array(
+                [part for first in starts for part in cells[first : first + _SAMPLE // 10].chunks], pa.string()
+            )
             few = pc.sum(self._is_gap(filled, gaps), min_count=0).as_py() > 0.9 * len(filled)
             cells = cells.filter(pc.invert(self._is_gap(cells, gaps)))[:_SAMPLE] if few else filled
         is_gap = self._is_gap(cells, gaps)
@@ -155,6 +169,9 @@ class Table:
         return "boolean" if self._is_boolean(name) else "text"
 
     def _is_boolean(self, name: str) -> bool:
+        some = self._text(name, sample=True).drop_null().unique()[:3].to_pylist()
+        if not {folded(word) for word in some} <= BOOLEANS.keys():
+            return False
         every = {folded(word) for word in self._text(name).drop_null().unique()[:40].to_pylist()}
         # "F" or "N" alone, or "F" beside "N", may be a sex or a direction.
         pairs = {"t", "f"} <= every or {"y", "n"} <= every or any(len(word) > 1 for word in every)
@@ -172,6 +189,15 @@ class Table:
         """The decimal marks that columns show beyond doubt."""
         texts = [name for name, column in self._columns.items() if not _kind_of_dtype(column)]
         return {mark for name in texts if (mark := _only_mark(self._sampled(name))) and self.kind(name) == "number"}
+
+    def _plain_numbers(self, name: str) -> Array | None:
+        """A short cut for the usual column: bare numbers with decimal points, and nothing to cast doubt on them."""
+        cells, mark = self._columns[name], self.options.decimal or _only_mark(self._sampled(name))
+        in_doubt = mark == "," or (not mark and (self._delimiter == ";" or "," in self._shown_marks))
+        if in_doubt or self.options.missing is not None or isinstance(cells, pd.Series):
+            return None
+        self.habits = replace(self.habits, decimal=mark or self.habits.decimal)
+        return plain_numbers(cells)
 
     def _numbers(self, name: str, cells: Any) -> Array:
         mark = self.options.decimal or _only_mark(self._sampled(name))
