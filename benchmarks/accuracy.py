@@ -24,11 +24,11 @@ def uci(setup):
     for name, target in UCI_TARGETS.items():
         results = []
         for X, y, new_X, new_y in setup.uci_splits(name):
-            model, seconds = timed(shoal.MLPRegressor().fit, X, y)
+            model = shoal.MLPRegressor().fit(X, y)
             (mean, std), (lower, upper) = (model.predict(new_X, return_std=True), model.predict_interval(new_X).T)
             inside = np.mean((lower <= new_y) & (new_y <= upper))
-            results.append((rmse(mean, new_y), norm.logpdf(new_y, mean, std).mean(), inside, seconds))
-        error, likelihood, inside, seconds = np.mean(results, axis=0)
+            results.append((rmse(mean, new_y), norm.logpdf(new_y, mean, std).mean(), inside))
+        error, likelihood, inside = np.mean(results, axis=0)
         spread = np.std(results, axis=0, ddof=1)[0] / np.sqrt(len(results))
         yield {
             "Set": name,
@@ -36,7 +36,6 @@ def uci(setup):
             "Goal": target,
             "Log-likelihood": f"{likelihood:.2f}",
             "95% intervals cover": f"{inside:.1%}",
-            "Seconds a fit": f"{seconds:.1f}",
         }
 
 

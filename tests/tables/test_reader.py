@@ -50,6 +50,8 @@ FORMS = {
     "padded title": "Trial 7,,,,,\n,,,,,\n" + text(),
     "sep line": "sep=;\n" + text(sep=";"),
     "units row": under_header("mg,%,,,,cm"),
+    "no units": under_header("-,-,,,,-"),
+    "stray signs in levels": text().replace("clay", "clay.", 1).replace(",clay,", ",\u200bｃｌａｙ,", 1),
     "empty rows": under_header("\n,,,,,\n ") + "\n\n,,,,,\n",
     "empty columns": "".join(f",{line},,\n" for line in text().splitlines()),
     "row names": text(index=True),

@@ -108,6 +108,8 @@ def _is_like_data(row: list[str], columns: list[tuple[str, ...]]) -> bool:
 def _is_units(row: list[str], numeric: list[int], columns: list[tuple[str, ...]]) -> bool:
     over_numbers = [row[j] for j in numeric if j < len(row) and row[j] not in NO_NUMBER]
     is_level = any(cells.count(cell) > 1 and cell not in NO_NUMBER for cell, cells in zip(row, columns, strict=False))
+    if set(row) <= {"", "-", "–", "—"}:
+        return True
     if not over_numbers or is_level or any(_is_value(cell) and cell != "1" for cell in row) or "1" in over_numbers[:1]:
         return False
     return len(over_numbers) > 1 or all(_UNIT.fullmatch(cell) for cell in row)

@@ -15,7 +15,7 @@ def categorical(codes: Indices, words: list[str]) -> pd.Categorical:
     """Each level takes its commonest spelling. Levels are sorted."""
     spellings: dict[str, dict[str, int]] = defaultdict(dict)
     for word, rows in zip(words, np.bincount(codes + 1, minlength=len(words) + 1)[1:].tolist(), strict=True):
-        counts = spellings[word.casefold()]
+        counts = spellings[folded(word)]
         counts[word] = counts.get(word, 0) + rows
     are_truths = spellings.keys() <= BOOLEANS.keys()
     level_of: dict[str, str] = {}

@@ -14,7 +14,7 @@ from shoal.tables.expression import FACTORS, Expression
 from shoal.tables.formula import Formula
 from shoal.tables.levels import level_names, match_levels, numbers_as_levels
 from shoal.tables.reader import public_column
-from shoal.tables.spelling import BOOLEANS, spelled, tidy
+from shoal.tables.spelling import BOOLEANS, folded, spelled, tidy
 from shoal.tables.table import Table
 
 TASKS = ("auto", "regression", "classification", "ordinal")
@@ -46,7 +46,7 @@ class Response:
         levels = _levels(table, self.expressions[0], self.kinds)
         known = [spelled(label) for label in self.classes.tolist()]
         if self.kinds[self.names[0]] == "boolean" and self.expressions[0].form == "column":
-            known = [str(BOOLEANS[label.casefold()]) for label in known]
+            known = [str(BOOLEANS[folded(label)]) for label in known]
         places = match_levels(levels, known)
         if (places == -2).any():
             first = int((places == -2).argmax())

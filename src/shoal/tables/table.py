@@ -69,7 +69,7 @@ class Table:
     def _matches(self, name: str) -> list[str]:
         if (name := tidy(name)) in self._columns:
             return [name]
-        return [own for own in self._columns if own.casefold() == name.casefold()]
+        return [own for own in self._columns if folded(own) == folded(name)]
 
     def place(self, name: str, position: int) -> str:
         return f"column {name!r}, row {self.rows[position]}"
@@ -258,7 +258,7 @@ class Table:
     def _booleans(self, name: str, cells: Any) -> Array:
         codes, words = _words(cells)
         truth = BOOLEANS | {"1": 1.0, "0": 0.0}
-        values = np.array([truth.get(word.casefold(), np.nan) for word in words] + [np.nan])[codes]
+        values = np.array([truth.get(folded(word), np.nan) for word in words] + [np.nan])[codes]
         self._refuse_strays(name, cells, np.isnan(values), "yes or no")
         return values
 
