@@ -82,9 +82,13 @@ def _torch_lm(X, y, goal, seed, limit):
 
 
 def _ours(X, y, goal, seed, activation="tanh"):
-    settings = {"weight_decay": 0, "target_loss": goal, "max_iter": 2000, "tol": 0, "n_jobs": 1, "random_state": seed}
-    model, seconds = timed(shoal.MLPRegressor((HIDDEN,), activation=activation, **settings).fit, X, y)
-    return seconds if model.stop_reason_ == "target_loss" else np.inf
+    """A start that has not reached the goal in 150 steps is given up for another, and its time counts."""
+    settings, start = {"weight_decay": 0, "target_loss": goal, "max_iter": 150, "n_jobs": 1}, perf_counter()
+    for attempt in range(10):
+        model = shoal.MLPRegressor((HIDDEN,), activation=activation, random_state=seed + 100 * attempt, **settings)
+        if model.fit(X, y).stop_reason_ == "target_loss":
+            return perf_counter() - start
+    return np.inf
 
 
 @case

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -40,6 +41,11 @@ def test_a_model_comes_back_whole(model, tmp_path):
 
 def test_every_kind_has_the_module_that_the_registry_gives():
     assert {name: registry.resolve(name, registry.KINDS).__module__ for name in registry.KINDS} == registry.KINDS
+
+
+def test_the_type_stub_lists_every_public_name():
+    stub = Path(shoal.__file__).with_suffix(".pyi").read_text()
+    assert {name: module for module, name in re.findall(r"from (shoal\.\S+) import (\w+)", stub)} == registry.PUBLIC
 
 
 def test_own_functions_are_saved_by_label(tmp_path):

@@ -102,14 +102,17 @@ def test_kalman_with_several_outputs_is_ridge_too():
 
 @pytest.mark.parametrize("loss", ["squared", "binary_cross_entropy", "softmax_cross_entropy"])
 @pytest.mark.parametrize("activation", ["tanh", "logistic", "relu"])
-def test_compiled_backpropagation_equals_the_plain_one(activation, loss, monkeypatch):
+@pytest.mark.parametrize("extras", [0, 1], ids=["plain", "with momentum, forgetting, decay and a mask"])
+def test_compiled_backpropagation_equals_the_plain_one(activation, loss, extras, monkeypatch):
     from shoal.core.activations import ACTIVATIONS
 
     rng = np.random.default_rng(0)
-    network = MLP((3, 7, 2, 5), (ACTIVATIONS[activation], Tanh(), Identity()))
+    network = MLP((3, 37, 2, 3, 5), (ACTIVATIONS[activation], Tanh(), Logistic(), Identity()))
     rows = Rows(3 * rng.normal(size=(40, 3)), np.eye(5)[rng.integers(5, size=40)], rng.uniform(0.5, 2, 40))
-    start, trainer = network.init(rng), shoal.Backprop(0.02, momentum=0.5, forget=1e-3)
-    objective = Objective(network, LOSSES[loss], rows, 0.3, free=rng.random(len(start)) < 0.8, fixed=start)
+    start, trainer = network.init(rng), shoal.Backprop(0.02, momentum=0.5 * extras, forget=1e-3 * extras)
+    objective = Objective(
+        network, LOSSES[loss], rows, 0.3 * extras, free=rng.random(len(start)) >= 0.2 * extras, fixed=start
+    )
 
     def third_epoch():
         steps = trainer.steps(objective, objective.at(start[objective.free]), 3, np.random.default_rng(1))

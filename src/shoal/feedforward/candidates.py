@@ -79,7 +79,10 @@ class _Shapes:
             network = self.network(hidden, activation)
             affordable = steps * lm_step_flops(network, self.n_rows, self.n_outputs) <= budget * self.flops
             if affordable and min(hidden, default=np.inf) >= self.n_outputs / 2:
-                stopping, trainer = Stopping(steps, _TOL), LevenbergMarquardt()
+                stopping, trainer = (
+                    Stopping(steps, _TOL),
+                    LevenbergMarquardt(damping=0.01),
+                )  # for so few steps, a bold start
                 recipe = Recipe(network, self.warped, trainer, "relevance", stopping, dtype=np.float32)
                 return replace(recipe, **settings)
         return None

@@ -24,14 +24,23 @@ def compiled_sweep(network: Any, loss: Loss) -> CompiledSweep | None:
     layout, places, size = _layout(network, online_kernel.LANES)
 
     def sweep(state: Array, rows: Rows, order: Indices, scale: float, momentum: float, forget: float) -> float:
-        own = np.zeros((4, size))
-        own[:, places] = state
-        settings = _LOSSES.index(type(loss)), float(scale), float(momentum), float(forget)
-        total = online_kernel.sweep(own, layout, rows.inputs, rows.targets, rows.weights, order, *settings)
+        own = _aligned_zeros(5, size)
+        own[:4, places] = state
+        is_plain = not (momentum or forget or state[2].any()) and state[3].all()
+        settings = _LOSSES.index(type(loss)), float(scale), float(momentum), float(forget), state[3, 0] * is_plain
+        work = _aligned_zeros(3, (len(layout) + 1) * (max(network.sizes) // 32 + 2) * 32)
+        total = online_kernel.sweep(own, layout, work, rows.inputs, rows.targets, rows.weights, order, *settings)
         state[:2] = own[:2, places]
         return total
 
     return sweep
+
+
+def _aligned_zeros(n_rows: int, length: int) -> Array:
+    """Starting on a cache line, so that no vector straddles two."""
+    spare = np.zeros(n_rows * length + 8)
+    first = -spare.ctypes.data % 64 // 8
+    return spare[first : first + n_rows * length].reshape(n_rows, length)
 
 
 @lru_cache(16)
@@ -39,10 +48,11 @@ def _layout(network: Any, lanes: int) -> tuple[Indices, Indices, int]:
     """The kernel's table of layers, each weight's place in its arrays, and their length."""
     layout, places, offset = [], [], 0
     for layer in network.layers:
-        units, fan_in = layer.shape
-        padded = -(-units // lanes) * lanes if units >= lanes else 0
-        layout.append((offset, fan_in, units, padded, _ACTIVATIONS.index(layer.activation)))
-        strides = (1, padded) if padded else (fan_in, 1)
-        places.append(offset + (np.arange(units)[:, None] * strides[0] + np.arange(fan_in) * strides[1]).ravel())
-        offset += fan_in * max(units, padded)
+        (units, fan_in), units_inside = layer.shape, layer.shape[0] >= lanes
+        layout.append((offset, fan_in - 1, units, units_inside, _ACTIVATIONS.index(layer.activation)))
+        sources = np.roll(np.arange(fan_in), 1)  # the kernel has the bias last
+        padded = -(-(units if units_inside else fan_in) // lanes) * lanes
+        strides = (1, padded) if units_inside else (padded, 1)
+        places.append(offset + (np.arange(units)[:, None] * strides[0] + sources * strides[1]).ravel())
+        offset += padded * (fan_in if units_inside else units)
     return np.array(layout), np.concatenate(places), offset

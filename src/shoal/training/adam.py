@@ -28,7 +28,6 @@ class Adam(OnlineTrainer):
         "cosine" rises over the first 5% of `max_iter` epochs and then falls to zero; or "constant".
     """
 
-    single_precision = True
     rate: float = 0.01
     batch_size: int | None = None
     shrink: float = 0.0
@@ -40,6 +39,9 @@ class Adam(OnlineTrainer):
         one_of("schedule", self.schedule, ("cosine", "constant"))
         if self.batch_size is not None:
             whole("batch_size", self.batch_size)
+
+    def precision(self, work: int) -> type[np.floating]:
+        return np.float32
 
     def batches(self, n_rows: int) -> int:
         """The number of updates in an epoch."""

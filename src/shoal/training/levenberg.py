@@ -33,7 +33,7 @@ class LevenbergMarquardt(Trainer):
 
     title = "Levenberg-Marquardt"
     patience = 5
-    damping: float = 0.01
+    damping: float = 0.1
     exact: bool = False
 
     def __post_init__(self) -> None:

@@ -114,7 +114,7 @@ def follow(
 ) -> Trained:
     """Train on `rows`, whose inputs are in the data's units and whose targets suit `loss`."""
     trainer, start = recipe.trainer_for(rows, loss), recipe.start_weights(loss, rows, rng)
-    dtype = np.float32 if trainer.single_precision else recipe.dtype
+    dtype = trainer.precision(len(rows) * len(start)) or recipe.dtype
 
     def objective_on(part: Rows) -> Objective:
         scaled = Rows(recipe.scaling.apply(part.inputs), part.targets, part.weights)

@@ -47,6 +47,10 @@ class Rprop(Trainer):
     def title(self) -> str:
         return f"Resilient backpropagation ({self.variant})"
 
+    def precision(self, work: int) -> type[np.floating] | None:
+        """Float32 is twice as fast on a large job, and enough to tell a gradient's sign."""
+        return np.float32 if work > 100_000 and "rprop" in self.variant else None
+
     def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
         point, rose, step = start, False, np.full(objective.n_free, self.first_step)
         last_sign, move = np.zeros((2, objective.n_free))

@@ -45,7 +45,7 @@ class Stream:
             *(team.network, committee.loss, scaled, decay * total / (self.seen + total)),
             free=team.free,
             fixed=team.weights[0],
-            dtype=np.float32 if trainer.single_precision else np.float64,
+            dtype=trainer.precision(len(rows) * team.network.n_weights) or np.float64,
             loss_unit=committee.loss.unit(committee.target_scaling),
         )
         trainer.check(objective)

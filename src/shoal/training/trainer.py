@@ -18,7 +18,6 @@ class Trainer(ABC):
     patience: ClassVar[int] = 10  # steps over which a gain below `tol` counts as convergence
     needs_gradient: ClassVar[bool] = True
     reaches_minima: ClassVar[bool] = True  # soon enough for the evidence, which assumes one, to set the decay
-    single_precision: ClassVar[bool] = False
 
     @property
     def title(self) -> str:
@@ -39,6 +38,10 @@ class Trainer(ABC):
 
     def default_max_iter(self, objective: Objective) -> int:
         return 1000
+
+    def precision(self, work: int) -> type[np.floating] | None:
+        """That of values and gradients for `work` = rows × weights, if the trainer has a preference."""
+        return None
 
     def penalty(self, objective: Objective, weights: Array) -> float:
         """What this trainer minimizes besides the objective. The loop counts it in choosing the best point."""

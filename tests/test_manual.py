@@ -1,0 +1,31 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+
+from shoal.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
+    text, names = page.read_text(), {"__name__": "manual"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        for line in re.findall(r"(?m)(?:^|/bin/)shoal ([^&\n]*)", code) if language == "sh" else ():
+            with pytest.raises(SystemExit, match=r"^0$"):
+                main(shlex.split(line))
+    pyplot.close("all")
+    for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", text):
+        linked = page.parent / target
+        assert linked.exists()
+        assert not anchor or anchor in [
+            title.lower().replace(" ", "-") for title in re.findall(r"#+ (.*)", linked.read_text())
+        ]
