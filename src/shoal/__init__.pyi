@@ -27,6 +27,13 @@ from shoal.feedforward.regressor import MLPRegressor as MLPRegressor
 from shoal.feedforward.reward import RewardNetwork as RewardNetwork
 from shoal.feedforward.threshold import Adaline as Adaline
 from shoal.feedforward.threshold import Perceptron as Perceptron
+from shoal.local.cmac import CMAC as CMAC
+from shoal.local.kernel_networks import GRNN as GRNN
+from shoal.local.kernel_networks import PNN as PNN
+from shoal.local.prototypes import LVQ as LVQ
+from shoal.local.prototypes import Counterpropagation as Counterpropagation
+from shoal.local.rbf import RBFClassifier as RBFClassifier
+from shoal.local.rbf import RBFRegressor as RBFRegressor
 from shoal.reporting.sections import report as report
 from shoal.storage.modelfile import load as load
 from shoal.storage.modelfile import save as save

@@ -119,9 +119,11 @@ def test_two_targets():
 
 @pytest.mark.parametrize("name", registry.MODELS)
 def test_every_registered_model_fits_scores_and_saves(name, tmp_path):
-    frame = FRAME.assign(height=np.where(FRAME.height > FRAME.height.median(), "tall", "short"))
+    numeric = "regression" in registry.MODELS[name].estimators
+    frame = FRAME if numeric else FRAME.assign(height=np.where(FRAME.height > FRAME.height.median(), "tall", "short"))
     model = shoal.fit(frame, "height", name)
-    assert model.held_out_.model["accuracy"] > 0.7
+    assert model.held_out_.model["r2"] > 0.4 if numeric else model.held_out_.model["accuracy"] > 0.7
+    shoal.report(model, tmp_path / "report.html")
     shoal.save(model, tmp_path / "m.shoal")
     loaded = shoal.load(tmp_path / "m.shoal")
     assert (loaded.predict(frame) == model.predict(frame)).all()

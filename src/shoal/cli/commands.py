@@ -124,7 +124,7 @@ def compare(
 ) -> None:
     """Cross-validate models beside constant, linear and boosting baselines."""
     models = {line: (line.partition(" ")[0], options.parameters(line.split()[1:])) for line in model or ["mlp"]}
-    splitting = {"folds": folds, "n_folds": n_folds, "groups": groups, "time": time, "test": test}
+    splitting: dict[str, Any] = {"folds": folds, "n_folds": n_folds, "groups": groups, "time": time, "test": test}
     with progress_bar():
         results = shoal.compare(data, target, models, task=task, sample_weight=sample_weight, read=read, **splitting)
     if as_json:
@@ -159,7 +159,7 @@ def models(as_json: Json = False) -> None:
         print_json({name: entry._asdict() for name, entry in registry.MODELS.items()})
         return
     for name, entry in registry.MODELS.items():
-        print(f"{name:12}{entry.description} ({', '.join(entry.estimators)})")
+        print(f"{name:20}{entry.description} ({', '.join(entry.estimators)})")
 
 
 def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Path("wine.csv")) -> None:

@@ -42,7 +42,8 @@ def print_json(value: Any) -> None:
 
 
 def comparison_text(results: Any) -> str:
-    from shoal.training.summary import SCORE_NAMES, figure, paragraph, table
+    from shoal.core.text import paragraph
+    from shoal.training.summary import SCORE_NAMES, figure, table
 
     keys = [key for key in SCORE_NAMES if key in results]
     rows = [["Model", *(SCORE_NAMES[key] for key in keys), "Seconds"]]

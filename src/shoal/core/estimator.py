@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from shoal.core.arrays import Array, Indices
 from shoal.core.errors import DataError, count
 from shoal.core.parameters import check_names
+from shoal.core.text import Text
 
 _LARGEST = 1e150  # its square is still a float
 
@@ -42,6 +43,10 @@ class Estimator(BaseEstimator):
     def describe(self) -> str:
         """What was built and why training stopped, in plain words."""
         return repr(self)
+
+    def summary(self) -> Text:
+        check_is_fitted(self)
+        return Text(self.describe())
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
@@ -78,7 +83,7 @@ class Estimator(BaseEstimator):
         return self._validated(X, reset=False)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name in self.__dict__ for name in self.saved if name not in Estimator.saved)
+        return any(name.endswith("_") and name not in Estimator.saved for name in self.__dict__ if name[0] != "_")
 
     def _validated(self, X: Any, *, reset: bool) -> Array:
         try:

@@ -19,6 +19,14 @@ MODELS = {
     "perceptron": Model("Rosenblatt's perceptron: a plane between classes", {"classification": "Perceptron"}),
     "adaline": Model("Widrow and Hoff's linear unit, trained by LMS", {"classification": "Adaline"}),
     "reward": Model("A network that hears only whether it guessed right", {"classification": "RewardNetwork"}),
+    "rbf": Model(
+        "Radial basis functions, for smooth surfaces", {"regression": "RBFRegressor", "classification": "RBFClassifier"}
+    ),
+    "grnn": Model("A kernel-weighted mean of the training rows", {"regression": "GRNN"}),
+    "pnn": Model("Bayes' rule on kernel densities", {"classification": "PNN"}),
+    "cmac": Model("A lookup table with overlapping tilings, for few inputs", {"regression": "CMAC"}),
+    "counterpropagation": Model("The nearest prototypes' targets", {"regression": "Counterpropagation"}),
+    "lvq": Model("Learning vector quantization: prototypes for each class", {"classification": "LVQ"}),
 }
 
 
@@ -47,6 +55,10 @@ _PUBLIC_KINDS = _by_name(
         "feedforward.regressor": "MLPRegressor",
         "feedforward.reward": "RewardNetwork",
         "feedforward.threshold": "Perceptron Adaline",
+        "local.cmac": "CMAC",
+        "local.kernel_networks": "GRNN PNN",
+        "local.prototypes": "Counterpropagation LVQ",
+        "local.rbf": "RBFRegressor RBFClassifier",
         "tables.model": "TableModel",
         "tables.transformer": "TableEncoder",
     }
@@ -67,6 +79,8 @@ KINDS = _PUBLIC_KINDS | _by_name(
         "training.scores": "HeldOut",
         "training.stream": "Stream",
         "feedforward.mlp": "MLP",
+        "local.cmac": "Tilings",
+        "local.radial": "RadialNetwork",
         "tables.codings": "NumberCoding LevelCoding",
         "tables.encoding": "Encoding Variable",
         "tables.expression": "Expression",

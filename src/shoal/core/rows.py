@@ -1,6 +1,6 @@
 """Weighted rows of inputs and targets: the data source that an objective sums over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,10 @@ class Rows:
     inputs: Array  # rows × inputs
     targets: Array  # rows × outputs
     weights: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__slots__))
 
     def __len__(self) -> int:
         return len(self.weights)

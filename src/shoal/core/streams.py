@@ -13,8 +13,7 @@ WARM_UP_ROWS = 100
 
 def warm_up(kept: Rows | None, new: Rows) -> tuple[Rows, Rows | None]:
     """All rows so far, from which a model starts afresh; and those to keep, or None if the warm-up is over."""
-    parts = zip(*((rows.inputs, rows.targets, rows.weights) for rows in (kept, new) if rows), strict=True)
-    joined = Rows(*map(np.concatenate, parts))
+    joined = Rows.joined([kept, new] if kept else [new])
     return joined, joined if len(joined) < WARM_UP_ROWS else None
 
 

@@ -64,6 +64,11 @@ class Workers:
             self.interrupted.set()
             return [future.result() for future in futures]
 
+    def pass_on_interrupt(self) -> None:
+        """For work that is of no use half done."""
+        if self.interrupted.is_set():
+            raise KeyboardInterrupt
+
     def alone(self) -> "Workers":
         """For one task among many, which has only the thread it runs on."""
         return Workers(interrupted=self.interrupted, started=self.started)

@@ -21,11 +21,11 @@ from shoal.core.losses import Power
 from shoal.core.objective import Objective, gradient_flops
 from shoal.core.parameters import number, one_of
 from shoal.core.rows import Rows
+from shoal.core.text import paragraph
 from shoal.explain.subject import Subject
 from shoal.feedforward.mlp import MLP
 from shoal.training.committee import Team
 from shoal.training.evidence import dispersion
-from shoal.training.summary import paragraph
 
 MOST_WEIGHTS = 2000
 _HESSIAN_FLOPS = 5e9  # past this, Gauss-Newton's matrix stands in for the exact Hessian
@@ -105,7 +105,8 @@ def statistics(
     aic, bic, nic = (None if likelihood is None else float(charge - 2 * likelihood) for charge in charges)
     if not table["identified"].all():
         notes.append(
-            "The data does not identify some weights: others can make up for them. Predictions may be sound all the same."
+            "The data does not identify some weights: others can make up for them. Predictions may be sound all "
+            "the same."
         )
     if isinstance(objective.loss, SoftmaxCrossEntropy):
         notes.append(f"Output weights are differences from those of class {subject.outputs[0]!r}.")

@@ -17,6 +17,7 @@ from shoal.core.estimator import Estimator, checked_groups, checked_weights
 from shoal.core.parameters import flag, seed_from
 from shoal.core.rows import Rows
 from shoal.core.streams import warm_up
+from shoal.core.text import Text
 from shoal.core.threads import Workers, start_workers
 from shoal.feedforward import architecture, single
 from shoal.feedforward.candidates import candidate_recipes
@@ -33,7 +34,7 @@ from shoal.training.restarts import restart_table
 from shoal.training.scores import HeldOut, OutOfFold, Scores
 from shoal.training.selection import select_committee
 from shoal.training.stream import Stream, online_trainer
-from shoal.training.summary import Text, describe_committee, describe_held_out
+from shoal.training.summary import describe_committee, describe_held_out
 
 # Inputs that were learned from the target must be learned again inside each fold. Given the table rows that
 # are wanted, their weights, and a mask of those to learn from, this returns the wanted rows' inputs.

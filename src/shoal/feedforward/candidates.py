@@ -65,7 +65,8 @@ class _Shapes:
         self.thousands = max(len(rows) / 1000, 1)
         # Up to 10,000 rows the budget outgrows the table a little, since larger networks begin to pay.
         growth = self.thousands * min(self.thousands, 10) ** 0.15
-        self.flops = 6e9 * growth * max(self.n_inputs / 10, 1) ** 0.5
+        self.smallness = min(len(rows) / 250, 1)  # so few rows cannot use what the least budget would buy
+        self.flops = 6e9 * growth * max(self.smallness**3, 0.03) * max(self.n_inputs / 10, 1) ** 0.5
 
     def network(self, hidden: tuple[int, ...], activation: Activation | None = None) -> MLP:
         layers = (activation,) * len(hidden) if activation else ()
@@ -92,7 +93,12 @@ class _Shapes:
         batches = -(-self.n_rows // batch_size)
         # Shrinkage acts per update, so to forget over a fixed number of epochs it falls as rows grow.
         trainer = Adam(0.01, batch_size, shrink * min(8 / batches, 2))
-        return Recipe(network, self.warped, trainer, stopping=Stopping(max(int(updates / batches), 3), 0.0))
+        return Recipe(
+            network,
+            self.warped,
+            trainer,
+            stopping=Stopping(max(int(updates * max(self.smallness, 0.4) / batches), 3), 0.0),
+        )
 
     def wide(self, budget: float = 1, shrink: float = 1, successor: Recipe | None = None) -> Recipe:
         room = budget * self.thousands * self.n_outputs**0.5

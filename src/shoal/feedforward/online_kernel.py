@@ -19,6 +19,7 @@ IDENTITY, TANH, LOGISTIC, RELU = range(4)
 SQUARED, BINARY, SOFTMAX = range(3)
 LANES = 4
 _LONG = 32  # a loop of this length is vectorized
+_spelled_out: Any = intrinsic  # callers leave out the first argument, which a type checker cannot know
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -27,7 +28,7 @@ def _block(context: Any, builder: Any, kind: Any, array: Any, first: Any) -> Any
     return builder.bitcast(builder.gep(data, [first]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_spelled_out
 def _add_scaled(_: Any, y: Any, i: Any, factor: Any, x: Any, j: Any) -> Any:
     """y[i : i + LANES] += factor * x[j : j + LANES]"""
 
@@ -42,7 +43,7 @@ def _add_scaled(_: Any, y: Any, i: Any, factor: Any, x: Any, j: Any) -> Any:
     return types.void(y, types.intp, types.float64, x, types.intp), build
 
 
-@intrinsic
+@_spelled_out
 def _dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
     """x[i : i + LANES] @ y[j : j + LANES]"""
 

@@ -5,19 +5,17 @@ from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
 
 from shoal.core.activations import Activation, Identity, layer_activation
 from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, ShoalWarning
-from shoal.core.estimator import check_finite, column_of
+from shoal.core.errors import ParameterError, ShoalWarning
 from shoal.core.likelihoods import SoftmaxCrossEntropy, ZeroOne
 from shoal.core.loss_names import as_loss
 from shoal.core.parameters import flag, number
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import stream_scaling
+from shoal.core.targets import NumericTargets
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.single import Outcome
 from shoal.training import laplace
@@ -32,7 +30,7 @@ _SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer
 _LEVERAGE_ROWS = 2000  # each costs a product with the posterior's matrix
 
 
-class MLPRegressor(RegressorMixin, BaseMLP):
+class MLPRegressor(NumericTargets, BaseMLP):
     """A multilayer perceptron, or by default a committee of them, for one or several numeric targets.
 
     Parameters
@@ -101,8 +99,6 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         "uncertainty_": Uncertainty | None,
         "posterior_": laplace.Posterior | None,
         "intervals_held_out_": bool,
-        "target_names_": list[str],
-        "flat_target_": bool,
     }
 
     def __init__(
@@ -139,11 +135,6 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     ) -> None:
         self._store(locals())
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predictions, and with `return_std` the standard deviation of a new observation about each."""
         if not return_std:
@@ -159,9 +150,6 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         half = std * self.uncertainty_.multiplier(level)
         bounds = np.stack([predictions - half, predictions + half], axis=-1)
         return self._shaped(bounds.clip(*self.committee_.loss.support))
-
-    def _shaped(self, values: Array) -> Array:
-        return values[:, 0] if self.flat_target_ else values
 
     def _predict_with_std(self, X: Any) -> tuple[Array, Array]:
         inputs = self._inputs(X)
@@ -187,16 +175,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             variance += self.posterior_.variance(self.committee_.loss, outputs, leverage)
         return predictions, variance
 
-    def _learn_targets(self, y: Any, weights: Array) -> None:
-        given = column_of(y, "y", len(weights), dtype=np.float64, several=True)
-        self.flat_target_ = given.ndim == 1
-        self.target_names_ = [str(name) for name in getattr(y, "columns", range(given.size // len(given)))]
-
     def _targets(self, y: Any, n_rows: int) -> Array:
-        targets = column_of(y, "y", n_rows, dtype=np.float64, several=True).reshape(n_rows, -1)
-        if targets.shape[1] != len(self.target_names_):
-            raise DataError(f"y has {targets.shape[1]} columns, but the model has {len(self.target_names_)} targets.")
-        check_finite(targets, "y", getattr(y, "columns", None))
+        targets = super()._targets(y, n_rows)
         as_loss(self.loss).check_targets(targets)
         return targets
 

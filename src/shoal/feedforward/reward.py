@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from shoal.core.activations import Identity
 from shoal.core.arrays import Array, Indices
@@ -16,10 +15,10 @@ from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import stream_scaling, warm_up
+from shoal.core.text import paragraph
 from shoal.feedforward import architecture
 from shoal.feedforward.mlp import MLP
 from shoal.training.loop import StopReason
-from shoal.training.summary import Text, paragraph
 
 _BATCH_ROWS, _HISTORY = 16, 10_000
 
@@ -137,10 +136,6 @@ class RewardNetwork(ClassifierMixin, Estimator):
         return paragraph(
             f"A {self.network_} network, after {count(self.n_iter_, 'round')} of the {self.rule} rule.{latest}"
         )
-
-    def summary(self) -> Text:
-        check_is_fitted(self)
-        return Text(self.describe())
 
     def _start(self, n_inputs: int, labels: Array) -> np.random.Generator:
         if len(labels) < 2:

@@ -18,8 +18,8 @@ from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import open_ended, warm_up
+from shoal.core.text import paragraph
 from shoal.training.loop import DIVERGENCE, STOP_WORDS, StopReason
-from shoal.training.summary import Text, paragraph
 
 Epoch = Callable[[Indices], StopReason | None]  # learns the rows in this order, and says whether to stop
 
@@ -138,10 +138,6 @@ class _ThresholdLayer(ClassifierMixin, Estimator, ABC):
         return paragraph(
             f"{type(self).__name__} stopped after {count(self.n_iter_, 'epoch')}: {STOP_WORDS[self.stop_reason_]}."
         )
-
-    def summary(self) -> Text:
-        check_is_fitted(self)
-        return Text(self.describe())
 
 
 class Perceptron(_ThresholdLayer):

@@ -6,10 +6,11 @@ Data is given as for `shoal.explain`. Without any, plots of accuracy use the hel
 
 from shoal.plot.accuracy import calibration, confusion, history, predicted, residuals, roc
 from shoal.plot.diagram import network
-from shoal.plot.effects import generalized_weights, importance, profile, regions
+from shoal.plot.effects import centres, generalized_weights, importance, profile, regions
 
 __all__ = [
     "calibration",
+    "centres",
     "confusion",
     "generalized_weights",
     "history",

@@ -42,7 +42,12 @@ def _outcomes(model: Any, data: Any, y: Any, *, classes: bool) -> _Outcomes:
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
     """The loss after each step, with the validation loss if there is one. For a committee, its leading member's."""
-    subject, ax = Subject.of(model), axes(ax)
+    subject = Subject.of(model)
+    if not getattr(subject.estimator, "history_", None):
+        raise ParameterError(
+            f"This {type(subject.estimator).__name__} was not trained in steps. Use predicted or confusion."
+        )
+    ax = axes(ax)
     names = {"loss": "training", "validation_loss": "validation", "reward": "reward"}
     curves = {names[key]: values for key, values in subject.estimator.history_.items() if key in names}
     lines = [

@@ -139,6 +139,31 @@ def generalized_weights(
     return ax
 
 
+def centres(model: Any, data: Any = None, *, inputs: tuple[int, int] = (0, 1), ax: Axes | None = None) -> Axes:
+    """A local network's centres or prototypes along two of its inputs, over the rows if there are any."""
+    subject = Subject.of(model, data)
+    if not hasattr(subject.estimator, "centres_") or not all(0 <= j < len(subject.input_names) for j in inputs):
+        raise ParameterError("This needs a model with centres, and two of its inputs by number. Use profile.")
+    ax, points = axes(ax), subject.estimator.centres_[:MOST_POINTS, inputs]
+    if subject.rows is not None:
+        rows = subject.sample(MOST_POINTS).inputs[:, inputs]
+        ax.scatter(rows[:, 0], rows[:, 1], s=6, color="#bbbbbb", linewidths=0, rasterized=True)
+    owners, marks = getattr(subject.estimator, "centre_classes_", np.zeros(len(points)))[:MOST_POINTS], []
+    for k, owner in enumerate(
+        classes := getattr(subject.estimator, "classes_", [0]) if hasattr(subject.estimator, "centre_classes_") else [0]
+    ):
+        own, size = points[owners == owner], 40 if len(points) < 100 else 10
+        marks.append(
+            ax.scatter(
+                own[:, 0], own[:, 1], s=size, color=COLOURS[k % len(COLOURS)], marker="osD^v"[k % 5], rasterized=True
+            )
+        )
+    if len(classes) > 1:
+        legend(ax, marks[:10], [text(label, 20) for label in subject.outputs[:10]])
+    ax.set(xlabel=text(subject.input_names[inputs[0]]), ylabel=text(subject.input_names[inputs[1]]), title="Centres")
+    return ax
+
+
 def regions(
     model: Any,
     data: Any = None,

@@ -11,7 +11,8 @@ _STYLE = """
 body{font:16px/1.5 system-ui,sans-serif;color:#1c2229;background:#fff;max-width:64rem;margin:0 auto;padding:1rem;
 overflow-wrap:anywhere}
 h1{font-size:1.6rem;line-height:1.25}h2{font-size:1.2rem;margin-top:2.2rem;border-bottom:1px solid #d5dae0}
-.verdict{background:#eef5fa;border-left:5px solid #0072b2;padding:.2rem 1rem}.verdict>p:first-child{font-size:1.15rem;font-weight:600}
+.verdict{background:#eef5fa;border-left:5px solid #0072b2;padding:.2rem 1rem}
+.verdict>p:first-child{font-size:1.15rem;font-weight:600}
 .warning{background:#fdf3e7;border-left:5px solid #d55e00;padding:.6rem 1rem}
 .scroll{overflow-x:auto;margin:1rem 0}table{border-collapse:collapse;font-variant-numeric:tabular-nums}
 td,th{padding:.2rem .7rem;border-bottom:1px solid #e3e7eb;text-align:left;vertical-align:top;min-width:3.5rem}

@@ -61,7 +61,8 @@ def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableM
     origin = model.origin
     if "" in (origin.sample_weight, origin.groups):
         raise DataError(
-            "The weights or groups were given as arrays, so the folds cannot be made again. Report right after shoal.fit."
+            "The weights or groups were given as arrays, so the folds cannot be made again. Report right after "
+            "shoal.fit."
         )
     given = origin.read | {name: value for name, value in read.items() if value not in (None, {})}
     again = fit(
@@ -84,7 +85,8 @@ def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
     if held:
         lines += [
             verdict(held),
-            f"The scores come from {count(held.n_rows, 'held-out row')}, each predicted without being trained on: {held.method}.",
+            f"The scores come from {count(held.n_rows, 'held-out row')}, each predicted without being trained on: "
+            f"{held.method}.",
         ]
     else:
         lines.append("The model was not cross-validated, so there is no verdict on it.")
@@ -169,7 +171,8 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     band = "over the committee's members" if len(subject.shares) > 1 else "of the fitted curve"
     yield element(
         "p",
-        f"These describe the final model, on {rows}. They show association, not cause. Bands are two standard deviations {band}.",
+        f"These describe the final model, on {rows}. They show association, not cause. Bands are two standard "
+        f"deviations {band}.",
     )
     # Shuffling costs rows × columns predictions, and a very wide table takes the cheaper measure.
     method = "sensitivity" if len(subject.columns) > 60 and hasattr(subject.estimator, "committee_") else "permutation"
@@ -218,12 +221,14 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     caption = (
         "One member, not the whole committee." if teams else "Thicker lines are larger weights, on standardized inputs."
     )
-    diagram = figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member))
-    yield box(
-        "div",
-        [diagram, figure(partial(plot.history, subject), "The loss on the training rows flatters the model.")],
-        "figures",
-    )
+    figures = []
+    with suppress(ParameterError):  # each model has those of these plots that suit it
+        figures.append(figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member)))
+    with suppress(ParameterError):
+        figures.append(figure(partial(plot.centres, subject), "The units, along the first two inputs."))
+    with suppress(ParameterError):
+        figures.append(figure(partial(plot.history, subject), "The loss on the training rows flatters the model."))
+    yield box("div", figures, "figures")
     free = teams[member].trained if teams else getattr(subject.estimator, "free_", None)
     if (
         is_new

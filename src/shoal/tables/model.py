@@ -13,6 +13,7 @@ from shoal.core.arrays import Array
 from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.estimator import Estimator
 from shoal.core.loss_names import as_loss
+from shoal.core.text import Text, paragraph
 from shoal.tables.encoding import Encoding, Oddities, warn_about
 from shoal.tables.reader import read_options
 from shoal.tables.response import Response
@@ -20,7 +21,7 @@ from shoal.tables.rows import usable_rows
 from shoal.tables.sources import ReadOptions
 from shoal.tables.table import Habits, Table, open_table
 from shoal.training.scores import HeldOut, OutOfFold, Scores, class_scores, regression_scores
-from shoal.training.summary import Text, describe_held_out, paragraph
+from shoal.training.summary import describe_held_out
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,8 @@ class TableModel:
         names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
         kinds = "" if classes is None else f" ({count(len(classes), 'class')})"
         return (
-            f"{self.task.capitalize()}{' model' * (self.task == 'ordinal')} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
+            f"{self.task.capitalize()}{' model' * (self.task == 'ordinal')} of {names}{kinds} "
+            f"on {count(len(self.encoding.kinds), 'column')}, "
             f"fitted to {count(self.n_rows, 'row')}."
         )
 

@@ -43,8 +43,7 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     table.drop_total()
     with start_workers(None if len(table) > 50_000 else 1) as workers:
         columns = workers.map(partial(public_column, table), table.names)
-    if workers.interrupted.is_set():
-        raise KeyboardInterrupt
+    workers.pass_on_interrupt()
     return pd.DataFrame(dict(zip(table.names, columns, strict=True)), copy=False)
 
 

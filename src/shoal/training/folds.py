@@ -45,7 +45,7 @@ def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS, *
     repeated = cases.counted and weights.max() > 1
     if cases.groups is not None:
         fold, method = _by_group(cases.groups, strata, weights, rng, n_folds), "folds of whole groups"
-    elif repeated and (unit := _counting_unit(cases)):
+    elif repeated and (unit := counting_unit(cases)):
         case, counts, fold = _by_count((weights / unit).astype(int), strata, rng, n_folds)
         method = f"shuffled folds{balance}, with counts and chance repeats taken as separate rows"
         return _numbered(case, counts * unit, fold, method, unit)
@@ -111,7 +111,7 @@ def _by_count(
     return case[shuffle], drawn[shuffle], fold[shuffle]
 
 
-def _counting_unit(cases: Cases) -> int:
+def counting_unit(cases: Cases) -> int:
     """How many identical rows make one observation, or 0 if repeats are copies of a single one.
 
     Rows of a questionnaire or contingency table coincide by chance, and fresh data would repeat them too.

@@ -1,18 +1,17 @@
 """A fitted model and its scores in plain words."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from shoal.core.errors import count
+from shoal.core.text import paragraph
 from shoal.training.committee import Committee
 from shoal.training.evidence import Evidence
 from shoal.training.loop import STOP_WORDS, StopReason
 from shoal.training.scores import HeldOut, Scores
 
-_WIDTH = 92
 SCORE_NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
@@ -23,16 +22,6 @@ SCORE_NAMES = {
     "coverage": "95% interval coverage",
 }
 _DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate"}
-
-
-class Text(str):
-    """A string that shows as itself at a prompt or in a notebook."""
-
-    __repr__ = str.__str__
-
-
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:

@@ -97,8 +97,7 @@ def compare(
         results = workers.spread(
             "Comparing", lambda task: partial(_timed, estimators[task[1]], response, *encoded(task[0])), tasks
         )
-    if workers.interrupted.is_set():
-        raise KeyboardInterrupt
+    workers.pass_on_interrupt()
     records = []
     for (k, name), (answers, seconds) in zip(tasks, results, strict=True):
         (held, weights), truth = splits[k][1], new.targets[splits[k][1][0]]

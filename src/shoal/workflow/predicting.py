@@ -32,8 +32,7 @@ def prediction_batches(
                 continue
             parts = [inputs[first : first + _PART_ROWS] for first in range(0, len(inputs), _PART_ROWS)]
             answers = pa.concat_tables(workers.map(lambda part: pa.table(_answers(model, part, level)), parts))
-            if workers.interrupted.is_set():
-                raise KeyboardInterrupt
+            workers.pass_on_interrupt()
             kept = {table.find(name): _kept(table, name, typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
                 raise ParameterError(f"The output has its own column {clash.pop()!r}. Do not keep that one.")

@@ -11,6 +11,8 @@ ESTIMATORS = [
     shoal.Perceptron(),
     shoal.Adaline(),
     shoal.RewardNetwork(max_iter=20),
+    *(shoal.RBFRegressor(), shoal.RBFClassifier(), shoal.RBFClassifier("dda"), shoal.GRNN(), shoal.PNN()),
+    *(shoal.CMAC(), shoal.Counterpropagation(), shoal.LVQ()),
 ]
 
 

@@ -1,0 +1,1 @@
+"""Networks whose units each answer for one neighbourhood of the inputs."""
