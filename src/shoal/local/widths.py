@@ -74,12 +74,14 @@ def best_widths(error: LeaveOneOut, *, per_input: bool) -> Array:
         ) + 2 * apart / n_scored
 
     size, options = n_inputs if per_input else 1, {"maxfun": 25, "ftol": 1e-4, "gtol": 1e-5}
-    found = minimize(
-        objective,
-        np.full(size, start),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(spread - 7, spread + 5)] * size,
-        options=options,
+    # Where the nearest neighbour decides there is no gradient, so widths for each input also start from wider ones.
+    starts = (
+        {start, max(start, grid[5])}
+        if per_input and error.dtype == np.float64
+        else {max(start, grid[3]) if per_input else start}
+    )
+    settings = {"jac": True, "method": "L-BFGS-B", "bounds": [(spread - 7, spread + 5)] * size, "options": options}
+    found = min(
+        (minimize(objective, np.full(size, level), **settings) for level in sorted(starts)), key=lambda run: run.fun
     )
     return np.exp(np.broadcast_to(found.x, n_inputs))
