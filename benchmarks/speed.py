@@ -82,11 +82,11 @@ def _torch_lm(X, y, goal, seed, limit):
 
 
 def _ours(X, y, goal, seed, activation="tanh"):
-    """A start that has not reached the goal in 150 steps is given up for another, and its time counts."""
-    settings, start = {"weight_decay": 0, "target_loss": goal, "max_iter": 150, "n_jobs": 1}, perf_counter()
-    for attempt in range(10):
+    """A start that has not reached the goal is given up for another with twice the steps, and its time counts."""
+    settings, start = {"weight_decay": 0, "target_loss": goal, "n_jobs": 1}, perf_counter()
+    for attempt in range(5):
         model = shoal.MLPRegressor((HIDDEN,), activation=activation, random_state=seed + 100 * attempt, **settings)
-        if model.fit(X, y).stop_reason_ == "target_loss":
+        if model.set_params(max_iter=150 * 2**attempt).fit(X, y).stop_reason_ == "target_loss":
             return perf_counter() - start
     return np.inf
 

@@ -18,6 +18,14 @@ from shoal.core.network import Network as Network
 from shoal.core.network import Trace as Trace
 from shoal.core.objective import Objective as Objective
 from shoal.core.objective import Point as Point
+from shoal.dynamic.estimators import NARX as NARX
+from shoal.dynamic.estimators import Elman as Elman
+from shoal.dynamic.estimators import FIRNetwork as FIRNetwork
+from shoal.dynamic.estimators import Jordan as Jordan
+from shoal.dynamic.estimators import RecurrentNetwork as RecurrentNetwork
+from shoal.dynamic.estimators import StateSpaceNetwork as StateSpaceNetwork
+from shoal.dynamic.estimators import TimeDelayNetwork as TimeDelayNetwork
+from shoal.dynamic.filters import AdaptiveFilter as AdaptiveFilter
 from shoal.feedforward.capacity import cover_fraction as cover_fraction
 from shoal.feedforward.capacity import is_separable as is_separable
 from shoal.feedforward.classifier import MLPClassifier as MLPClassifier

@@ -109,6 +109,24 @@ def test_a_table_of_counts_equals_the_table_written_out():
     assert "positive: yes" in counted.summary()
 
 
+@pytest.mark.parametrize("labels", [[1, 2], ["b", "a"], [False, True]])
+def test_class_weights_go_by_label(labels):
+    frame = pd.DataFrame({"x": np.arange(40) // 2, "y": labels * 20})
+    model = shoal.fit(frame, "y", hidden=(), class_weight={labels[0]: 3}, weight_decay=0)
+    assert_matches(model.predict_proba({"x": 5})[0, model.classes_.tolist().index(labels[0])], 0.75, 1e-3)
+
+
+def test_odd_targets_and_columns(tmp_path):
+    shoal.save(
+        shoal.fit(FRAME.assign(y=pd.cut(FRAME.dose, [0, 1500, 4000])), "y ~ dose", hidden=()), tmp_path / "m.shoal"
+    )
+    assert shoal.load(tmp_path / "m.shoal").predict({"dose": 600}).tolist() == ["(0, 1500]"]
+    with pytest.raises(shoal.DataError, match="like an identifier"):
+        shoal.fit(FRAME.assign(y=[f"a{k}" for k in range(120)]), "y")
+    with pytest.raises(shoal.DataError, match="'z' holds lists"):
+        shoal.fit(FRAME.assign(z=[[1, 2]] * 120), "height")
+
+
 def test_two_targets():
     X, y = curve(100)
     frame = pd.DataFrame(X, columns=list("abc")).assign(u=y, v=np.exp(X[:, 2]))

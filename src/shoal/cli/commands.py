@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 import shoal
 from shoal.cli import options
-from shoal.cli.display import comparison_text, model_facts, print_json, print_text, progress_bar
+from shoal.cli.display import comparison_text, print_json, print_model, print_text, progress_bar
 from shoal.cli.options import (
     Data,
     Groups,
@@ -52,7 +52,7 @@ def fit(
         )
     if output:
         shoal.save(fitted, output)
-    _print_model(fitted, as_json)
+    print_model(fitted, as_json)
     print(f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
     if report:
         shoal.report(fitted, report)
@@ -144,21 +144,21 @@ def report(
     """Write an HTML page about a saved model."""
     check_outputs([output := output or model.with_suffix(".html")], [model, data])
     with progress_bar():
-        shoal.report(_table_model(model), output, data, **read)
+        shoal.report(shoal.load(model), output, data, **read)
     print(f"Wrote the report to {output}.", file=sys.stderr)
 
 
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a saved model's summary."""
-    _print_model(shoal.load(model), as_json)
+    print_model(shoal.load(model), as_json)
 
 
 def models(as_json: Json = False) -> None:
     """List the models that --model takes."""
     if as_json:
-        print_json({name: entry._asdict() for name, entry in registry.MODELS.items()})
+        print_json({name: entry._asdict() for name, entry in (registry.MODELS | registry.SIGNAL_MODELS).items()})
         return
-    for name, entry in registry.MODELS.items():
+    for name, entry in (registry.MODELS | registry.SIGNAL_MODELS).items():
         print(f"{name:20}{entry.description} ({', '.join(entry.estimators)})")
 
 
@@ -179,19 +179,12 @@ def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Pat
     )
 
 
-def _print_model(model: Any, as_json: bool) -> None:
-    if as_json:
-        print_json(model_facts(model))
-    else:
-        print_text(model.summary() if hasattr(model, "summary") else repr(model))
-
-
 def _table_model(path: Path) -> Any:
     model = shoal.load(path)
     if not isinstance(model, shoal.TableModel):
         raise ModelFileError(
             f"{path} holds a bare {type(model).__name__}, which knows no columns. "
-            "Fit it with shoal.fit or `shoal fit`, or use it from Python."
+            "Use it from Python, or for a dynamic model `shoal simulate` or `shoal forecast`."
         )
     return model
 

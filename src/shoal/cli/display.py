@@ -61,6 +61,13 @@ def comparison_text(results: Any) -> str:
     return table(rows, "<" + ">" * (len(keys) + 1)) + "\n" + paragraph(how)
 
 
+def print_model(model: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(model_facts(model))
+    else:
+        print_text(model.summary())
+
+
 def model_facts(model: Any) -> dict[str, Any]:
     """What `summary` says, as data."""
     estimator, held_out = getattr(model, "estimator", model), getattr(model, "held_out_", None)

@@ -48,6 +48,8 @@ class Objective:
         Takes the loss to the data's units, for reporting.
     """
 
+    in_order = False  # whether the rows follow each other in time, and cannot be shuffled into batches
+
     def __init__(
         self,
         network: Network,
@@ -102,6 +104,20 @@ class Objective:
         if self._weighted:
             terms, delta = terms * tile.weights[:, None], delta * tile.weights[:, None]
         return float(terms.sum()), self.network.backward(full, trace, delta)[self.free] if gradient else 0.0
+
+    def one_by_one(self, weights: Array, order: Indices | None, *, roots: bool) -> Iterator[tuple[float, Array]]:
+        """Each row's loss, and as columns its gradient and any roots of its curvature.
+
+        `weights` are read afresh for each row, so a trainer may change them in between.
+        """
+        for row in (self.rows if order is None else self.rows[order]).tiles(1):
+            full = self.expand(weights)
+            trace = self.network.forward(full, row.inputs)
+            terms, delta = self.loss.evaluate(trace.outputs, row.targets)
+            others = self.loss.curvature_roots(trace.outputs, row.targets) if roots else ()
+            probes = [delta * row.weights, *(root * row.weights**0.5 for root in others)]
+            slopes = np.array([self.network.backward(full, trace, probe) for probe in probes])
+            yield float(terms.sum() * row.weights[0]), slopes[:, self.free].T
 
     def mean_loss(self, point: Point) -> float:
         return point.loss / self.total_weight * self.loss_unit

@@ -30,6 +30,20 @@ MODELS = {
 }
 
 
+SIGNAL_MODELS = {  # for `shoal identify`
+    name: Model(description, {"signals": estimator})
+    for name, estimator, description in [
+        ("narx", "NARX", "A network beside a linear term, on past outputs and inputs"),
+        ("time_delay", "TimeDelayNetwork", "A network on past inputs alone"),
+        ("fir", "FIRNetwork", "A filter on each connection"),
+        ("elman", "Elman", "Hidden units that see their own past"),
+        ("jordan", "Jordan", "Hidden units that see past outputs"),
+        ("recurrent", "RecurrentNetwork", "Any feedback, chosen by a mask"),
+        ("state_space", "StateSpaceNetwork", "A state that a network moves and reads out"),
+    ]
+}
+
+
 def _by_name(modules: dict[str, str]) -> dict[str, str]:
     return {name: f"shoal.{module}" for module, names in modules.items() for name in names.split()}
 
@@ -55,6 +69,8 @@ _PUBLIC_KINDS = _by_name(
         "feedforward.regressor": "MLPRegressor",
         "feedforward.reward": "RewardNetwork",
         "feedforward.threshold": "Perceptron Adaline",
+        "dynamic.estimators": "NARX TimeDelayNetwork FIRNetwork Elman Jordan RecurrentNetwork StateSpaceNetwork",
+        "dynamic.filters": "AdaptiveFilter",
         "local.cmac": "CMAC",
         "local.kernel_networks": "GRNN PNN",
         "local.prototypes": "Counterpropagation LVQ",
@@ -79,6 +95,10 @@ KINDS = _PUBLIC_KINDS | _by_name(
         "training.scores": "HeldOut",
         "training.stream": "Stream",
         "feedforward.mlp": "MLP",
+        "dynamic.assessment": "TimeScores",
+        "dynamic.ensemble": "Ensemble",
+        "dynamic.learning": "Member",
+        "dynamic.recurrence": "Recurrence",
         "local.cmac": "Tilings",
         "local.radial": "RadialNetwork",
         "tables.codings": "NumberCoding LevelCoding",

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 from shoal.core.arrays import Array, Indices
 from shoal.core.compiled import kernel
+from shoal.core.compiled_math import tanh
 
 IDENTITY, TANH, LOGISTIC, RELU = range(4)
 SQUARED, BINARY, SOFTMAX = range(3)
@@ -54,18 +55,6 @@ def _dot(_: Any, x: Any, i: Any, y: Any, j: Any) -> Any:
         return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
 
     return types.float64(x, types.intp, y, types.intp), build
-
-
-@kernel
-def _tanh(z: float) -> float:
-    """Without branches or calls, so that loops over it vectorize. The error is under 1e-13."""
-    x = min(max(z, -19.0), 19.0) / 16
-    square = x * x
-    t = x * (2027025 + square * (270270 + square * (6930 + square * 36)))  # Lambert's continued fraction
-    u = 2027025 + square * (945945 + square * (51975 + square * (630 + square)))
-    for _ in range(4):  # tanh 2x = 2 tanh x / (1 + tanh² x), with tanh x = t / u
-        t, u = 2 * t * u, u * u + t * t
-    return t / u
 
 
 @kernel
@@ -119,7 +108,7 @@ def sweep(
             if kind in (TANH, LOGISTIC):
                 half = 1.0 if kind == TANH else 0.5
                 for j in range(np.uint64(-(-units // _LONG) * _LONG if units > LANES else units)):
-                    signals[own + j] = half * _tanh(half * net[j]) + (1 - half)
+                    signals[own + j] = half * tanh(half * net[j]) + (1 - half)
             else:
                 for j in range(np.uint64(units)):
                     signals[own + j] = 0 if kind == RELU and net[j] < 0 else net[j]

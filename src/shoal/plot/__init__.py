@@ -7,11 +7,13 @@ Data is given as for `shoal.explain`. Without any, plots of accuracy use the hel
 from shoal.plot.accuracy import calibration, confusion, history, predicted, residuals, roc
 from shoal.plot.diagram import network
 from shoal.plot.effects import centres, generalized_weights, importance, profile, regions
+from shoal.plot.signals import free_run, residual_correlation
 
 __all__ = [
     "calibration",
     "centres",
     "confusion",
+    "free_run",
     "generalized_weights",
     "history",
     "importance",
@@ -19,6 +21,7 @@ __all__ = [
     "predicted",
     "profile",
     "regions",
+    "residual_correlation",
     "residuals",
     "roc",
 ]

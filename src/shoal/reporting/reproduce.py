@@ -6,10 +6,18 @@ from typing import Any
 from shoal.tables.model import TableModel
 
 
+def _given(estimator: Any) -> dict[str, Any]:
+    defaults = type(estimator)().get_params() | {"callback": getattr(estimator, "callback", None)}
+    return {name: value for name, value in estimator.get_params().items() if repr(value) != repr(defaults[name])}
+
+
+def constructor_call(estimator: Any) -> str:
+    arguments = ", ".join(f"{name}={_source(value)}" for name, value in _given(estimator).items())
+    return f"shoal.{type(estimator).__name__}({arguments})"
+
+
 def how_to_reproduce(model: TableModel) -> str:
-    origin, defaults = model.origin, type(model.estimator)().get_params()
-    given = {name: value for name, value in model.estimator.get_params().items() if repr(value) != repr(defaults[name])}
-    given.pop("callback", None)
+    origin, given = model.origin, _given(model.estimator) | model.origin.by_label
     roles = {
         "task": None if origin.task == "auto" else origin.task,
         "sample_weight": origin.sample_weight,

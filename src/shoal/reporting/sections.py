@@ -13,12 +13,14 @@ from shoal import __version__, explain, plot
 from shoal.core.blas import one_blas_thread
 from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.files import FilePath, replacing
+from shoal.dynamic.base import DynamicModel
 from shoal.explain.subject import Subject
 from shoal.plot.diagram import diagram_size
 from shoal.plot.effects import draw_importance, draw_profile
 from shoal.reporting.markup import box, element, figure, page, table
 from shoal.reporting.reproduce import how_to_reproduce
 from shoal.reporting.scores import score_markup
+from shoal.reporting.signals import signal_sections
 from shoal.tables.model import TableModel, answers_of, fingerprint, scores_of
 from shoal.training.loop import STOP_WORDS, StopReason
 from shoal.training.summary import verdict
@@ -27,14 +29,24 @@ from shoal.workflow.fitting import fit
 _MOST_PROFILES, _MOST_TABLE_WEIGHTS = 6, 150
 
 
-def report(model: TableModel, path: FilePath, data: Any = None, **read: Any) -> None:
-    """Write one self-contained HTML page about a model from `shoal.fit`.
+def report(model: TableModel | DynamicModel, path: FilePath, data: Any = None, **read: Any) -> None:
+    """Write one self-contained HTML page about a model from `shoal.fit`, or a dynamic one.
 
     A loaded model holds no rows, so its plots need `data`: the training table, which is then cross-validated again,
     or new rows with the target. `read` are options for `shoal.read_table`.
     """
-    if not isinstance(model, TableModel):
-        raise ParameterError("A report is about a model from shoal.fit. For a bare estimator, use shoal.plot.")
+    if isinstance(model, DynamicModel) and data is None:
+        title, parts = f"Modelling {' and '.join(model.output_names_)}", list(signal_sections(model))
+    elif isinstance(model, TableModel):
+        title, parts = f"Predicting {' and '.join(model.response.names)}", _table_sections(model, data, read)
+    else:
+        raise ParameterError("A report is about a model from shoal.fit, or a dynamic one without data. Use shoal.plot.")
+    content = page(title, [*parts, element("p", f"Made with Shoal {__version__}.")])
+    with replacing(path) as file:
+        file.write(content.encode(errors="replace"))
+
+
+def _table_sections(model: TableModel, data: Any, read: dict[str, Any]) -> list[str]:
     subject, is_new = Subject.of(model), False
     if data is not None:
         source = model.open(data, **read)
@@ -51,10 +63,7 @@ def report(model: TableModel, path: FilePath, data: Any = None, **read: Any) -> 
             *_effects(subject, is_new),
         ]
         parts += [*_network(subject, is_new), element("h2", "To fit it again"), element("pre", how_to_reproduce(model))]
-    title = f"Predicting {' and '.join(model.response.names)}"
-    content = page(title, [*parts, element("p", f"Made with Shoal {__version__}.")])
-    with replacing(path) as file:
-        file.write(content.encode(errors="replace"))
+    return parts
 
 
 def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableModel:
@@ -73,6 +82,7 @@ def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableM
         sample_weight=origin.sample_weight,
         groups=origin.groups,
         read=given,
+        **origin.by_label,
     )
     copy = replace(model)
     copy.training = again.training

@@ -35,6 +35,7 @@ class Origin:
     sample_weight: str | None
     groups: str | None
     read: dict[str, Any]
+    by_label: dict[str, Any]  # parameters that name classes, before those became numbers
     fingerprint: str
 
 

@@ -1,5 +1,6 @@
 """The target: which task it means, how it is read from a table, and how predictions go back to its units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,6 +60,21 @@ class Response:
     def for_estimator(self, targets: Array) -> Array:
         targets = targets if self.task == "regression" else targets.astype(int)
         return targets[:, 0] if len(self.expressions) == 1 else targets
+
+    def by_place(self, parameter: str, by_label: Mapping[Any, Any]) -> dict[int, Any]:
+        """A dict from class labels, keyed instead by the places that the estimator knows them by."""
+        places = {
+            folded(spelled(label)): place
+            for labels in ([] if self.classes is None else self.classes.tolist(), self.spellings)
+            for place, label in enumerate(labels)
+        }
+        for label in by_label:
+            if folded(spelled(label)) not in places:
+                raise ParameterError(
+                    f"{parameter} names {label!r}, which is no class. {suggest(label, self.spellings)}"
+                )
+        exact = {label: place for place, label in enumerate(self.spellings)}
+        return {exact.get(label, places[folded(spelled(label))]): value for label, value in by_label.items()}
 
     def as_columns(self, targets: Array) -> Array:
         """With a 0/1 column for each class."""
@@ -136,12 +152,15 @@ def _classes(table: Table, expression: Expression, kinds: dict[str, str]) -> tup
     if len(levels.categories) < 2:
         have = f"only one class, {listing(level_names(levels))}" if len(levels.categories) else "no values"
         raise DataError(f"The target {name!r} has {have}. A classifier needs rows of two or more classes.")
+    if len(levels.categories) == (levels.codes >= 0).sum() > 20:
+        raise DataError(f"The target {name!r} differs in every row, like an identifier. Name another column.")
     if not (_is_factor(expression) or expression.form == "column"):
         return np.asarray(levels.categories), tuple(level_names(levels))
     codes, firsts = np.unique(levels.codes, return_index=True)
     rows: Indices = firsts[codes >= 0]
     typed: Any = levels if kinds[name] == "text" else public_column(table, name)
-    labels = np.array(typed[rows].tolist(), object if isinstance(typed[rows[0]], str) else None)
+    plain = [label if isinstance(label, int | float | str) else str(label) for label in typed[rows].tolist()]
+    labels = np.array(plain, object if any(isinstance(label, str) for label in plain) else None)
     if labels.dtype.kind == "f" and not (labels % 1).any():
         labels = labels.astype(np.int64)
     words = labels.tolist() if labels.dtype == object else table.column(name, "text")[rows]

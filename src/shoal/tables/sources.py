@@ -79,6 +79,8 @@ def frame_cells(frame: Any, first_row: int | None = None) -> Cells:
             frame = frame.collect()
         if hasattr(frame, "to_pandas"):
             frame = frame.to_pandas()
+        elif isinstance(frame, pd.Series) or (isinstance(frame, Mapping) and not any(map(np.ndim, frame.values()))):
+            frame = pd.DataFrame([dict(frame)])  # one row
         elif isinstance(frame, Mapping | list | np.ndarray):
             frame = pd.DataFrame(frame)
         else:

@@ -132,7 +132,10 @@ class Table:
         cells = self._columns[name]
         if not isinstance(cells, pd.Series):
             return cells
-        codes, values = pd.factorize(cells)
+        try:
+            codes, values = pd.factorize(cells)
+        except TypeError:
+            raise DataError(f"Column {name!r} holds lists or the like. Drop it, or spread it over columns.") from None
         words = pa.array([spelled(value) for value in values.tolist()] + [""], pa.string())
         return pa.chunked_array([words.take(codes % len(words))])
 
@@ -184,10 +187,19 @@ class Table:
             self._typed[name, "sample"] = {mark: parse_numbers(cells, mark) for mark in MARKS}
         return self._typed[name, "sample"]
 
+    @property
+    def _untyped(self) -> list[str]:
+        """The columns of text, whose cells may show how the writer spells numbers and dates."""
+        return [
+            name
+            for name, cells in self._columns.items()
+            if not isinstance(cells, pd.Series) or pd.api.types.infer_dtype(cells) == "string"
+        ]
+
     @cached_property
     def _shown_marks(self) -> set[str]:
         """The decimal marks that columns show beyond doubt."""
-        texts = [name for name, column in self._columns.items() if not _kind_of_dtype(column)]
+        texts = self._untyped
         return {mark for name in texts if (mark := _only_mark(self._sampled(name))) and self.kind(name) == "number"}
 
     def _plain_numbers(self, name: str) -> Array | None:
@@ -240,7 +252,7 @@ class Table:
         demanded, undecided = dates.order_evidence(words)
         dayfirst = self.options.dayfirst
         if dayfirst is None and undecided and not demanded:
-            others = [self._text(n, sample=True) for n, c in self._columns.items() if not _kind_of_dtype(c)]
+            others = [self._text(other, sample=True) for other in self._untyped]
             demanded = dates.order_evidence([word for other in others for word in _words(other)[1]])[0]
         if dayfirst is None:
             dayfirst = max(demanded) if demanded else self.habits.dayfirst

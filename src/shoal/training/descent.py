@@ -101,6 +101,12 @@ class Backprop(OnlineTrainer):
             move[:] = full[1, objective.free]
             return Point(full[0, objective.free], total)
         total = 0.0
+        if size == 1:
+            weights = weights.copy()
+            for loss, slopes in objective.one_by_one(weights, order, roots=False):
+                weights[:] = self._moved(weights, slopes[:, 0] / mean_weight + pull * weights, rate, move)
+                total += loss
+            return Point(weights, total)
         for batch in rows[order].tiles(size):
             loss, gradient = objective.on_tile(objective.expand(weights), batch)
             weights = self._moved(weights, gradient / (len(batch) * mean_weight) + pull * weights, rate, move)

@@ -62,26 +62,15 @@ class Kalman(OnlineTrainer):
             state["covariance"] *= min(10, float(state["most"] / np.einsum("gii->", state["covariance"])))
 
     def sweep(self, objective: Objective, weights: Array, state: State, order: Array | None = None) -> Point:
-        places, network, loss = self._places(objective), objective.network, objective.loss
+        places = self._places(objective)
         if not state:
             start = np.append(
                 np.where(objective.decay > 0, 0.5 / np.maximum(objective.decay, 1e-300), self.variance), 0
             )
             state.update(covariance=start[places][:, :, None] * np.eye(places.shape[1]), most=np.array(start.sum()))
         covariance, padded, total = state["covariance"], np.append(weights, 0), 0.0
-        for row in (objective.rows if order is None else objective.rows[order]).tiles(1):
-            full = objective.expand(padded[:-1])
-            trace = network.forward(full, row.inputs)
-            terms, delta = loss.evaluate(trace.outputs, row.targets)
-            total += float(terms.sum() * row.weights[0])
-            # The gradient, then the roots R of the row's curvature, each as groups × weights.
-            probes = [
-                delta * row.weights,
-                *(root * row.weights**0.5 for root in loss.curvature_roots(trace.outputs, row.targets)),
-            ]
-            slopes = np.zeros((len(padded), len(probes)))
-            for column, probe in enumerate(probes):
-                slopes[:-1, column] = network.backward(full, trace, probe)[objective.free]
+        for loss, columns in objective.one_by_one(padded[:-1], order, roots=True):
+            total, slopes = total + loss, np.vstack([columns, np.zeros(columns.shape[1])])
             # Without news in some direction, forgetting alone would let its variance grow without bound.
             if self.forgetting < 1 and np.einsum("gii->", covariance) < 10 * state["most"]:
                 covariance /= self.forgetting

@@ -76,6 +76,14 @@ class OnlineTrainer(Trainer):
             self.start_epoch(state, max_iter)
             yield (point := self.sweep(objective, point.weights, state, rng.permutation(len(objective.rows))))
 
+    def check(self, objective: Objective) -> None:
+        super().check(objective)
+        if objective.in_order and self.stochastic and getattr(self, "batch_size", 1) != 1:
+            raise ParameterError(
+                f"{self.title} takes shuffled batches, which a recording cannot give. Use trainer='lm', 'lbfgs' or "
+                "another batch method, or 'backprop' or 'kalman', which go sample by sample."
+            )
+
     def start_epoch(self, state: State, max_iter: int) -> None:
         """A hook for what differs when the same rows come again and again."""
 

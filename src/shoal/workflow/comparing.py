@@ -26,7 +26,7 @@ from shoal.tables.response import Response
 from shoal.tables.rows import UsableRows, usable_rows
 from shoal.tables.table import Table, open_table
 from shoal.training.folds import make_folds
-from shoal.workflow.fitting import linear_baseline, make_estimator, prepare
+from shoal.workflow.fitting import key_classes_by_place, linear_baseline, make_estimator, prepare
 from shoal.workflow.validation import Prepared, fit_and_answer, outcome_columns
 
 Part = tuple[Indices, Array]  # places among the usable rows, and their weights
@@ -127,6 +127,7 @@ def _contestants(models: Any, response: Response) -> dict[str, Any]:
     for label, model in models.items():
         model, parameters = model if isinstance(model, tuple) else (model, {})
         estimators[str(label)] = make_estimator(model, response.task, parameters)
+        key_classes_by_place(estimators[str(label)], response)
     baselines = {"linear": linear_baseline(response.task), "constant": None}
     if response.classes is not None:
         baselines["boosting"] = HistGradientBoostingClassifier(random_state=0)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from shoal.tables.encoding import learn_encoding
 from shoal.tables.formula import Formula
 from shoal.tables.model import Origin, TableModel, Training, fingerprint, scores_of
 from shoal.tables.reader import read_options
-from shoal.tables.response import learn_response
+from shoal.tables.response import Response, learn_response
 from shoal.tables.rows import usable_rows
 from shoal.tables.table import Table, open_table
 from shoal.training.folds import make_folds
@@ -65,7 +66,7 @@ def fit(
     table = open_table(data, read_options(read))
     prepared, notes = prepare(table, target, task_for(model, task), sample_weight, groups)
     estimator = make_estimator(model, prepared.response.task, parameters)
-    used, learned = prepared.used, prepared.learned
+    used, learned, by_label = prepared.used, prepared.learned, key_classes_by_place(estimator, prepared.response)
     if isinstance(estimator, BaseMLP):
         estimator.fit_recoded(learned.inputs, prepared.y, used.weights, used.groups, learned.recoder)
     else:
@@ -83,6 +84,7 @@ def fit(
         _column_name(sample_weight),
         _column_name(groups),
         {name: value for name, value in vars(table.options).items() if value not in (None, {})},
+        by_label,
         fingerprint(training.frame, used.targets),
     )
     score = held and _held_out(estimator, prepared, held)
@@ -91,6 +93,17 @@ def fit(
     )
     fitted.training = training
     return fitted
+
+
+def key_classes_by_place(estimator: Any, response: Response) -> dict[str, Any]:
+    """The estimator sees classes as numbers, so dicts by label must follow. Returns them as they were given."""
+    given = {
+        name: dict(value)
+        for name in ("class_weight", "priors")
+        if isinstance(value := getattr(estimator, name, None), Mapping)
+    }
+    estimator.set_params(**{name: response.by_place(name, value) for name, value in given.items()})
+    return given
 
 
 def _column_name(given: Any) -> str | None:

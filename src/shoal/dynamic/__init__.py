@@ -1,0 +1,1 @@
+"""Networks with memory, for recorded signals."""

@@ -1,0 +1,143 @@
+"""Adaptive linear filters."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.signal import convolve
+from sklearn.utils.validation import check_is_fitted
+
+from shoal.core.arrays import Array
+from shoal.core.errors import DataError, ParameterError, count
+from shoal.core.estimator import Estimator
+from shoal.core.parameters import number, one_of, whole
+from shoal.dynamic.recordings import as_signal
+
+_RULES = ("lms", "nlms", "rls")  # in the order of the kernel's codes
+_MOST_RLS_WEIGHTS = 5000
+
+
+class AdaptiveFilter(Estimator):
+    """A linear filter that follows a desired signal. `adapt` takes one sample or a block, with the same result.
+
+    Parameters
+    ----------
+    taps : int
+        How many present and past samples of each channel it weighs. With 1, the rows are plain regressors.
+    rule : "nlms", "lms" or "rls"
+    rate : float, optional
+        By default 0.5 for NLMS. LMS has no rate that suits every signal: it takes 0.1 over the power of the first
+        block.
+    forgetting : float
+        RLS multiplies the weight of all earlier samples by this at each step.
+    epsilon : float, optional
+        Added to the power in NLMS; one over the first variance in RLS. By default a thousandth of the power of the
+        first block that is not silent.
+
+    Attributes
+    ----------
+    weights_ : array of shape (taps, channels), or (taps,) for one channel
+        The newest sample's first: the impulse response.
+    """
+
+    saved: ClassVar[dict[str, Any]] = {"state_": dict[str, np.ndarray]}
+    taps: int
+    rule: str
+    rate: float | None
+    forgetting: float
+    epsilon: float | None
+
+    def __init__(
+        self,
+        taps: int = 16,
+        rule: str = "nlms",
+        *,
+        rate: float | None = None,
+        forgetting: float = 0.999,
+        epsilon: float | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def adapt(self, u: Any, desired: Any) -> Any:
+        """Learn from these samples, and return each one's output from before it was learned."""
+        from shoal.dynamic.filter_kernel import adapt
+
+        rule, taps, single = (
+            _RULES.index(one_of("rule", self.rule, _RULES)),
+            whole("taps", self.taps),
+            np.ndim(desired) == 0,
+        )
+        forgetting = 1.0 if self.forgetting == 1 else number("forgetting (or 1 for none)", self.forgetting, high=1)
+        inputs = as_signal(np.reshape(u, (1, -1)) if single else u, "u", getattr(self, "n_features_in_", None))
+        wanted = np.require(as_signal(np.atleast_1d(desired), "desired", 1)[:, 0], requirements=["C", "W"])
+        if len(inputs) != len(wanted):
+            raise DataError(
+                f"u has {count(len(inputs), 'sample')} and desired has {len(wanted):,}. They must be equally long."
+            )
+        size, is_rls = taps * inputs.shape[1], self.rule == "rls"
+        if is_rls and size > _MOST_RLS_WEIGHTS:
+            raise ParameterError(f"RLS takes up to {_MOST_RLS_WEIGHTS:,} weights, not {size:,}. Use rule='nlms'.")
+        blank = {"weights": np.zeros(size), "recent": np.zeros((taps - 1, inputs.shape[1])), "power": np.zeros(())}
+        state = {name: value.copy() for name, value in getattr(self, "state_", blank).items()}
+        if len(state["weights"]) != size or len(state["recent"]) != taps - 1:
+            raise ParameterError("taps has changed since the filter began. Call fit, which starts afresh.")
+        if silent_so_far := not state["power"]:
+            state["power"] = np.array(size * np.mean(inputs[inputs != 0] ** 2) if inputs.any() else 0.0)
+        power = float(state["power"]) or 1.0
+        epsilon = 1e-3 * power if self.epsilon is None else number("epsilon", self.epsilon)
+        rate = (0.5 if rule else 0.1 / power) if self.rate is None else number("rate", self.rate)
+        if silent_so_far or state["inverse"].shape != (size * is_rls,) * 2:
+            state["inverse"] = np.eye(size * is_rls) / epsilon
+        signal, outputs = np.ascontiguousarray(np.vstack([state["recent"], inputs])), np.empty(len(wanted))
+        learned = adapt(
+            state["weights"],
+            state["inverse"],
+            signal.ravel(),
+            inputs.shape[1],
+            wanted,
+            outputs,
+            rule,
+            rate,
+            epsilon,
+            forgetting,
+        )
+        wild = np.abs(outputs[:learned]) > 1e6 * max(
+            np.abs(wanted).max(initial=0), scale := float(state.get("scale", 0)), 1e-100
+        )
+        if learned < len(wanted) or wild.any():
+            step = int(wild.argmax()) if wild.any() else learned
+            raise DataError(
+                f"The filter diverged at sample {step} (counting from 0), so this block was not learned. Lower the "
+                "rate, or use rule='nlms'."
+            )
+        state.update(recent=signal[len(inputs) :].copy(), scale=np.array(np.abs(wanted).max(initial=scale)))
+        self.state_, self.n_features_in_ = state, inputs.shape[1]
+        return outputs[0] if single else outputs
+
+    def partial_fit(self, u: Any, desired: Any) -> Self:
+        self.adapt(u, desired)
+        return self
+
+    def fit(self, u: Any, desired: Any) -> Self:
+        """Start afresh, and adapt once over the signal."""
+        with self._all_or_nothing():
+            for name in "state_", "n_features_in_":
+                self.__dict__.pop(name, None)
+            return self.partial_fit(u, desired)
+
+    def predict(self, u: Any) -> Array:
+        """Filter a signal from rest, without adapting."""
+        check_is_fitted(self)
+        inputs, responses = as_signal(u, "u", self.n_features_in_), self.weights_.reshape(-1, self.n_features_in_)
+        return np.sum(
+            [
+                convolve(channel, response)[: len(inputs)]
+                for channel, response in zip(inputs.T, responses.T, strict=True)
+            ],
+            axis=0,
+        )
+
+    @property
+    def weights_(self) -> Array:
+        check_is_fitted(self)
+        newest_first = self.state_["weights"].reshape(-1, self.n_features_in_)[::-1].copy()
+        return newest_first[:, 0] if self.n_features_in_ == 1 else newest_first

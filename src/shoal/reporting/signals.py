@@ -1,0 +1,42 @@
+"""The report's sections for a dynamic model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from shoal import plot
+from shoal.dynamic.base import DynamicModel
+from shoal.reporting.markup import box, element, figure, table
+from shoal.reporting.reproduce import constructor_call
+
+
+def signal_sections(model: DynamicModel) -> Iterator[str]:
+    held = model.held_out_
+    lines = [held.verdict(), held.method()] if held else ["No time was held out, so there is no verdict."]
+    yield box("div", [element("p", line) for line in lines], "verdict")
+    if held:
+        yield table(held.rows(model.output_names_), "<>>>")
+    yield element("h2", "How well it predicts")
+    if not getattr(model, "traces_", None):
+        yield element("p", "No held-out samples are at hand. For these plots, use `shoal identify --report`.")
+    else:
+        figures = []
+        for name in model.output_names_[:4]:
+            figures.append(
+                figure(partial(plot.free_run, model, output=name), "The model runs on its own outputs.", (10, 3.2))
+            )
+            for other in [None, *model.input_names_[:5]]:
+                caption = "Bars outside the band are structure that the model missed."
+                caption += " A model trained for free run leaves coloured noise as it is." * (other is None)
+                figures.append(
+                    figure(partial(plot.residual_correlation, model, with_input=other, output=name), caption)
+                )
+        yield box("div", figures, "figures")
+    yield element("h2", "The network")
+    yield element("p", model.describe())
+    yield box("div", [figure(partial(plot.history, model), "The last stage of training.")], "figures")
+    yield element("h2", "To fit it again")
+    yield element(
+        "pre",
+        f"{constructor_call(model)}.fit({f'data[{model.input_names_}]' if model.input_names_ else None}, "
+        f"data[{model.output_names_}])",
+    )

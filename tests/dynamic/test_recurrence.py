@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from support import assert_matches, differences, oracle
+
+import shoal
+from shoal.core.threads import Workers
+from shoal.dynamic import forms, objective
+from shoal.dynamic.recordings import Track, times_of
+
+CHANNELS = 2, 2
+FORMS = {
+    "narx": forms.narx(CHANNELS, (1, 3), (0, 2), 3),
+    "coefficients": forms.narx(CHANNELS, (1, 2), (1,), 2, gated=True),
+    "time delay": forms.narx(CHANNELS, (), (0, 1, 2), 3),
+    "fir": forms.fir(CHANNELS, (0, 1), 2, 2),
+    "elman": forms.context(CHANNELS, 3, of_outputs=False, memory=0.3, activation="logistic", rest=(0.5,)),
+    "jordan": forms.context(CHANNELS, 3, of_outputs=True, memory=0.3, squashed=True),
+    "feedback": forms.feedback(CHANNELS, 3, np.random.default_rng(0).random((5, 5)) < 0.6),
+    "state space": forms.state_space(CHANNELS, 3, 2, 2, 0.3),
+}
+
+
+@pytest.mark.parametrize("length", [1, 7, None])
+@pytest.mark.parametrize("name", FORMS)
+def test_both_ways_of_differentiating_match_finite_differences(name, length, monkeypatch):
+    monkeypatch.setattr(objective, "_BLOCK_NUMBERS", 1)
+    form, rng = FORMS[name], np.random.default_rng(0)
+    track = Track.of([tuple(rng.normal(size=(2, n, 2))) for n in (55, 31)], form.lead)
+    full, spans = rng.normal(0, 0.15, form.n_weights) * form.present, track.cut(length)
+    problem, weights = objective.SequenceObjective(form, track, spans, full, Workers()), full[form.present]
+
+    def outputs(free):
+        states = form.first_states(problem.expand(free), form.pasts(track.inputs, track.outputs, spans[:, 0]))
+        return form.run(problem.expand(free), form.features(track.inputs), spans, states)
+
+    assert_matches(
+        problem.at(weights).loss,
+        problem.rows.weights @ ((outputs(weights) - track.outputs[times_of(spans)]) ** 2).sum(axis=1),
+    )
+    assert_matches(problem.at(weights).loss_gradient, differences(lambda w: problem.at(w).loss, weights), 1e-5)
+    jacobian = differences(outputs, weights)
+    assert_matches(
+        problem.curvature(weights).matrix(),
+        2 * np.einsum("n,nki,nkj->ij", problem.rows.weights, jacobian, jacobian),
+        1e-5,
+    )
+
+
+@pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.parametrize("kind", [shoal.Elman, shoal.Jordan])
+def test_rsnns_oracle(kind, number):
+    data = oracle(f"rsnns_{kind.__name__.lower()}")
+    case, X = data["cases"][number], np.array(data["X"])
+    first = np.vstack([case["bias_hidden"], case["W_context_hidden"], case["W_input_hidden"]])
+    second = np.vstack([np.multiply(case["bias_output"], case["output"] == "logistic"), case["W_hidden_output"]])
+    settings = {"activation": "logistic", "output_activation": case["output"], "context_start": case["context_start"]}
+    model = kind(
+        (first.shape[1],), start_weights=(first, second), scale=False, max_iter=0, validation_fraction=0, **settings
+    )
+    assert_matches(model.fit(X, np.array(data["Y"])).simulate(X), case["predictions"], 1e-6)
