@@ -15,7 +15,15 @@ from benchmarks.common import case, median_time, rmse, timed
 # For each system: its unit, the test outputs that are given, its test files, and the models to fit.
 SYSTEMS = {
     "cascaded-tanks": ("V", 50, ["test"], [shoal.NARX(), shoal.StateSpaceNetwork(n_networks=48)]),
-    "emps": ("mm", 20, ["test"], [shoal.NARX(), shoal.NARX(form="linear_inputs")]),
+    "emps": (
+        "mm",
+        20,
+        ["test"],
+        [
+            shoal.NARX(),
+            *(shoal.NARX(form="linear_inputs", **lags) for lags in ({}, {"output_lags": 1, "input_lags": 1})),
+        ],
+    ),
     "silverbox": (
         "mV",
         50,
@@ -61,7 +69,11 @@ def identification(setup):
 def forecasting(setup):
     """Sunspots one year ahead (mean squared error), and the laser 100 steps ahead (NMSE): medians over 5 seeds."""
     spots, laser = (_record(setup, name).iloc[:, -1].to_numpy(float) for name in ("sunspots-yearly", "santa-fe-laser"))
-    for name, model in {"`NARX()`": shoal.NARX(), "AR(12)": shoal.NARX((), output_lags=12, weight_decay=0)}.items():
+    for name, model in {
+        "`NARX()`": shoal.NARX(),
+        "`NARX(output_lags=16, horizon=10)`": shoal.NARX(output_lags=16, horizon=10),
+        "AR(12)": shoal.NARX((), output_lags=12, weight_decay=0),
+    }.items():
         results = []
         for seed in setup.seeds(5):
             errors = (
@@ -134,7 +146,8 @@ def dynamic_peers(setup):
         model, seconds = timed(
             shoal.NARX((5,), output_lags=4, input_lags=4, max_iter=steps, validation_fraction=0).fit, u, y
         )
-        ladder.append((rmse(model.simulate(new_u, new_y[:50])[300:], new_y[300:]), seconds))
+        with contextlib.suppress(shoal.DataError):  # after very few steps it may be unstable
+            ladder.append((rmse(model.simulate(new_u, new_y[:50])[300:], new_y[300:]), seconds))
     for name, fit in {"jax-sysid": _jax_sysid, "SysIdentPy": _sysidentpy, "pyrenn": _pyrenn}.items():
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             runs = [timed(fit, u, y) for _ in range(1 if name == "pyrenn" else 2)]  # so that imports do not count

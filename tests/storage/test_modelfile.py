@@ -66,6 +66,11 @@ def test_files_of_released_formats_predict_as_they_did(path):
         assert_matches(getattr(model, method)(expected["rows"]), answers, 1e-5)
 
 
+def test_every_estimator_has_such_a_file():
+    saved = {type(getattr(model, "estimator", model)).__name__ for model in map(shoal.load, FIXTURES.glob("*.shoal"))}
+    assert saved == {name for name in registry.PUBLIC if hasattr(registry.resolve(name), "get_params")}
+
+
 def test_no_training_row_is_in_the_file(tmp_path):
     frame = plants(200).assign(
         dose=np.random.default_rng(0).uniform(500, 3000, 200), who=[f"person{k}" for k in range(200)]

@@ -14,6 +14,7 @@ from shoal.core.arrays import Array, Indices
 from shoal.core.threads import Workers
 
 _TILE_NUMBERS, _TILE_POINTS = 2**17, 2048
+_BASE_TWO = np.log(2) ** -0.5  # distances times this give exponents for exp2, which is faster than exp
 _FAR = 1e100  # a query beyond this is pulled in, so that its square stays finite
 
 
@@ -87,17 +88,16 @@ def kernel_means(
         np.zeros((len(queries), values.shape[1] + 1)),
     )
     exact = Points(points, bonus)
-    rough, rough_summands = (
-        (Points(points.clip(-1e15, 1e15), bonus, np.float32), summands.astype(np.float32))
-        if single
-        else (None, summands)
-    )
+    rough = Points(_BASE_TWO * points.clip(-1e15, 1e15), _BASE_TWO**2 * bonus, np.float32) if single else None
+    rough_summands = summands.astype(np.float32) if single else summands
 
     def add_up(places: Indices) -> None:
         if rough:
             near = places[half_squares(queries[places].clip(-_FAR, _FAR)) < 100]
-            for rows, columns, closeness in rough.tiles(queries[near], whole_rows=False):
-                sums[near[rows]] += exponentials(closeness) @ rough_summands[columns]
+            for rows, columns, closeness in rough.tiles(_BASE_TWO * queries[near], whole_rows=False):
+                sums[near[rows]] += (
+                    np.exp2(closeness.clip(-100, np.inf, out=closeness), out=closeness) @ rough_summands[columns]
+                )
             places = places[sums[places, -1] < 1e-12]
         for rows, _, closeness in exact.tiles(queries[places], relative=True):
             closeness -= closeness.max(axis=1, keepdims=True)

@@ -200,7 +200,9 @@ class DynamicModel(Estimator, ABC):
         errors = np.array(
             [np.mean(each.error(each.free_run if self.input_names_ else each.one_step) / spread) for each in results]
         )
-        best = [k for k in np.argsort(errors, kind="stable")[:3] if not errors[k] > 1.15 * np.nanmin(errors)]
+        # A short stretch cannot tell forms apart, so more of them are kept.
+        most, margin = (3, 1.15) if len(results[0].truth) >= 1000 or not self.input_names_ else (6, 1.5)
+        best = [k for k in np.argsort(errors, kind="stable")[:most] if not errors[k] > margin * np.nanmin(errors)]
         pilot = replace(blank, members=sum((teams[k] for k in best), ()))
         arx = forms.narx((len(self.input_names_), len(self.output_names_)), *best_linear_lags(earlier), 0)
         linear = replace(

@@ -69,7 +69,7 @@ class Ensemble:
         )
         blocks = [np.zeros((0, len(state.level)))]
         for first in range(len(state.inputs), len(inputs), _BLOCK):
-            times = np.arange(first, min(first + _BLOCK, len(inputs)))
+            times = range(first, min(first + _BLOCK, len(inputs)))
             features = {
                 lags: delayed(inputs, lags, times) for lags in {member.form.input_lags for member in self.members}
             }

@@ -55,11 +55,13 @@ def as_recordings(u: Any, y: Any) -> list[Recording]:
     return pieces
 
 
-def delayed(signal: Array, lags: Any, times: Indices | None = None) -> Array:
+def delayed(signal: Array, lags: Any, times: Indices | range | None = None) -> Array:
     """Samples × (lags × channels). Before its start a signal is taken to have held its first value."""
-    times = np.arange(len(signal)) if times is None else times
-    places = (times[:, None] - np.asarray(lags, int)).clip(0, None)
-    return signal.take(places, axis=0, mode="clip").reshape(len(times), places.shape[1] * signal.shape[1])
+    if isinstance(times, range) and times.start >= max(lags, default=0):  # copying is faster than gathering
+        columns = [signal[times.start - lag : times.stop - lag] for lag in lags]
+        return np.hstack([signal[: len(times), :0], *columns])
+    places = (np.arange(len(signal)) if times is None else np.asarray(times))[:, None] - np.asarray(lags, int)
+    return signal.take(places, axis=0, mode="clip").reshape(len(places), places.shape[1] * signal.shape[1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,7 +115,7 @@ class Recurrence(Network):
         return (*sizes, ACTIVATIONS.index(self.activation), int(self.squashed)), wiring, gains
 
     def features(self, inputs: Array) -> Array:
-        return delayed(inputs, self.input_lags)
+        return np.ascontiguousarray(delayed(inputs, self.input_lags))
 
     def pasts(self, inputs: Array, outputs: Array, firsts: Indices) -> Array:
         """For each stretch, what its first state is made from."""
@@ -139,6 +139,7 @@ class Recurrence(Network):
             raise ValueError("the weights, inputs or state do not fit the network")
         outputs = np.empty((int((spans[:, 1] - spans[:, 0]).sum()), self.n_targets))
         visited = np.empty((0, 0)) if visited is None else visited
+        features = np.ascontiguousarray(features)
         kernels.run(np.require(weights, float, ["C", "W"]), *self.arguments, features, spans, states, outputs, visited)
         return outputs
 
