@@ -22,7 +22,7 @@ from shoal.dynamic.assessment import Stretch, TimeScores, Traces, errors_by_hori
 from shoal.dynamic.ensemble import Ensemble, State
 from shoal.dynamic.learning import Member, Plan, learn, linear_start
 from shoal.dynamic.orders import best_linear_lags, needs_differences
-from shoal.dynamic.recordings import Recording, Track, as_recordings, as_signal
+from shoal.dynamic.recordings import Recording, Track, as_recordings, as_signal, is_several
 from shoal.dynamic.recurrence import Recurrence
 from shoal.feedforward.architecture import hidden_sizes, is_auto
 from shoal.training.choice import as_trainer
@@ -84,15 +84,14 @@ class DynamicModel(Estimator, ABC):
                 number("validation_fraction", self.validation_fraction, high=1, closed=True),
             )
             training, stretches = _split(recordings, fraction)
-            scaled = [tuple(part[blank.difference :] for part in blank.scaled(pair)) for pair in recordings]
-            earlier = [tuple(part[blank.difference :] for part in blank.scaled(pair)) for pair in training]
-            candidates = self._candidates((len(self.input_names_), len(self.output_names_)), earlier)  # type: ignore[arg-type]
+            scaled, earlier = ([blank.for_training(pair) for pair in pairs] for pairs in (recordings, training))
+            candidates = self._candidates((len(self.input_names_), len(self.output_names_)), earlier)
             n_samples = sum(len(outputs) for _, outputs in recordings)
             self.held_out_: TimeScores | None = None
             self.spread_: Array | None = None
             self.traces_: Traces | None = None
             if stretches:
-                candidates = self._pilot(candidates, blank, earlier, stretches, workers)  # type: ignore[arg-type]
+                candidates = self._pilot(candidates, blank, earlier, stretches, workers)
             chosen = candidates if stretches else candidates[len(candidates) // 2 :][:1]
             usual = (
                 1
@@ -104,7 +103,7 @@ class DynamicModel(Estimator, ABC):
                 else 4
             )
             size = usual if self.n_networks is None else whole("n_networks", self.n_networks)
-            results = self._train([chosen[k % len(chosen)] for k in range(size)], scaled, blank, 1, workers, "Training")  # type: ignore[arg-type]
+            results = self._train([chosen[k % len(chosen)] for k in range(size)], scaled, blank, 1, workers, "Training")
             self.ensemble_, run = replace(blank, members=tuple(member for member, _ in results)), results[0][1]
         self.history_, self.n_iter_ = run.history, run.n_iter
         self.stop_reason_ = (StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason).value
@@ -124,7 +123,7 @@ class DynamicModel(Estimator, ABC):
             )
 
         self.input_names_, self.output_names_ = names(u, "u", first[0].shape[1]), names(y, "y", first[1].shape[1])
-        self.flat_output_ = np.ndim(y[0] if isinstance(y, list | tuple) and getattr(y[0], "ndim", 0) else y) == 1
+        self.flat_output_ = np.ndim(y[0] if is_several(y) else y) == 1
         self.n_features_in_ = len(self.input_names_)
 
     def _blank(self, recordings: list[Recording]) -> Ensemble:
@@ -331,7 +330,9 @@ class DynamicModel(Estimator, ABC):
 def _split(recordings: list[Recording], fraction: float) -> tuple[list[Recording], list[Stretch]]:
     """The last share of the time is held out, up to 10,000 samples: whole recordings, then the end of one."""
     total = sum(len(outputs) for _, outputs in recordings)
-    wanted, training, stretches = min(int(fraction * total), 10_000) * (total >= 40), [], []
+    wanted = min(int(fraction * total), 10_000) * (total >= 40)
+    training: list[Recording] = []
+    stretches: list[Stretch] = []
     for inputs, outputs in reversed(recordings):
         first = max(len(outputs) - wanted, 0)
         if first:

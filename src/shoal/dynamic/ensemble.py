@@ -46,6 +46,11 @@ class Ensemble:
             outputs = np.diff(outputs, axis=0, prepend=outputs[:1])
         return self.input_scaling.apply(inputs), self.output_scaling.apply(outputs)
 
+    def for_training(self, recording: Recording) -> Recording:
+        """Without the first sample, if its change is unknown."""
+        inputs, outputs = self.scaled(recording)
+        return inputs[self.difference :], outputs[self.difference :]
+
     def _combined(self, runs: list[Array]) -> Array:
         return self.output_scaling.invert(np.median(runs, axis=0) if len(runs) > 1 else runs[0])
 

@@ -118,7 +118,7 @@ class NARX(DynamicModel):
         ]
         if not (pairs[0][0] or (pairs[0][1] and channels[0])):
             raise ParameterError("The model has nothing to predict from. Give output_lags or input_lags.")
-        settings = {"gated": form == "coefficients", "linear_inputs": form == "linear_inputs"}
+        settings: dict[str, Any] = {"gated": form == "coefficients", "linear_inputs": form == "linear_inputs"}
         candidates = [
             forms.narx(channels, *pair, size, **settings) for pair in dict.fromkeys(pairs) for size in self._units(3, 7)
         ]

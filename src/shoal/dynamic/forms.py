@@ -18,8 +18,8 @@ def _blank(
     channels: Channels, input_lags: Sequence[int], n_states: int, n_hidden: int, label: str, **settings: Any
 ) -> Recurrence:
     settings.setdefault("n_outputs", channels[1])
-    none = {"wiring": np.zeros((0, 2), int), "gains": np.zeros(0), "present": np.zeros(0, bool)}
-    form = Recurrence(*channels, tuple(input_lags), n_states, n_hidden, label=label, **none, **settings)  # type: ignore[arg-type]
+    settings |= {"wiring": np.zeros((0, 2), int), "gains": np.zeros(0), "present": np.zeros(0, bool), "label": label}
+    form = Recurrence(channels[0], channels[1], tuple(input_lags), n_states, n_hidden, **settings)
     if form.n_weights > MOST_WEIGHTS:
         raise ParameterError(
             f"This makes {form.n_weights:,} weights, and the limit is {MOST_WEIGHTS:,}. Use fewer lags or units."
@@ -46,11 +46,8 @@ def narx(
     linear_inputs: bool = False,
 ) -> Recurrence:
     depth, n_targets = max(output_lags, default=0), channels[1]
-    lags = [
-        f"{what} lags {_ranges(own)}"
-        for what, own in (("output", output_lags), ("input", input_lags * bool(channels[0])))
-        if own
-    ]  # type: ignore[operator]
+    kinds = {"output": output_lags, "input": input_lags if channels[0] else ()}
+    lags = [f"{what} lags {_ranges(own)}" for what, own in kinds.items() if own]
     label = f"{count(n_hidden, 'unit') if n_hidden else 'linear'}, {', '.join(lags)}"
     form = _blank(channels, input_lags, depth * n_targets, n_hidden, label, start="outputs", window=depth, gated=gated)
     first, second, _ = form.parts(form.present)

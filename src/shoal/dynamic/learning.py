@@ -78,7 +78,8 @@ def learn(
 
     rng, trainer = np.random.default_rng(key), plan.trainer or LevenbergMarquardt(1e-3, exact=True)
     stages = _stages(form, plan.horizon, int(np.diff(track.spans).max()))
-    weights, decay, runs = linear_start(form, track, rng) if start is None else start, None, []
+    weights, decay = linear_start(form, track, rng) if start is None else start, None
+    runs: list[Run] = []
     for length in stages if start is None else stages[-1:]:
         objective = SequenceObjective(form, track, track.cut(length), weights, workers, plan.loss_unit)
         evidence, stopping = None, plan.stopping

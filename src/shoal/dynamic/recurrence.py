@@ -108,7 +108,7 @@ class Recurrence(Network):
         raise NotImplementedError("A recurrence runs over stretches of time: see `SequenceObjective`.")
 
     @cached_property
-    def arguments(self) -> tuple[Any, ...]:
+    def arguments(self) -> tuple[Any, Indices, Array]:
         """What every kernel takes after the weights."""
         sizes = self.n_states, self.n_z - 1 - self.n_states, self.n_hidden, self.n_outputs, int(self.gated)
         wiring, gains = np.require(self.wiring, np.int64, ["C", "W"]), np.require(self.gains, float, ["C", "W"])

@@ -139,9 +139,11 @@ def generalized_weights(
     return ax
 
 
-def centres(model: Any, data: Any = None, *, inputs: tuple[int, int] = (0, 1), ax: Axes | None = None) -> Axes:
-    """A local network's centres or prototypes along two of its inputs, over the rows if there are any."""
+def centres(model: Any, data: Any = None, *, inputs: tuple[int, int] | None = None, ax: Axes | None = None) -> Axes:
+    """A local network's centres along two of its inputs, over any rows. By default the first numeric two."""
     subject = Subject.of(model, data)
+    numeric = [int(own[0]) for name, own in subject.columns.items() if subject.is_continuous(name) and len(own)]
+    inputs = inputs or ((numeric[0], numeric[1]) if len(numeric) > 1 else (0, 1))
     if not hasattr(subject.estimator, "centres_") or not all(0 <= j < len(subject.input_names) for j in inputs):
         raise ParameterError("This needs a model with centres, and two of its inputs by number. Use profile.")
     ax, points = axes(ax), subject.estimator.centres_[:MOST_POINTS, inputs]

@@ -235,7 +235,7 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     with suppress(ParameterError):  # each model has those of these plots that suit it
         figures.append(figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member)))
     with suppress(ParameterError):
-        figures.append(figure(partial(plot.centres, subject), "The units, along the first two inputs."))
+        figures.append(figure(partial(plot.centres, subject), "The units, along two of the inputs."))
     with suppress(ParameterError):
         figures.append(figure(partial(plot.history, subject), "The loss on the training rows flatters the model."))
     yield box("div", figures, "figures")
