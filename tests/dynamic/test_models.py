@@ -61,7 +61,7 @@ def test_training_on_free_run_is_not_fooled_by_output_noise():
 
 
 @pytest.mark.parametrize(
-    ("trainer", "steps"), [("lbfgs", 300), ("irprop+", 400), ("kalman", 4), (shoal.Backprop(0.03), 25)]
+    ("trainer", "steps"), [("lbfgs", 300), ("irprop+", 400), ("kalman", 4), (shoal.Backprop(0.01), 40)]
 )
 def test_the_shared_trainers_apply(trainer, steps):
     model = clone(MODELS[0]).set_params(trainer=trainer, max_iter=steps, validation_fraction=0).fit(*TRAINING)

@@ -12,7 +12,6 @@ from shoal.cli.display import print_model, progress_bar
 from shoal.cli.options import Data, Json, ModelFile, Settings, check_outputs, reads_a_table
 from shoal.core import registry
 from shoal.core.errors import DataError, ModelFileError, ParameterError, count
-from shoal.core.parameters import named
 
 Outputs = Annotated[list[str], Option("--output", metavar="COLUMN", help="A measured output. Repeatable.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="Time stamps, to check for order and gaps.")]
@@ -37,6 +36,7 @@ def _identified(
     time: str | None,
     recording: str | None,
 ) -> Any:
+    from shoal.core.parameters import named
     from shoal.workflow.signals import recordings_in
 
     inputs, outputs = ([table.find(name) for name in names] for names in (inputs, outputs))

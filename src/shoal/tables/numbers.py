@@ -30,12 +30,18 @@ def parse_numbers(cells: Any, mark: str) -> Array:
     return values[coded.indices.fill_null(-1).to_numpy()]
 
 
+def nulled(cells: Any, where: Any) -> Any:
+    """`if_else` would do this, but some releases of Arrow garble sliced text in it."""
+    mask = where.to_numpy(zero_copy_only=False)
+    return cells.take(pa.array(np.arange(len(cells)), mask=mask)) if mask.any() else cells
+
+
 def plain_numbers(cells: Any) -> Array | None:
     """None unless every cell is a bare number or a common gap."""
     with suppress(pa.ArrowInvalid):
         return _floats(cells)
     with suppress(pa.ArrowInvalid):
-        return _floats(pc.if_else(pc.is_in(cells, pa.array(["", "NA"])), None, cells))
+        return _floats(nulled(cells, pc.is_in(cells, pa.array(["", "NA"]))))
     return None
 
 

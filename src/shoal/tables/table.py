@@ -19,7 +19,7 @@ from shoal.core.arrays import Array, Indices, Mask
 from shoal.core.errors import DataError, ShoalWarning, suggest
 from shoal.tables import dates
 from shoal.tables.levels import categorical, in_order
-from shoal.tables.numbers import MARKS, parse_numbers, percent_clash, plain_numbers
+from shoal.tables.numbers import MARKS, nulled, parse_numbers, percent_clash, plain_numbers
 from shoal.tables.sources import Cells, ReadOptions, file_cells, frame_cells
 from shoal.tables.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
 
@@ -150,8 +150,7 @@ class Table:
             )
             few = pc.sum(self._is_gap(filled, gaps), min_count=0).as_py() > 0.9 * len(filled)
             cells = cells.filter(pc.invert(self._is_gap(cells, gaps)))[:_SAMPLE] if few else filled
-        is_gap = self._is_gap(cells, gaps)
-        return pc.if_else(is_gap, None, cells) if pc.any(is_gap).as_py() else cells
+        return nulled(cells, self._is_gap(cells, gaps))
 
     def _is_gap(self, cells: Any, usual: frozenset[str]) -> Any:
         gaps = usual if self.options.missing is None else ["", *map(str, self.options.missing)]
