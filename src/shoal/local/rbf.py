@@ -32,7 +32,7 @@ from shoal.training.loop import Stopping
 from shoal.training.recipe import Recipe, follow
 
 MOST_CENTRES = 8000
-_ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 1000, 1700, 20
+_ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 1000, 1200, 20
 
 
 class _RBF(LocalModel):
