@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import shoal
 from shoal.cli import options
-from shoal.cli.display import comparison_text, print_json, print_model, print_text, progress_bar
+from shoal.cli.display import comparison_text, deliver, print_json, print_model, print_text, progress_bar
 from shoal.cli.options import (
     Data,
     Groups,
@@ -50,15 +50,7 @@ def fit(
         fitted = shoal.fit(
             data, target, model, task=task, sample_weight=sample_weight, groups=groups, read=read, **given
         )
-    if output:
-        shoal.save(fitted, output)
-    print_model(fitted, as_json)
-    print(f"\nSaved the model to {output}." if output else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
-    if report:
-        shoal.report(fitted, report)
-        print(f"Wrote the report to {report}.", file=sys.stderr)
-    if getattr(fitted, "stop_reason_", None) == "interrupted":
-        raise Exit(130)
+    deliver(fitted, output, report, as_json)
 
 
 @reads_a_table

@@ -5,7 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
+
+from typer import Exit
+
+import shoal
 
 
 @contextmanager
@@ -66,6 +71,19 @@ def print_model(model: Any, as_json: bool) -> None:
         print_json(model_facts(model))
     else:
         print_text(model.summary())
+
+
+def deliver(fitted: Any, path: Path | None, report: Path | None, as_json: bool) -> None:
+    """How a command that fits ends. The model is saved first, so that no later failure loses it."""
+    if path:
+        shoal.save(fitted, path)
+    print_model(fitted, as_json)
+    print(f"\nSaved the model to {path}." if path else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
+    if report:
+        shoal.report(fitted, report)
+        print(f"Wrote the report to {report}.", file=sys.stderr)
+    if getattr(fitted, "stop_reason_", None) == "interrupted":
+        raise Exit(130)
 
 
 def model_facts(model: Any) -> dict[str, Any]:

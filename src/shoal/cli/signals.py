@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import shoal
 from shoal.cli import options
-from shoal.cli.display import print_model, progress_bar
+from shoal.cli.display import deliver, progress_bar
 from shoal.cli.options import Data, Json, ModelFile, Settings, check_outputs, reads_a_table
 from shoal.core import registry
 from shoal.core.errors import DataError, ModelFileError, ParameterError, count
@@ -86,14 +86,7 @@ def identify(
     """Fit a simulator to a recording and print its held-out errors."""
     check_outputs([save, report], [data])
     fitted = _identified(_table(data, read), inputs or [], outputs, model, settings, time, recording)
-    if save:
-        shoal.save(fitted, save)
-    print_model(fitted, as_json)
-    print(f"\nSaved the model to {save}." if save else "\nThe model was not saved: add -o FILE.", file=sys.stderr)
-    if report:
-        shoal.report(fitted, report)
-    if fitted.stop_reason_ == "interrupted":
-        raise Exit(130)
+    deliver(fitted, save, report, as_json)
 
 
 @reads_a_table

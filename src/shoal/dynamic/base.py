@@ -1,6 +1,5 @@
 """What the dynamic estimators share: choosing a form on held-out time, training a committee, and running it."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from scipy.special import stdtrit
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.estimator import Estimator
 from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.scaling import Scaling, standard_scaling
@@ -26,7 +25,7 @@ from shoal.dynamic.recordings import Recording, Track, as_recordings, as_signal,
 from shoal.dynamic.recurrence import Recurrence
 from shoal.feedforward.architecture import hidden_sizes, is_auto
 from shoal.training.choice import as_trainer
-from shoal.training.loop import DIVERGENCE, STOP_WORDS, Run, Stopping, StopReason
+from shoal.training.loop import STOP_WORDS, Run, Stopping, StopReason, warn_about_stops
 from shoal.training.recipe import checked_decay
 
 _PILOT_SAMPLES = 6000
@@ -107,11 +106,7 @@ class DynamicModel(Estimator, ABC):
             self.ensemble_, run = replace(blank, members=tuple(member for member, _ in results)), results[0][1]
         self.history_, self.n_iter_ = run.history, run.n_iter
         self.stop_reason_ = (StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason).value
-        if self.stop_reason_ in (StopReason.DIVERGED, StopReason.INTERRUPTED):
-            interrupted = "Training was interrupted. The best model so far was kept."
-            warnings.warn(
-                DIVERGENCE if self.stop_reason_ == StopReason.DIVERGED else interrupted, ShoalWarning, stacklevel=2
-            )
+        warn_about_stops([self.stop_reason_], stacklevel=2)
         return self
 
     def _learn_names(self, u: Any, y: Any, first: Recording) -> None:

@@ -1,6 +1,5 @@
 """What the MLP estimators share: their parameters, and fitting a committee, one network or a stream."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal.core.activations import Activation
 from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.errors import ParameterError, ShoalWarning
+from shoal.core.errors import ParameterError
 from shoal.core.estimator import Estimator, checked_groups, checked_weights
 from shoal.core.parameters import flag, seed_from
 from shoal.core.rows import Rows
@@ -27,7 +26,7 @@ from shoal.training.choice import as_trainer
 from shoal.training.committee import Committee, Team
 from shoal.training.evidence import Evidence, assess
 from shoal.training.folds import make_folds
-from shoal.training.loop import DIVERGENCE, Run, Stopping, StopReason
+from shoal.training.loop import Run, Stopping, StopReason, warn_about_stops
 from shoal.training.problem import Problem
 from shoal.training.recipe import Recipe, checked_decay
 from shoal.training.restarts import restart_table
@@ -320,10 +319,7 @@ class BaseMLP(Estimator, ABC):
 
     def _warn_about_stop(self) -> None:
         reasons = {self.stop_reason_, *(reason for team in self.committee_.teams for reason in team.stop_reasons)}
-        if StopReason.DIVERGED in reasons:
-            warnings.warn(DIVERGENCE, ShoalWarning, stacklevel=4)
-        if StopReason.INTERRUPTED in reasons:
-            warnings.warn("Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel=4)
+        warn_about_stops(reasons, stacklevel=4)
 
     def member_weights(self, member: int = 0) -> list[Array]:
         """`weights_` of one member, counted from the largest share. Skewed inputs may be warped."""

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-COLOURS = BLUE, RED, GREEN, *_ = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"
+COLOURS = BLUE, RED, *_ = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"
 GREY = "#666666"
 DASHES = "-", "--", "-.", ":"
 MOST_POINTS = 2000

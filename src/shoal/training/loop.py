@@ -1,6 +1,7 @@
 """The one training loop. It owns stopping, validation, the history and the best weights."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import islice
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
+from shoal.core.errors import ParameterError, ShoalWarning
 from shoal.core.objective import Objective, Point
 from shoal.core.parameters import number, whole
 from shoal.training.evidence import EvidenceUpdates
@@ -47,6 +48,14 @@ DIVERGENCE = (
     "Training diverged: the loss blew up. The best weights before that were kept. "
     "Lower the learning rate, and leave scale=True."
 )
+
+
+def warn_about_stops(reasons: Collection[str], stacklevel: int) -> None:
+    """`stacklevel` counts from the caller."""
+    if StopReason.DIVERGED in reasons:
+        warnings.warn(DIVERGENCE, ShoalWarning, stacklevel=stacklevel + 1)
+    if StopReason.INTERRUPTED in reasons:
+        warnings.warn("Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel + 1)
 
 
 class Step(NamedTuple):
