@@ -14,7 +14,7 @@ import pandas as pd
 
 import shoal
 from benchmarks.common import case, friedman, peak_megabytes, timed
-from shoal.core import registry
+from shoal.common import registry
 
 NARROW, WIDE, MOST_SECONDS = 5, 50, 120
 # These keep every row, make a unit for many of them, or go through a recording many times in order.

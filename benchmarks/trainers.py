@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import shoal
 from benchmarks.common import case, median_time, rmse, standardized, timed
-from shoal.training.choice import TRAINERS
+from shoal.training.trainers.choice import TRAINERS
 
 
 @case

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import shoal
-from shoal.core import registry
+from shoal.common import registry
 
 ESTIMATORS = {estimator: task for entry in registry.ALL_MODELS.values() for task, estimator in entry.estimators.items()}
 ESTIMATORS["AdaptiveFilter"] = "signals"

@@ -10,7 +10,7 @@ from support import curve
 from sweeps import ENDLESS, ESTIMATORS, JUNK, assert_sound, quick, use
 
 import shoal
-from shoal.core import registry
+from shoal.common import registry
 
 X, y = curve(30)
 NUMBERS = st.sampled_from([0.0, 1.0, -1.0, 2.5, 1e-200, 1e9, 1e9 + 1, -1e140]) | st.floats(-100, 100)

@@ -6,7 +6,7 @@ import pytest
 from matplotlib import pyplot
 
 from shoal.cli import main
-from shoal.core import registry
+from shoal.common import registry
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

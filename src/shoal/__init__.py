@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from shoal.core import registry as _registry
+from shoal.common import registry as _registry
 
 __version__ = "0.1.0"
 _PACKAGES = "explain", "plot", "superposition"

@@ -10,7 +10,7 @@ from support import assert_matches, plants
 
 import shoal
 from shoal.cli import main
-from shoal.tables import sources
+from shoal.tables.reading import sources
 from shoal.workflow import predicting
 
 

@@ -3,9 +3,9 @@ import pytest
 from support import assert_matches, differences, oracle
 
 import shoal
-from shoal.core.threads import Workers
 from shoal.dynamic import forms, objective
 from shoal.dynamic.recordings import Track, times_of
+from shoal.runtime.workers import Workers
 
 CHANNELS = 2, 2
 FORMS = {

@@ -10,7 +10,7 @@ from support import assert_matches, differences
 from shoal.core.rows import Rows
 from shoal.kan.grids import Grid, grid_for
 from shoal.kan.network import SplineNetwork
-from shoal.kan.refining import State, regridded
+from shoal.kan.refining import SplineFit, regridded
 
 
 def random_network(sizes, degree, seed=0):
@@ -93,7 +93,7 @@ def test_a_finer_grid_keeps_the_function_and_the_pruned_edges():
     weights, free = rng.normal(size=network.n_weights), np.ones(network.n_weights, bool)
     free[network.removable("weights")[1]] = False
     before = network.forward(weights * free, rows.inputs).outputs
-    finer = regridded(State(network, weights * free, free, True), rows, grids(24), 24)
+    finer = regridded(SplineFit(network, weights * free, free, True), rows, grids(24), 24)
     assert finer.network.intervals == 24
     assert_matches(finer.network.forward(finer.weights, rows.inputs).outputs, before, 1e-5)
     assert finer.network.live_edges(finer.free)[0].tolist() == [[True, False], [True, True]]

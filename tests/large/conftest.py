@@ -1,6 +1,7 @@
 import pytest
 
-from shoal.core import blocks, large
+from shoal.large import blocks
+from shoal.large import sampling as large
 from shoal.workflow import large as tables
 
 
@@ -13,4 +14,4 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_NUMBERS", 5000)
     monkeypatch.setattr(blocks, "_RUN", 2)
     monkeypatch.setattr(tables, "_BATCH_ROWS", 500)
-    monkeypatch.setattr("shoal.tables.sources._BLOCK", 2**14)
+    monkeypatch.setattr("shoal.tables.reading.sources._BLOCK", 2**14)

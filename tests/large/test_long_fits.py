@@ -11,7 +11,7 @@ from support import curve, rmse
 
 import shoal
 from shoal.training import loop
-from shoal.training.levenberg import LevenbergMarquardt
+from shoal.training.trainers.levenberg import LevenbergMarquardt
 
 X, y = curve(150)
 

@@ -7,7 +7,7 @@ import pytest
 from support import assert_matches, curve, plants, rings, rmse
 
 import shoal
-from shoal.training.choice import TRAINERS
+from shoal.training.trainers.choice import TRAINERS
 from shoal.workflow import large
 
 X, y = curve(6000, noise=0.3)

@@ -11,8 +11,8 @@ from support import assert_matches, curve, differences, rings, rmse
 import shoal
 from shoal.core.distances import nearest
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
 from shoal.local.widths import LeaveOneOut
+from shoal.runtime.workers import Workers
 
 
 def nadaraya_watson(queries, X, y, widths, weights=1):

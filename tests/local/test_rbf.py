@@ -6,9 +6,9 @@ from support import assert_matches, curve, differences, rings, rmse
 
 import shoal
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
 from shoal.local.radial import RadialNetwork
 from shoal.local.ridge import solve
+from shoal.runtime.workers import Workers
 
 X, y = curve(300)
 FRESH = curve(2000, seed=1)

@@ -9,7 +9,7 @@ from support import assert_matches, plants
 
 import shoal
 from shoal.cli import main
-from shoal.core import registry
+from shoal.common import registry
 
 FRAME = plants()
 RNG = np.random.default_rng(0)

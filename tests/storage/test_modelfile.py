@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import assert_matches, curve, plants, rings
 
 import shoal
-from shoal.core import registry
+from shoal.common import registry
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, y = curve(60)

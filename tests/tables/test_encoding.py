@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_matches, plants, rmse
 
 import shoal
-from shoal.tables.table import open_table
+from shoal.tables.reading.table import open_table
 from shoal.workflow.fitting import prepare
 
 

@@ -4,7 +4,7 @@ import pytest
 from support import assert_matches, oracle, plants
 
 import shoal
-from shoal.tables.table import open_table
+from shoal.tables.reading.table import open_table
 from shoal.workflow.fitting import prepare
 
 R = oracle("model_matrix")

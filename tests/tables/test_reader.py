@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import plants
 
 import shoal
-from shoal.tables import sources
+from shoal.tables.reading import sources
 
 CLEAN = plants(40)
 

@@ -7,9 +7,9 @@ from sklearn import metrics
 from support import assert_matches, curve
 
 from shoal.core.rows import Rows
-from shoal.training.cases import distinct_cases, distinct_rows
-from shoal.training.folds import make_folds
-from shoal.training.scores import class_scores, regression_scores
+from shoal.tasks.scores import class_scores, regression_scores
+from shoal.validation.cases import distinct_cases, distinct_rows
+from shoal.validation.folds import make_folds
 
 
 def folds_of(X, y, weights=None, **labels):

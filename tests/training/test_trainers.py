@@ -11,7 +11,7 @@ from shoal.core.loss_names import LOSSES
 from shoal.core.objective import Objective
 from shoal.core.rows import Rows
 from shoal.feedforward.mlp import MLP
-from shoal.training.choice import TRAINERS
+from shoal.training.trainers.choice import TRAINERS
 
 
 class Decay(shoal.Network):

@@ -7,7 +7,7 @@ import pytest
 from support import assert_matches, curve, plants, rmse
 
 import shoal
-from shoal.core import registry
+from shoal.common import registry
 
 FRAME = plants()
 

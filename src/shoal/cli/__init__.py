@@ -9,7 +9,7 @@ import typer
 
 from shoal import __version__
 from shoal.cli import commands, exchange, maps, signals, solving
-from shoal.core.errors import ShoalError, ShoalWarning
+from shoal.common.errors import ShoalError, ShoalWarning
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (*commands.ALL, *maps.ALL, *signals.ALL, *solving.ALL, *exchange.ALL):

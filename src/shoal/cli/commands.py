@@ -28,8 +28,8 @@ from shoal.cli.options import (
     check_outputs,
     reads_a_table,
 )
-from shoal.core import registry
-from shoal.core.errors import ModelFileError, ParameterError, count
+from shoal.common import registry
+from shoal.common.errors import ModelFileError, ParameterError, count
 
 
 @reads_a_table
@@ -81,7 +81,7 @@ def evaluate(
     model: ModelFile, data: Data, sample_weight: Weight = None, as_json: Json = False, *, read: dict[str, Any]
 ) -> None:
     """Score a model on a table that holds the target."""
-    from shoal.training.summary import score_table
+    from shoal.validation.summary import score_table
 
     if not isinstance(fitted := shoal.load(model), shoal.TableModel):
         raise ModelFileError(f"{model} is not from `shoal fit`, so it knows no target column to be scored on.")

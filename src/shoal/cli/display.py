@@ -11,7 +11,7 @@ from typing import Any
 from typer import Exit
 
 import shoal
-from shoal.core.errors import count
+from shoal.common.errors import count
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def progress_bar() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from shoal.core.threads import progress_listener
+    from shoal.runtime.workers import progress_listener
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Reading", total=None)
@@ -48,8 +48,8 @@ def print_json(value: Any) -> None:
 
 
 def comparison_text(results: Any) -> str:
-    from shoal.core.text import paragraph
-    from shoal.training.summary import SCORE_NAMES, figure, table
+    from shoal.common.text import paragraph
+    from shoal.validation.summary import SCORE_NAMES, figure, table
 
     keys = [key for key in SCORE_NAMES if key in results]
     rows = [["Model", *(SCORE_NAMES[key] for key in keys), "Seconds"]]

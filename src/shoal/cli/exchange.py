@@ -10,7 +10,7 @@ import shoal
 from shoal.cli import options
 from shoal.cli.display import deliver, progress_bar
 from shoal.cli.options import Data, Json, ModelFile, Save, Settings, check_outputs, reads_a_table
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 
 
 def export(
@@ -58,7 +58,7 @@ def import_(
     """Make a model file of a network that was trained in MATLAB or R."""
     import inspect
 
-    from shoal.core.parameters import check_names
+    from shoal.common.parameters import check_names
 
     check_outputs([output], [source])
     reader, given = (

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 
 Data = Annotated[Path, Argument(help="CSV or TSV (also .gz), xlsx or Parquet; - is standard input.")]
 Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y ~ . - id'.")]
@@ -99,7 +99,7 @@ def _value(text: str) -> Any:
 @contextmanager
 def long_run(folder: Path | None, scheduler: str | None) -> Iterator[None]:
     """With checkpoints and a cluster, if they were asked for."""
-    from shoal.core.checkpoints import checkpoint
+    from shoal.runtime.checkpoints import checkpoint
 
     with checkpoint(folder), ExitStack() as stack:
         if scheduler is not None:

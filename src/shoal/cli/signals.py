@@ -10,8 +10,8 @@ import shoal
 from shoal.cli import options
 from shoal.cli.display import deliver, progress_bar
 from shoal.cli.options import Data, Json, ModelFile, Report, Settings, check_outputs, reads_a_table
-from shoal.core import registry
-from shoal.core.errors import DataError, ModelFileError, ParameterError, count
+from shoal.common import registry
+from shoal.common.errors import DataError, ModelFileError, ParameterError, count
 
 Outputs = Annotated[list[str], Option("--output", metavar="COLUMN", help="A measured output. Repeatable.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="Time stamps, to check for order and gaps.")]
@@ -20,8 +20,8 @@ Result = Annotated[Path | None, Option("--save", "-o", help="A .csv, .tsv, .xlsx
 
 
 def _table(data: Path, read: dict[str, Any]) -> Any:
-    from shoal.tables.reader import read_options
-    from shoal.tables.table import open_table
+    from shoal.tables.reading.reader import read_options
+    from shoal.tables.reading.table import open_table
 
     return open_table(data, read_options(read))
 
@@ -35,7 +35,7 @@ def _identified(
     time: str | None,
     recording: str | None,
 ) -> Any:
-    from shoal.core.parameters import named
+    from shoal.common.parameters import named
     from shoal.workflow.signals import recordings_in
 
     inputs, outputs = ([table.find(name) for name in names] for names in (inputs, outputs))

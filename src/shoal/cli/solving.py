@@ -11,7 +11,7 @@ from typer import Argument, Option
 from shoal.cli import options
 from shoal.cli.display import print_json, print_text, progress_bar
 from shoal.cli.options import Json, check_outputs
-from shoal.core.errors import count
+from shoal.common.errors import count
 
 Answer = tuple[dict[str, Any], str, dict[str, Any]]  # the facts, the same in words, and the columns of a table
 
@@ -48,7 +48,7 @@ def solve(
 
 
 def _settings(solver: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
-    from shoal.core.parameters import check_names
+    from shoal.common.parameters import check_names
 
     _, *parameters = inspect.signature(solver).parameters.values()
     defaults = {parameter.name: parameter.default for parameter in parameters}
@@ -73,7 +73,7 @@ def _cut(weights: Any, given: dict[str, Any]) -> Answer:
 
 
 def _tour(distances: Any, given: dict[str, Any]) -> Answer:
-    from shoal.core.text import paragraph
+    from shoal.common.text import paragraph
     from shoal.energy.tsp import solve_tsp
 
     found = solve_tsp(distances, **(settings := _settings(solve_tsp, given)))

@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import named, number
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import named, number
 
 
 class Activation(ABC):

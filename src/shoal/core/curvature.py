@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from shoal.core import lapack
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.runtime import lapack
 
 
 class Factor(ABC):

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.cluster import kmeans_plusplus
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.threads import Workers
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.workers import Workers
 
 _TILE_NUMBERS, _TILE_POINTS = 2**17, 2048
 _BASE_TWO = np.log(2) ** -0.5  # distances times this give exponents for exp2, which is faster than exp

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, count, listing
-from shoal.core.parameters import check_names
-from shoal.core.text import Text
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, count, listing
+from shoal.common.parameters import check_names
+from shoal.common.text import Text
 
 _LARGEST = 1e150  # its square is still a float
 

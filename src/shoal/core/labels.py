@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, listing, suggest
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, listing, suggest
+from shoal.common.parameters import number
 from shoal.core.estimator import check_finite, column_of
-from shoal.core.parameters import number
 
 MOST_CLASSES = 1000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, xlogy
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.losses import Loss
 
 

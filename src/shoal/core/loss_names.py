@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import named
 from shoal.core.likelihoods import BinaryCrossEntropy, Poisson, SoftmaxCrossEntropy, ZeroOne
 from shoal.core.losses import Absolute, Angular, Cauchy, Huber, LogCosh, Loss, Power, Squared
-from shoal.core.parameters import named
 
 LOSSES: dict[str, Loss] = {
     kind.name: kind()

@@ -11,10 +11,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
+from shoal.common.parameters import number
 from shoal.core.activations import central_difference
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
-from shoal.core.parameters import number
 from shoal.core.scaling import Scaling, weighted_quantile
 
 

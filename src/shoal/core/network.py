@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.losses import Loss
 from shoal.core.rows import Rows
 

@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal.core import lapack
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.curvature import Curvature, DenseCurvature, RowCurvature
 from shoal.core.losses import Loss
 from shoal.core.network import Network
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
+from shoal.runtime import lapack
+from shoal.runtime.workers import Workers
 
 _TILE_NUMBERS = 2**17  # numbers that a tile's forward pass keeps; about the size of a core's cache
 _JACOBIAN_NUMBERS = 2**20

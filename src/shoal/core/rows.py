@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 
 _TINY = 1e-150  # a smaller spread has no square
 _SAMPLE = 1024  # rows from which quantiles are read

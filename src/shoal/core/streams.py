@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 

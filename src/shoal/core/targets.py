@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
 from shoal.core.estimator import check_finite, column_of
 
 

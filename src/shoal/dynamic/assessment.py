@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.text import paragraph
+from shoal.common.arrays import Array
+from shoal.common.text import paragraph
 from shoal.dynamic.ensemble import Ensemble
 from shoal.dynamic.recordings import Recording
-from shoal.training.summary import figure, table
+from shoal.validation.summary import figure, table
 
 HORIZONS = 50  # over which errors are measured for the intervals
 FORECAST_STEPS = 10  # the "free run" of a series without inputs, which has nothing to hold it on course

@@ -9,24 +9,24 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import at_most, flag, networks, number, one_of, seed_from, whole
+from shoal.common.text import Text, paragraph
 from shoal.core.estimator import Estimator
-from shoal.core.parameters import at_most, flag, networks, number, one_of, seed_from, whole
 from shoal.core.scaling import Scaling, standard_scaling
-from shoal.core.text import Text, paragraph
-from shoal.core.threads import Workers, start_workers
 from shoal.dynamic import forms
 from shoal.dynamic.assessment import Stretch, TimeScores, Traces, errors_by_horizon, traces
-from shoal.dynamic.ensemble import Ensemble, State
+from shoal.dynamic.ensemble import Ensemble, History
 from shoal.dynamic.learning import Member, Plan, learn, linear_start
 from shoal.dynamic.orders import best_linear_lags, needs_differences
 from shoal.dynamic.recordings import Recording, Track, as_recordings, as_signal, is_several
 from shoal.dynamic.recurrence import Recurrence
 from shoal.feedforward.architecture import hidden_sizes, is_auto
-from shoal.training.choice import as_trainer
+from shoal.runtime.workers import Workers, start_workers
+from shoal.training.config import checked_decay
 from shoal.training.loop import STOP_WORDS, Run, Stopping, StopReason, warn_about_stops
-from shoal.training.recipe import checked_decay
+from shoal.training.trainers.choice import as_trainer
 
 _PILOT_SAMPLES = 6000
 _MOST_AUTO_WEIGHTS = 1000  # of a form that is only one of the choices; a step costs their square
@@ -308,7 +308,7 @@ class DynamicModel(Estimator, ABC):
         half = self._shaped(spread * stdtrit(freedom, 0.5 + number("level", level, high=1) / 2))
         return np.stack([middle - half, middle + half], axis=-1)
 
-    def start(self, u: Any = None, y: Any = None) -> State:
+    def start(self, u: Any = None, y: Any = None) -> History:
         """The state after this past, for `step`; without one, at rest."""
         check_is_fitted(self)
         inputs, outputs = self._signals(np.zeros((0, len(self.input_names_))) if u is None and y is None else u, y)
@@ -316,7 +316,7 @@ class DynamicModel(Estimator, ABC):
             raise DataError("The past needs as many samples of u as of y.")
         return self.ensemble_.start((inputs, outputs))
 
-    def step(self, u: Any, state: State) -> tuple[Any, State]:
+    def step(self, u: Any, state: History) -> tuple[Any, History]:
         """One sample of free run: the output and the next state. Neither the model nor `state` is changed."""
         inputs = as_signal(np.reshape([] if u is None else u, (1, -1)), "u", len(self.input_names_))
         outputs, state = self.ensemble_.advance(inputs, state)

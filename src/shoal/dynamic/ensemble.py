@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError
 from shoal.core.scaling import Scaling
 from shoal.dynamic.learning import Member
 from shoal.dynamic.recordings import Recording, delayed, times_of
@@ -19,7 +19,7 @@ class SimulationError(DataError):
     """A free run blew up."""
 
 
-class State(NamedTuple):
+class History(NamedTuple):
     """All that a stream remembers. Steps return a new one."""
 
     inputs: Array  # the latest, scaled
@@ -54,7 +54,7 @@ class Ensemble:
     def _combined(self, runs: list[Array]) -> Array:
         return self.output_scaling.invert(np.median(runs, axis=0) if len(runs) > 1 else runs[0])
 
-    def start(self, past: Recording) -> State:
+    def start(self, past: Recording) -> History:
         """Without any past, at rest at the training means."""
         if at_rest := not len(past[1]):
             past = self.input_scaling.centre[None], self.output_scaling.centre[None] * (not self.difference)
@@ -64,9 +64,9 @@ class Ensemble:
             states.append(form.first_states(member.weights, form.pasts(inputs, outputs, np.array([len(outputs)]))))
             if form.start == "rest" and not at_rest:
                 form.run(member.weights, form.features(inputs), np.array([[0, len(inputs)]]), states[-1])
-        return State(delayed(inputs, [0], np.arange(len(inputs) - self.lead, len(inputs))), tuple(states), level)
+        return History(delayed(inputs, [0], np.arange(len(inputs) - self.lead, len(inputs))), tuple(states), level)
 
-    def advance(self, inputs: Array, state: State, first_step: int | None = 0) -> tuple[Array, State]:
+    def advance(self, inputs: Array, state: History, first_step: int | None = 0) -> tuple[Array, History]:
         """Run free over these inputs. Unless `first_step` is None, a blow-up is an error that names its step."""
         inputs, states = (
             np.vstack([state.inputs, self.input_scaling.apply(inputs)]),
@@ -94,7 +94,7 @@ class Ensemble:
             )
         if self.difference:
             outputs = state.level + np.cumsum(outputs, axis=0)
-        return outputs, State(
+        return outputs, History(
             inputs[len(inputs) - len(state.inputs) :], states, outputs[-1] if len(outputs) else state.level
         )
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import flag, number, one_of, whole
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import flag, number, one_of, whole
 from shoal.dynamic import forms
 from shoal.dynamic.base import DynamicModel
 from shoal.dynamic.forms import Channels

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array
+from shoal.runtime.compiled import kernel
 
 LMS, NLMS, RLS = range(3)
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.signal import convolve
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import at_most, number, one_of
 from shoal.core.estimator import Estimator
-from shoal.core.parameters import at_most, number, one_of
 from shoal.dynamic.recordings import as_signal
 
 _RULES = ("lms", "nlms", "rls")  # in the order of the kernel's codes

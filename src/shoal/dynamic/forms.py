@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.errors import ParameterError, count
+from shoal.common.errors import ParameterError, count
 from shoal.dynamic.recurrence import Recurrence
 
 Channels = tuple[int, int]  # inputs, targets

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.scaling import Scaling
 from shoal.dynamic import forms
 from shoal.dynamic.ensemble import Ensemble

@@ -9,9 +9,9 @@ encoder applied to it.
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
-from shoal.core.compiled_math import tanh
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
+from shoal.runtime.compiled_math import tanh
 
 TANH, LOGISTIC = range(2)
 LIMIT = 1e6  # states are held below this, so that a run that blows up stays finite

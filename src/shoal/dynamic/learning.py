@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.threads import Workers
+from shoal.common.arrays import Array
 from shoal.dynamic.recordings import Track, delayed, times_of
 from shoal.dynamic.recurrence import Recurrence
+from shoal.runtime.workers import Workers
 from shoal.training.evidence import EvidenceUpdates
-from shoal.training.levenberg import LevenbergMarquardt
 from shoal.training.loop import Run, Stopping, StopReason, train
-from shoal.training.trainer import Trainer
+from shoal.training.trainers.levenberg import LevenbergMarquardt
+from shoal.training.trainers.trainer import Trainer
 
 
 @dataclass(frozen=True)

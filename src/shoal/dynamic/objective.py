@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from shoal.core import lapack
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.curvature import Curvature, DenseCurvature
 from shoal.core.losses import Squared
 from shoal.core.objective import Objective, Point
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
 from shoal.dynamic import kernels
 from shoal.dynamic.recordings import Track, times_of
 from shoal.dynamic.recurrence import Recurrence
+from shoal.runtime import lapack
+from shoal.runtime.workers import Workers
 
 _BLOCK_NUMBERS = 2**17
 
@@ -66,12 +66,12 @@ class SequenceObjective(Objective):
             network.parts(slopes)[2][:] = by_states.T @ self._pasts
         return Point(weights, loss, slopes[self.free])
 
-    def _follower(self) -> Callable[[Array, slice], tuple[Array, Array]]:
+    def _forward_sensitivities(self) -> Callable[[Array, slice], tuple[Array, Array]]:
         """A function that gives outputs and Jacobian for one block of samples after another."""
         network = self.network
         state, carried = np.zeros(network.n_states), np.zeros((network.n_states, network.n_weights))
 
-        def follow(weights: Array, block: slice) -> tuple[Array, Array]:
+        def sensitivities(weights: Array, block: slice) -> tuple[Array, Array]:
             full, fresh = np.ascontiguousarray(self.expand(weights)), self._fresh[block]
             begun = fresh[fresh >= 0]
             pasts, renumbered = self._pasts[begun], np.where(fresh < 0, -1, fresh - begun.min(initial=len(self._spans)))
@@ -85,14 +85,17 @@ class SequenceObjective(Objective):
             )
             return outputs, jacobian[:, :, self.free]
 
-        return follow
+        return sensitivities
 
     def roots(self, weights: Array, rows: Rows, dtype: DTypeLike, inflation: float = 1.0) -> Iterator[Array]:
         """For the first len(rows) samples."""
-        follow, step = self._follower(), max(_BLOCK_NUMBERS // (self.network.n_weights * self.n_outputs), 64)
+        sensitivities, step = (
+            self._forward_sensitivities(),
+            max(_BLOCK_NUMBERS // (self.network.n_weights * self.n_outputs), 64),
+        )
         for first in range(0, len(rows), step):
             block = slice(first, min(first + step, len(rows)))
-            jacobian = follow(weights, block)[1]
+            jacobian = sensitivities(weights, block)[1]
             jacobian *= np.sqrt(2 * self.rows.weights[block])[:, None, None]
             yield jacobian.reshape(-1, self.n_free)
 
@@ -112,9 +115,9 @@ class SequenceObjective(Objective):
         return (ahead - behind) / (2 * step)
 
     def one_by_one(self, weights: Array, order: Indices | None, *, roots: bool) -> Iterator[tuple[float, Array]]:
-        follow = self._follower()
+        sensitivities = self._forward_sensitivities()
         for t, (target, weight) in enumerate(zip(self.rows.targets, self.rows.weights, strict=True)):
-            (output,), (jacobian,) = follow(weights, slice(t, t + 1))
+            (output,), (jacobian,) = sensitivities(weights, slice(t, t + 1))
             error = output - target
             yield (
                 weight * float(error @ error),

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, count
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, count
 from shoal.core.estimator import check_finite
 
 Recording = tuple[Array, Array]  # inputs and outputs, each samples × channels

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.network import Network, Trace
 from shoal.dynamic.recordings import delayed
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.threads import Workers
+from shoal.common.arrays import Array, Indices
 from shoal.energy.spin_kernel import DESCENT, GROUP, LANES, MEAN_FIELD, METROPOLIS, sweep
+from shoal.runtime.workers import Workers
 
 _TRACE_POINTS = 50
 _WORK_PER_CALL = 10**7  # couplings visited before Ctrl-C is looked for

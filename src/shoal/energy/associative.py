@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ShoalWarning, count
-from shoal.core.parameters import one_of
-from shoal.core.text import paragraph
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ShoalWarning, count
+from shoal.common.parameters import one_of
+from shoal.common.text import paragraph
 from shoal.energy.checks import numbers
 from shoal.energy.patterns import PatternCoding, PatternModel, closest
 

@@ -9,14 +9,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import DataError, ParameterError, ShoalWarning, count
-from shoal.core.parameters import at_most, flag, number, one_of, seed_from, whole
-from shoal.core.text import paragraph
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.common.parameters import at_most, flag, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.energy.machine import Machine
 from shoal.energy.machine_training import first_machine, natural_rate, train_exactly, train_in_batches
 from shoal.energy.patterns import PatternModel
+from shoal.runtime.blas import one_blas_thread
 from shoal.training.epochs import LearnsByEpochs
 from shoal.training.loop import STOP_WORDS, StopReason
 

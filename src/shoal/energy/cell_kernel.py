@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.runtime.compiled import kernel
 
 _F = np.float32
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 
 BOUNDARIES = "fixed", "zero_flux", "periodic"
 _WORK_PER_CALL = 2 * 10**8  # cell steps before Ctrl-C is looked for

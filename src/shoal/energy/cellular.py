@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.common.parameters import named, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.estimator import Estimator
-from shoal.core.parameters import named, number, one_of, seed_from, whole
-from shoal.core.text import paragraph
 from shoal.energy.cells import BOUNDARIES, TEMPLATES, Boundary, Template
 from shoal.energy.checks import numbers
 

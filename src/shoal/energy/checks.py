@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
 
 LARGEST = 1e100
 MOST_SPINS, MOST_CITIES = 2_000_000, 1000

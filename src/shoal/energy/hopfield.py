@@ -11,10 +11,10 @@ from scipy.linalg import orth
 from scipy.special import entr
 from sklearn.utils import Tags
 
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.errors import DataError, ShoalWarning, count
-from shoal.core.parameters import number, one_of, seed_from, whole
-from shoal.core.text import paragraph
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.errors import DataError, ShoalWarning, count
+from shoal.common.parameters import number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.energy.patterns import PatternModel, closest, largest_gain
 
 MOST_UNITS = 20_000

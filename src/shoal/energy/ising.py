@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import at_most, number, one_of, seed_from
-from shoal.core.threads import start_workers
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import at_most, number, one_of, seed_from
 from shoal.energy.checks import MOST_SPINS, numbers, square_matrix, symmetric, without_diagonal
+from shoal.runtime.workers import start_workers
 
 METHODS = "boltzmann", "mean_field", "hopfield"
 _MOST_STATES = 500_000_000  # replicas × spins

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from shoal.core.arrays import Array, Mask
+from shoal.common.arrays import Array, Mask
 
 _BLOCK_BITS = 12
 

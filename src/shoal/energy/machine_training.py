@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.energy.machine import Machine, logistic
 from shoal.energy.patterns import largest_gain
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError
 from shoal.core.estimator import Estimator
 from shoal.energy.checks import numbers
 

@@ -13,11 +13,11 @@ import chardet
 import numpy as np
 from scipy import sparse
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, count, listing
-from shoal.core.files import FilePath
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, count, listing
 from shoal.energy.checks import LARGEST, MOST_CITIES, MOST_SPINS
 from shoal.energy.tsplib_distances import LAYOUTS, RULES
+from shoal.runtime.files import FilePath
 
 MOST_EDGES, MOST_CHARACTERS, LONGEST_LINE = 20_000_000, 500_000_000, 20_000_000
 _MOST_SPARE_LINES = 10_000  # of comments, blanks and keywords, beyond a few for each line of data

@@ -7,8 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
 
 LANES = 32  # replicas in a block
 GROUP = 4  # each spin's list of neighbours is padded to a multiple of this

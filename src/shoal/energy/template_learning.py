@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from scipy.optimize import linprog
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.energy.cells import Boundary, Template
 
 _ROUNDS, _ROWS_PER_ROUND, _MOST_CELLS = 8, 300, 500_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
 from shoal.energy.spin_kernel import power_of_two  # after an edit there, delete this file's cached code
+from shoal.runtime.compiled import kernel
 
 _F = np.float32
 _MOST_STEPS, _SCALINGS, _DAMPING = 100, 3, _F(0.4)

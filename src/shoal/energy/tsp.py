@@ -9,11 +9,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.errors import DataError
-from shoal.core.parameters import at_most, one_of, seed_from
-from shoal.core.threads import Workers, start_workers
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.errors import DataError
+from shoal.common.parameters import at_most, one_of, seed_from
 from shoal.energy.checks import MOST_CITIES, numbers, square_matrix, symmetric
+from shoal.runtime.workers import Workers, start_workers
 
 METHODS = "potts", "hopfield_tank"
 

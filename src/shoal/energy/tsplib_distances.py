@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 
 
 def _norms(points: Array, order: float) -> Array:

@@ -1,7 +1,7 @@
 """Updating densely connected two-state units one at a time."""
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
 
 
 @kernel

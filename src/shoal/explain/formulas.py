@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.text import paragraph
 from shoal.core.likelihoods import Poisson
-from shoal.core.text import paragraph
 from shoal.explain.subject import Subject
 from shoal.kan import closed
 from shoal.kan.estimators import BaseKAN, network_of
+from shoal.runtime.blas import one_blas_thread
 
 MOST_EDGES = 200
 _FEWEST_ROWS, _MOST_ROWS = 10, 2000

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
 from shoal.core.likelihoods import CumulativeLogit
 from shoal.explain.subject import Subject
 from shoal.feedforward.base import BaseMLP

@@ -13,19 +13,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, ndtri, xlogy
 
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import ParameterError, ShoalError
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, ShoalError
+from shoal.common.parameters import number, one_of
+from shoal.common.text import paragraph
 from shoal.core.likelihoods import Poisson, SoftmaxCrossEntropy
 from shoal.core.losses import Power
 from shoal.core.objective import Objective, gradient_flops
-from shoal.core.parameters import number, one_of
 from shoal.core.rows import Rows
-from shoal.core.text import paragraph
+from shoal.ensemble.committee import Team
 from shoal.explain.subject import Subject
 from shoal.feedforward.mlp import MLP
 from shoal.feedforward.streaming import as_cases
-from shoal.training.committee import Team
+from shoal.runtime.blas import one_blas_thread
 from shoal.training.evidence import dispersion
 
 MOST_WEIGHTS = 2000

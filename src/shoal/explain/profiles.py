@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.parameters import number, whole
+from shoal.common.arrays import Array
+from shoal.common.parameters import number, whole
 from shoal.explain.gradients import output_delta, with_column
 from shoal.explain.inference import laplace_covariance
 from shoal.explain.subject import Subject, mean_and_spread
+from shoal.runtime.blas import one_blas_thread
 
 
 def partial_dependence(

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import named, whole
 from shoal.core.activations import Identity
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import named, whole
 from shoal.explain.gradients import member_slopes, with_column
 from shoal.explain.subject import Subject, mean_and_spread
 from shoal.feedforward.mlp import MLP
+from shoal.runtime.blas import one_blas_thread
 
 
 def importance(

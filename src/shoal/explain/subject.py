@@ -11,16 +11,16 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, suggest
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, suggest
 from shoal.core.estimator import checked_weights, column_of
 from shoal.core.labels import known_codes
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.mlp import MLP
+from shoal.tables.encoding.rows import usable_rows
 from shoal.tables.model import TableModel, answers_of
-from shoal.tables.rows import usable_rows
-from shoal.tables.spelling import folded, spelled
-from shoal.tables.table import open_table
+from shoal.tables.reading.spelling import folded, spelled
+from shoal.tables.reading.table import open_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shoal.core.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting.c_text import CODE, HELPERS
-from shoal.exporting.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting.program import Mapping, Stepper
 
 _FORMS = {

@@ -9,22 +9,22 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from shoal import __version__
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 from shoal.core.estimator import Estimator
+from shoal.core.graph import Node, join, row
 from shoal.core.scaling import Scaling
 from shoal.dynamic.base import DynamicModel
-from shoal.exporting.graph import Node, join, row
 from shoal.exporting.networks import answer_of
 from shoal.exporting.program import Column, Mapping, Stepper
 from shoal.exporting.recurrences import stepper_of
 from shoal.selforganizing.quantizer import Quantizer
 from shoal.selforganizing.som import SOM
-from shoal.tables.codings import LevelCoding, NumberCoding
 from shoal.tables.encoded import EncodedModel
-from shoal.tables.encoding import Variable
-from shoal.tables.numbers import gap_numbers
-from shoal.tables.response import plain_response
-from shoal.tables.spelling import BOOLEANS, MISSING, NO_NUMBER
+from shoal.tables.encoding.codings import LevelCoding, NumberCoding
+from shoal.tables.encoding.encoder import Variable
+from shoal.tables.encoding.response import plain_response
+from shoal.tables.reading.numbers import gap_numbers
+from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER
 
 
 def program_of(model: Any) -> Mapping | Stepper:

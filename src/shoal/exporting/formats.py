@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.errors import ParameterError
-from shoal.core.files import FilePath, replacing
-from shoal.core.parameters import one_of
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import one_of
+from shoal.core.graph import in_order
 from shoal.exporting.describing import program_of
-from shoal.exporting.graph import in_order
 from shoal.exporting.program import Mapping, Stepper
 from shoal.exporting.python_file import evaluate, python_source
+from shoal.runtime.files import FilePath, replacing
 
 SUFFIXES = (".c", ".onnx", ".xlsx", ".py")
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.errors import ParameterError
 from shoal.core import activations, likelihoods
-from shoal.core.errors import ParameterError
+from shoal.core.graph import Node, affine, join
 from shoal.core.losses import Angular, Loss
 from shoal.core.scaling import Scaling
-from shoal.exporting.graph import Node, affine, join
+from shoal.ensemble.committee import Committee, Team
 from shoal.exporting.splines import spline_outputs
 from shoal.feedforward.mlp import MLP
 from shoal.feedforward.ordinal import MLPOrdinal
@@ -19,7 +20,6 @@ from shoal.local.kernel_networks import GRNN, PNN
 from shoal.local.rbf import RBFClassifier, RBFRegressor
 from shoal.selforganizing.components import Components
 from shoal.selforganizing.quantizer import Quantizer
-from shoal.training.committee import Committee, Team
 
 
 def logistic(z: Any) -> Any:

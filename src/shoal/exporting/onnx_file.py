@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from shoal import __version__
-from shoal.core.errors import ParameterError
-from shoal.exporting.graph import Node, in_order
+from shoal.common.errors import ParameterError
+from shoal.core.graph import Node, in_order
 from shoal.exporting.program import Mapping
 
 _PLAIN = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from shoal.exporting.graph import Node
+from shoal.core.graph import Node
 
 
 @dataclass(frozen=True)

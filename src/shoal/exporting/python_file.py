@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.core.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting import runtime
-from shoal.exporting.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting.program import Mapping, Stepper
 
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from shoal.core.graph import Node, affine, constant, join
 from shoal.dynamic.base import DynamicModel
 from shoal.dynamic.learning import Member
-from shoal.exporting.graph import Node, affine, constant, join
 from shoal.exporting.networks import logistic, scaled
 from shoal.exporting.program import Stepper
 

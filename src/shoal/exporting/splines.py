@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.exporting.graph import Node, constant, row
+from shoal.common.arrays import Array
+from shoal.core.graph import Node, constant, row
 from shoal.kan.network import SplineNetwork
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
-from shoal.exporting.graph import ELEMENTWISE, Node, in_order, inlined
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.core.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting.program import Column, Mapping
 from shoal.exporting.python_file import evaluate
 

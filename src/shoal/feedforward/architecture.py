@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import whole
 from shoal.core.activations import Activation, Tanh, layer_activation
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import whole
 from shoal.core.scaling import Scaling
 from shoal.feedforward.mlp import MLP
 

@@ -8,32 +8,32 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import flag, seed_from
+from shoal.common.text import Text
 from shoal.core.activations import Activation
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.blocks import Blocks
-from shoal.core.errors import ParameterError
 from shoal.core.estimator import Estimator, check_same_order, checked_groups, checked_weights, column_of
-from shoal.core.parameters import flag, seed_from
 from shoal.core.rows import Rows
-from shoal.core.text import Text
-from shoal.core.threads import Workers, start_workers
+from shoal.ensemble.committee import Committee, Team
+from shoal.ensemble.race import select_committee
 from shoal.feedforward import architecture, many_rows, single, streaming
-from shoal.feedforward.candidates import candidate_recipes
+from shoal.feedforward.candidates import candidate_configs
 from shoal.feedforward.mlp import MLP
-from shoal.training.cases import Cases, distinct_cases
-from shoal.training.choice import as_trainer
-from shoal.training.committee import Committee, Team
+from shoal.large.blocks import Blocks
+from shoal.runtime.workers import Workers, start_workers
+from shoal.tasks.scores import HeldOut, OutOfFold, Scores
+from shoal.training.config import NetworkConfig, checked_decay
 from shoal.training.continuing import continued, continued_team
 from shoal.training.evidence import Evidence, assess
-from shoal.training.folds import make_folds
 from shoal.training.loop import Run, Stopping, StopReason, warn_about_stops
-from shoal.training.problem import Problem
-from shoal.training.recipe import Recipe, checked_decay
 from shoal.training.restarts import restart_table
-from shoal.training.scores import HeldOut, OutOfFold, Scores
-from shoal.training.selection import select_committee
 from shoal.training.stream import Stream
-from shoal.training.summary import describe_committee, describe_copy, describe_held_out
+from shoal.training.trainers.choice import as_trainer
+from shoal.validation.cases import Cases, distinct_cases
+from shoal.validation.folds import make_folds
+from shoal.validation.problem import Problem
+from shoal.validation.summary import describe_committee, describe_copy, describe_held_out
 
 
 class Recoder(Protocol):
@@ -184,9 +184,9 @@ class BaseMLP(Estimator, ABC):
         """Of the network that the user describes."""
         return problem.cases.rows.targets.shape[1]
 
-    def _completed(self, recipe: Recipe, problem: Problem) -> Recipe:
+    def _completed(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
         """A hook for a last layer that the user does not describe."""
-        return recipe
+        return config
 
     @abstractmethod
     def _answers(self, predictions: Array) -> Array:
@@ -217,26 +217,26 @@ class BaseMLP(Estimator, ABC):
         self.stream_: Stream | None = None
         self.distillation_: dict[str, float] | None = None
 
-    def _adjusted(self, recipe: Recipe, problem: Problem) -> Recipe:
-        """`recipe` with the training settings that the user gave."""
-        decay, trainer = checked_decay(self.weight_decay), as_trainer(self.trainer) or recipe.trainer
-        stopping = recipe.stopping if type(trainer) is type(recipe.trainer) else Stopping()
+    def _adjusted(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
+        """`config` with the training settings that the user gave."""
+        decay, trainer = checked_decay(self.weight_decay), as_trainer(self.trainer) or config.trainer
+        stopping = config.stopping if type(trainer) is type(config.trainer) else Stopping()
         given = {name: value for name in _STOPPING if (value := getattr(self, name)) is not None}
-        decay = recipe.weight_decay if decay == "auto" else decay
+        decay = config.weight_decay if decay == "auto" else decay
         stopping, unit = replace(stopping, **given), problem.loss.unit(problem.target_scaling)
-        return replace(recipe, trainer=trainer, weight_decay=decay, stopping=stopping, loss_unit=unit)
+        return replace(config, trainer=trainer, weight_decay=decay, stopping=stopping, loss_unit=unit)
 
-    def _as_candidate(self, recipe: Recipe, problem: Problem) -> Recipe:
-        network = recipe.network
+    def _as_candidate(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
+        network = config.network
         assert isinstance(network, MLP)
         if len(network.sizes) == 2:
-            return replace(self._completed(recipe, problem), loss_unit=problem.loss.unit(problem.target_scaling))
+            return replace(self._completed(config, problem), loss_unit=problem.loss.unit(problem.target_scaling))
         if not architecture.is_auto(self.activation):
             chosen = architecture.build_network(network.sizes, self.activation, network.activations[-1], False)
             kept = network.fixed_layers
             network = replace(network, activations=network.activations[:kept] + chosen.activations[kept:])
-        successor = recipe.successor and self._as_candidate(recipe.successor, problem)
-        return self._adjusted(self._completed(replace(recipe, network=network, successor=successor), problem), problem)
+        successor = config.successor and self._as_candidate(config.successor, problem)
+        return self._adjusted(self._completed(replace(config, network=network, successor=successor), problem), problem)
 
     def _refuse_settings_of_one_network(self, validation_set: Any) -> None:
         given = ["validation_set"] * (validation_set is not None)
@@ -253,14 +253,14 @@ class BaseMLP(Estimator, ABC):
         folds = make_folds(cases, np.random.default_rng(seed))
         rows = problem.rows(folds, literal=not isinstance(self.weight_decay, str))
         output = self._output_activation(n_outputs)
-        recipes = candidate_recipes(
+        configs = candidate_configs(
             rows, n_outputs, output, classes=problem.loss.degree is None, scale=flag("scale", self.scale)
         )
 
         def inputs_for(training: Mask) -> Array:
             return recoder(cases.source[folds.case], folds.weights, training) if recoder else rows.inputs
 
-        candidates = [self._as_candidate(recipe, problem) for recipe in recipes]
+        candidates = [self._as_candidate(config, problem) for config in configs]
         chosen = select_committee(candidates, problem.loss, rows, folds, seed, workers, inputs_for)
         teams, method = chosen.teams, folds.describe(chosen.n_folds)
         if data := problem.all_rows:
@@ -294,11 +294,11 @@ class BaseMLP(Estimator, ABC):
         outcome = single.fit_networks(self, problem, validation, workers)
         if problem.all_rows:
             further = [
-                continued(outcome.recipe, each, problem, outcome.rows, validation, self.max_iter, workers)
+                continued(outcome.config, each, problem, outcome.rows, validation, self.max_iter, workers)
                 for each in outcome.trained
             ]
             outcome = replace(outcome, trained=further)
-        self._adopt_outcome((Team.of(outcome.recipe, outcome.trained, 1.0),), outcome, problem)
+        self._adopt_outcome((Team.of(outcome.config, outcome.trained, 1.0),), outcome, problem)
         return outcome.trained[0].run
 
     def _adopt_outcome(self, teams: tuple[Team, ...], outcome: single.Outcome, problem: Problem) -> None:

@@ -7,9 +7,9 @@ from scipy.optimize import linprog
 from scipy.special import bdtr
 from sklearn.utils.validation import check_array
 
-from shoal.core.errors import DataError
+from shoal.common.errors import DataError
+from shoal.common.parameters import whole
 from shoal.core.estimator import column_of
-from shoal.core.parameters import whole
 
 
 def cover_fraction(n_points: int, n_inputs: int, *, bias: bool = True) -> float:

@@ -7,9 +7,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError
 from shoal.core.activations import Activation, Identity, Logistic
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError
 from shoal.core.labels import class_emphasis, coded_classes, known_codes, stream_classes
 from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy, ZeroOne
 from shoal.core.loss_names import as_loss
@@ -17,10 +17,10 @@ from shoal.core.losses import Loss
 from shoal.core.scaling import Scaling
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.streaming import can_stream
-from shoal.training.cases import Cases
+from shoal.tasks.scores import Scores, class_scores
 from shoal.training.loop import StopReason
-from shoal.training.problem import Problem
-from shoal.training.scores import Scores, class_scores
+from shoal.validation.cases import Cases
+from shoal.validation.problem import Problem
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.errors import ParameterError, count
+from shoal.common.errors import ParameterError, count
 from shoal.core.loss_names import as_loss
 from shoal.core.scaling import Scaling
+from shoal.ensemble.committee import Committee, Team
 from shoal.feedforward import architecture
 from shoal.feedforward.classifier import MLPClassifier
 from shoal.feedforward.regressor import MLPRegressor
-from shoal.training.committee import Committee, Team
 from shoal.training.loop import StopReason
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import one_of, whole
 from shoal.core.activations import Activation, PerUnit
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import one_of, whole
 from shoal.feedforward.mlp import MLP
-from shoal.training.recipe import Recipe, Trained
-from shoal.training.sizing import CRITERIA, SizeSearch
+from shoal.training.config import NetworkConfig, Trained
+from shoal.training.sizing.search import CRITERIA, SizeSearch
 
 _CANDIDATE_ROWS = 3000
 
@@ -42,26 +42,26 @@ class Grow:
         whole("candidates", self.candidates)
         whole("patience", self.patience)
 
-    def run(self, recipe: Recipe, search: SizeSearch) -> None:
-        largest = recipe.network
+    def run(self, config: NetworkConfig, search: SizeSearch) -> None:
+        largest = config.network
         assert isinstance(largest, MLP)
-        plain = recipe.free is None or (recipe.free.all() and (recipe.start is None or np.isnan(recipe.start).all()))
+        plain = config.free is None or (config.free.all() and (config.start is None or np.isnan(config.start).all()))
         if len(largest.sizes) != 3 or isinstance(largest.activations[0], PerUnit) or not plain:
             raise ParameterError(
                 "grow needs one hidden layer with one activation, such as hidden=(20,) for up to 20 units, "
                 "and no given, absent or frozen weights."
             )
         (n_inputs, most, n_outputs), (activation, output) = largest.sizes, largest.activations
-        cascade, recipe = self.method == "cascade", replace(recipe, start=None, free=None)
+        cascade, config = self.method == "cascade", replace(config, start=None, free=None)
         network = MLP((n_inputs, n_outputs), (output,)) if cascade else replace(largest, sizes=(n_inputs, 1, n_outputs))
-        trained = search.train(replace(recipe, network=network))
+        trained = search.train(replace(config, network=network))
         for _ in range(most - (not cascade)):
             if search.is_hopeless(self.patience * (1 + cascade)):
                 return
             unit = self._best_candidate(trained, activation, search.rng)
             network, start = (_cascaded if cascade else _widened)(network, trained.weights, unit, activation)
             free = np.arange(len(start)) >= network.layers[-1].span.start if cascade else None
-            trained = search.train(replace(recipe, network=network, start=start, free=free), brief=True)
+            trained = search.train(replace(config, network=network, start=start, free=free), brief=True)
 
     def _best_candidate(self, trained: Trained, activation: Activation, rng: np.random.Generator) -> Array:
         objective, rows = trained.objective, trained.objective.rows[:_CANDIDATE_ROWS]

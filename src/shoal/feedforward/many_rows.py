@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from shoal.core import large
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.block_objective import AllRows
-from shoal.core.blocks import Blocks
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
-from shoal.core.threads import Workers
 from shoal.feedforward.architecture import is_auto
-from shoal.training.problem import Problem
+from shoal.large import sampling as large
+from shoal.large.blocks import Blocks
+from shoal.large.objective import AllRows
+from shoal.runtime.workers import Workers
+from shoal.validation.problem import Problem
 
 if TYPE_CHECKING:
     from shoal.feedforward.base import BaseMLP, Recoder

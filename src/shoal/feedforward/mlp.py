@@ -14,9 +14,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.errors import ParameterError, count
 from shoal.core.activations import Activation, Identity
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.errors import ParameterError, count
 from shoal.core.losses import Loss
 from shoal.core.network import CompiledSweep, Network, Trace
 from shoal.feedforward import online

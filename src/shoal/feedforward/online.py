@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.arrays import Array, Indices
 from shoal.core.activations import Activation, Identity, Logistic, ReLU, Tanh
-from shoal.core.arrays import Array, Indices
 from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy
 from shoal.core.losses import Loss, Squared
 from shoal.core.network import CompiledSweep

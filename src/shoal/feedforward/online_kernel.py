@@ -12,9 +12,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
-from shoal.core.compiled_math import tanh
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
+from shoal.runtime.compiled_math import tanh
 
 IDENTITY, TANH, LOGISTIC, RELU = range(4)
 SQUARED, BINARY, SOFTMAX = range(3)

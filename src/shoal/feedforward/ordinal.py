@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError, listing
 from shoal.core.activations import Activation, Identity
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, listing
 from shoal.core.labels import known_codes
 from shoal.core.likelihoods import CumulativeLogit
 from shoal.core.losses import Loss
+from shoal.ensemble.committee import Team
 from shoal.feedforward.classifier import MLPClassifier
 from shoal.feedforward.mlp import MLP
-from shoal.training.committee import Team
-from shoal.training.problem import Problem
-from shoal.training.recipe import Recipe
+from shoal.training.config import NetworkConfig
+from shoal.validation.problem import Problem
 
 
 class MLPOrdinal(MLPClassifier):
@@ -109,18 +109,18 @@ class MLPOrdinal(MLPClassifier):
     def _n_outputs(self, problem: Problem) -> int:
         return 1
 
-    def _completed(self, recipe: Recipe, problem: Problem) -> Recipe:
+    def _completed(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
         """Add a layer whose biases are the cut points and whose weights are fixed at −1."""
-        body, n_cuts = recipe.network, len(self.classes_) - 1
+        body, n_cuts = config.network, len(self.classes_) - 1
         assert isinstance(body, MLP)
         network = replace(body, sizes=(*body.sizes, n_cuts), activations=(*body.activations, Identity()))
         start = np.append(
-            np.full(body.n_weights, np.nan) if recipe.start is None else recipe.start, [np.nan, -1] * n_cuts
+            np.full(body.n_weights, np.nan) if config.start is None else config.start, [np.nan, -1] * n_cuts
         )
-        free = np.ones(body.n_weights, bool) if recipe.free is None else recipe.free
+        free = np.ones(body.n_weights, bool) if config.free is None else config.free
         free = np.append(free, [free.any(), False] * n_cuts)
         start[body.output_biases], free[body.output_biases] = 0, False
-        return replace(recipe, network=network, start=start, free=free, label=str(recipe))
+        return replace(config, network=network, start=start, free=free, label=str(config))
 
     def _answers(self, predictions: Array) -> Array:
         return CumulativeLogit().probabilities(predictions)

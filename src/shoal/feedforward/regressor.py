@@ -6,24 +6,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError, ShoalWarning
+from shoal.common.parameters import flag, number
 from shoal.core.activations import Activation, Identity, layer_activation
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, ShoalWarning
 from shoal.core.likelihoods import SoftmaxCrossEntropy, ZeroOne
 from shoal.core.loss_names import as_loss
-from shoal.core.parameters import flag, number
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import stream_scaling
 from shoal.core.targets import NumericTargets
+from shoal.ensemble.committee import Committee
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.single import Outcome
+from shoal.tasks.scores import Scores, regression_scores
 from shoal.training import laplace
-from shoal.training.cases import Cases
-from shoal.training.committee import Committee
-from shoal.training.intervals import Uncertainty, fit_uncertainty
-from shoal.training.problem import Problem, regression_problem
-from shoal.training.scores import Scores, regression_scores
+from shoal.validation.cases import Cases
+from shoal.validation.intervals import Uncertainty, fit_uncertainty
+from shoal.validation.problem import Problem, regression_problem
 
 _CALIBRATION_ROWS = 10_000
 _SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them

@@ -6,16 +6,16 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import flag, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.activations import Identity
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, count
 from shoal.core.estimator import Estimator, check_finite, checked_weights, column_of
 from shoal.core.labels import coded_classes
-from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import stream_scaling, warm_up
-from shoal.core.text import paragraph
 from shoal.feedforward import architecture
 from shoal.feedforward.mlp import MLP
 from shoal.training.epochs import n_epochs

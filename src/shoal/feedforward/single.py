@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from shoal.core.arrays import Mask
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import flag, named, networks, number, seed_from
+from shoal.common.arrays import Mask
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import flag, named, networks, number, seed_from
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.streams import open_ended
-from shoal.core.threads import Workers
 from shoal.feedforward import architecture
 from shoal.feedforward.growth import Grow
 from shoal.feedforward.mlp import MLP
+from shoal.runtime.workers import Workers
+from shoal.training.config import NetworkConfig, Trained
 from shoal.training.loop import Step
-from shoal.training.problem import Problem
-from shoal.training.pruning import Prune
-from shoal.training.recipe import Recipe, Trained
 from shoal.training.restarts import split_off_validation, train_networks
-from shoal.training.sizing import SizeSearch
+from shoal.training.sizing.pruning import Prune
+from shoal.training.sizing.search import SizeSearch
+from shoal.validation.problem import Problem
 
 if TYPE_CHECKING:
     from shoal.feedforward.base import BaseMLP
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    recipe: Recipe
+    config: NetworkConfig
     trained: list[Trained]  # the networks to average
     attempts: list[Trained]  # the restarts of the first
     rows: Rows
@@ -38,34 +38,34 @@ class Outcome:
 
 
 def fit_networks(model: "BaseMLP", problem: Problem, validation: Rows | None, workers: Workers) -> Outcome:
-    recipes, seed, sizer = recipes_for(model, problem), seed_from(model.random_state), _sizer(model)
+    configs, seed, sizer = configs_for(model, problem), seed_from(model.random_state), _sizer(model)
     fraction = checked_fraction(model, validation)
     restarts, literal = networks("restarts", model.restarts), not isinstance(model.weight_decay, str)
-    if sizer and (restarts > 1 or len(recipes) > 1):
+    if sizer and (restarts > 1 or len(configs) > 1):
         raise ParameterError("grow and prune size one network. Leave restarts and n_networks at 1.")
     if sizer and sizer.by != "evidence" and not (fraction or validation):
         rows = problem.cases.rows
         has_evidence = (
             problem.loss.log_normalizer(1) is not None and model.weight_decay != 0 and sizer.method != "cascade"
         )
-        has_evidence &= recipes[0].trainer_for(rows, problem.loss).reaches_minima and problem.target_scaling.unit.all()
+        has_evidence &= configs[0].trainer_for(rows, problem.loss).reaches_minima and problem.target_scaling.unit.all()
         fraction = 0 if sizer.by == "auto" and has_evidence else 0.2
     rows, held = split_off_validation(problem, fraction, seed, literal=literal)
     validation = validation or held
-    first = recipes
+    first = configs
     if problem.all_rows:
         # Steps that were asked for, or that go on from known weights, are all taken on all rows.
         direct = model.max_iter is not None or model._previous_committee() or has_all_weights(model)
-        first = [_on_the_sample(each, bool(direct) and restarts == 1 and not (sizer or held)) for each in recipes]
+        first = [_on_the_sample(each, bool(direct) and restarts == 1 and not (sizer or held)) for each in configs]
     if not sizer:
         attempts = train_networks(first, restarts, problem.loss, rows, validation, seed, workers)
-        return Outcome(recipes[0], [runs[0] for runs in attempts], attempts[0], rows, validation)
+        return Outcome(configs[0], [runs[0] for runs in attempts], attempts[0], rows, validation)
     judge = None if sizer.by == "evidence" else validation
     search = SizeSearch(problem.loss, rows, judge, np.random.default_rng([seed, 0, 0]), workers)
     sizer.run(first[0], search)
-    recipe, trained = search.result()
-    recipe = replace(recipe, stopping=replace(recipe.stopping, max_time=recipes[0].stopping.max_time))
-    return Outcome(recipe, [trained], [trained], rows, validation, search.history())
+    config, trained = search.result()
+    config = replace(config, stopping=replace(config.stopping, max_time=configs[0].stopping.max_time))
+    return Outcome(config, [trained], [trained], rows, validation, search.history())
 
 
 def checked_fraction(model: "BaseMLP", validation: Rows | None) -> float:
@@ -75,11 +75,11 @@ def checked_fraction(model: "BaseMLP", validation: Rows | None) -> float:
     return fraction
 
 
-def _on_the_sample(recipe: Recipe, start_only: bool) -> Recipe:
+def _on_the_sample(config: NetworkConfig, start_only: bool) -> NetworkConfig:
     """Most of the time is left for all rows."""
-    steps, seconds = recipe.stopping.max_iter, recipe.stopping.max_time
-    stopping = replace(recipe.stopping, max_iter=0 if start_only else steps, max_time=seconds and seconds / 3)
-    return replace(recipe, stopping=stopping)
+    steps, seconds = config.stopping.max_iter, config.stopping.max_time
+    stopping = replace(config.stopping, max_iter=0 if start_only else steps, max_time=seconds and seconds / 3)
+    return replace(config, stopping=stopping)
 
 
 def has_all_weights(model: Any) -> bool:
@@ -103,7 +103,7 @@ def as_sizer(kind: Any, given: Any) -> Any:
     return given if isinstance(given, kind) else kind(given)
 
 
-def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> list[Recipe]:
+def configs_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> list[NetworkConfig]:
     """One for each of the networks to be averaged."""
     rows, n_networks = problem.cases.rows, networks("n_networks", model.n_networks)
     n_inputs, n_outputs, is_table = rows.inputs.shape[1], model._n_outputs(problem), problem.is_truth_table
@@ -131,20 +131,22 @@ def recipes_for(model: "BaseMLP", problem: Problem, *, stream: bool = False) -> 
     # A whole truth table leaves nothing to generalize to, and the evidence would take its few rows for noise.
     decay = 1e-4 if is_table and hidden and not stream else "auto"
     init = named("init", model.init, {"random": None, "nguyen_widrow": MLP.nguyen_widrow})
-    recipe = model._completed(Recipe(body, scaling, weight_decay=decay, start=start, free=free, init=init), problem)
-    recipes = [recipe] * n_networks
+    config = model._completed(
+        NetworkConfig(body, scaling, weight_decay=decay, start=start, free=free, init=init), problem
+    )
+    configs = [config] * n_networks
     if previous := model._previous_committee():
         team = previous.teams[0]
-        if len(previous.teams) > 1 or team.network != recipe.network or len(team.weights) != n_networks:
+        if len(previous.teams) > 1 or team.network != config.network or len(team.weights) != n_networks:
             raise ParameterError(
                 f"warm_start cannot continue {team.label} as {body}. Keep the layers, n_networks and the "
                 "data's columns as they were, or set warm_start=False."
             )
         kept = np.append(absent == 0, np.ones(team.network.n_weights - len(absent)))
-        recipes = [
-            replace(recipe, scaling=team.scaling, start=w * kept, start_decay=model.decay_) for w in team.weights
+        configs = [
+            replace(config, scaling=team.scaling, start=w * kept, start_decay=model.decay_) for w in team.weights
         ]
-    return [_with_callback(model._adjusted(recipe, problem), model.callback, problem) for recipe in recipes]
+    return [_with_callback(model._adjusted(config, problem), model.callback, problem) for config in configs]
 
 
 def _input_scaling(network: MLP, rows: Rows, free: Mask) -> Scaling:
@@ -153,16 +155,16 @@ def _input_scaling(network: MLP, rows: Rows, free: Mask) -> Scaling:
     return standard_scaling(rows.inputs, rows.weights, tame=len(network.layers) > 1, centred=centred)
 
 
-def _with_callback(recipe: Recipe, callback: Any, problem: Problem) -> Recipe:
+def _with_callback(config: NetworkConfig, callback: Any, problem: Problem) -> NetworkConfig:
     """The callback sees the weights as `weights_` will show them."""
-    network = recipe.network
+    network = config.network
     if callback is None or not isinstance(network, MLP):
-        return recipe
+        return config
 
     def translated(step: Step) -> Any:
         if len(step.weights) != network.n_weights:  # it is still growing
             return callback(step._replace(weights=None))
-        flat = architecture.to_data_units(network, step.weights, recipe.scaling, problem.target_scaling)
+        flat = architecture.to_data_units(network, step.weights, config.scaling, problem.target_scaling)
         return callback(step._replace(weights=architecture.matrices(network, flat)))
 
-    return replace(recipe, stopping=replace(recipe.stopping, callback=translated))
+    return replace(config, stopping=replace(config.stopping, callback=translated))

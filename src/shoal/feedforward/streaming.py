@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import seed_from
 from shoal.core.estimator import checked_weights
-from shoal.core.parameters import seed_from
 from shoal.core.rows import Rows
 from shoal.core.streams import recent_losses, warm_up
+from shoal.ensemble.committee import Committee, Team
 from shoal.feedforward import architecture, single
-from shoal.training.cases import Cases
-from shoal.training.committee import Committee, Team
-from shoal.training.recipe import checked_decay
+from shoal.training.config import checked_decay
 from shoal.training.stream import Stream, online_trainer
+from shoal.validation.cases import Cases
 
 if TYPE_CHECKING:
     from shoal.feedforward.base import BaseMLP
@@ -55,10 +55,10 @@ def learn_batch(model: "BaseMLP", X: Any, y: Any, sample_weight: Any) -> None:
 
 def _untrained(model: "BaseMLP", rows: Rows, trainer: str) -> Committee:
     problem = model._problem(as_cases(model, rows), stream=True)
-    recipe = single.recipes_for(model, problem, stream=True)[0]
+    config = single.configs_for(model, problem, stream=True)[0]
     rng = np.random.default_rng([seed_from(model.random_state), 0, 0])
-    start = recipe.start_weights(problem.loss, problem.rows(), rng)
-    team = Team(recipe.network, recipe.scaling, start[None], 1.0, str(recipe), trainer, ("",), recipe.free)
+    start = config.start_weights(problem.loss, problem.rows(), rng)
+    team = Team(config.network, config.scaling, start[None], 1.0, str(config), trainer, ("",), config.free)
     return Committee((team,), problem.loss, problem.target_scaling)
 
 

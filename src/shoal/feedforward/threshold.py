@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, count
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import finite_array, flag, number, one_of, seed_from
+from shoal.common.text import paragraph
 from shoal.core.estimator import Estimator, checked_weights
 from shoal.core.labels import coded_classes, known_codes, stream_classes
-from shoal.core.parameters import finite_array, flag, number, one_of, seed_from
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import open_ended, recent_losses, warm_up
-from shoal.core.text import paragraph
 from shoal.training.epochs import LearnsByEpochs, n_epochs
 from shoal.training.loop import STOP_WORDS, StopReason
 

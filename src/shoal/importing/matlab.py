@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, ShoalError
-from shoal.core.files import FilePath
-from shoal.core.parameters import whole
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, ShoalError
+from shoal.common.parameters import whole
 from shoal.core.scaling import Scaling
 from shoal.dynamic.given import narx_from_layers
 from shoal.feedforward.given import from_layers, name_inputs
 from shoal.importing.matlab_network import Layer, Reading, Signal, linear_map
 from shoal.importing.matlab_text import functions_in
+from shoal.runtime.files import FilePath
 
 MOST_BYTES, _MOST_LAYERS = 50_000_000, 100
 _SIZES = re.compile(r"= (?:(\d{1,5})x(?:Q|TS)|(?:Q|TS)x(\d{1,5})) matrix, input #(\d{1,3})")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.importing.matlab_text import Function, Statement, literal
 
 TRANSFERS = {"tansig": "tanh", "logsig": "logistic", "poslin": "relu", "purelin": "identity", "softmax": "softmax"}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
 
 _PIECE = re.compile(r"%[^\n]*|\.\.\.[^\n]*\n?|[\[\](){};,\n]|(?:[^%\[\](){};,\n.]|\.(?!\.\.))+")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import compose, neural_network, pipeline, preprocessing
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 from shoal.core.scaling import Scaling
 from shoal.feedforward.given import from_layers
 

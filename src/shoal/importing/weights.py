@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import one_of, whole
 from shoal.core.activations import Identity
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import one_of, whole
 from shoal.feedforward import architecture
 from shoal.feedforward.given import from_layers
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import least_squares
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.scaling import Scaling
 from shoal.kan.network import SplineNetwork
 from shoal.kan.terms import FORMS, Term, fit_term, written_sum

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Mask
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import at_most, networks, seed_from
+from shoal.common.arrays import Array, Mask
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import at_most, networks, seed_from
+from shoal.common.text import Text, paragraph
 from shoal.core.rows import Rows
 from shoal.core.scaling import standard_scaling
-from shoal.core.text import Text, paragraph
-from shoal.core.threads import Workers
+from shoal.ensemble.committee import Team
 from shoal.feedforward.architecture import is_auto
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.classifier import MLPClassifier
@@ -23,17 +23,17 @@ from shoal.kan.grids import MOST_DEGREE, Edges
 from shoal.kan.members import companions, train_members, wants_companions
 from shoal.kan.network import EdgeLayer, SplineNetwork
 from shoal.kan.plan import Plan
-from shoal.kan.refining import State
+from shoal.kan.refining import SplineFit
+from shoal.runtime.workers import Workers
 from shoal.training import laplace
-from shoal.training.choice import as_trainer
-from shoal.training.committee import Team
+from shoal.training.config import checked_decay
 from shoal.training.continuing import continued
-from shoal.training.folds import make_folds
 from shoal.training.loop import Run
-from shoal.training.problem import Problem
-from shoal.training.pruning import Prune
-from shoal.training.recipe import checked_decay
 from shoal.training.restarts import split_off_validation
+from shoal.training.sizing.pruning import Prune
+from shoal.training.trainers.choice import as_trainer
+from shoal.validation.folds import make_folds
+from shoal.validation.problem import Problem
 
 _STOPPING = "max_iter", "tol", "max_time"
 
@@ -64,15 +64,15 @@ class BaseKAN(BaseMLP):
                 replace(
                     one,
                     trained=continued(
-                        one.recipe, one.trained, problem, plan.all_rows, validation, self.max_iter, workers
+                        one.config, one.trained, problem, plan.all_rows, validation, self.max_iter, workers
                     ),
                 )
                 for one in kept
             ]
-        teams = tuple(Team.of(stage.recipe, [stage.trained], 1 / len(kept)) for stage in kept)
+        teams = tuple(Team.of(stage.config, [stage.trained], 1 / len(kept)) for stage in kept)
         trained, restarts = ([replace(one.trained, run=one.run) for one in some] for some in (kept, attempts[0]))
         unseen = plan.validation if plan.rows is plan.all_rows else None
-        outcome = Outcome(leader.recipe, trained, restarts, plan.all_rows, unseen, leader.table)
+        outcome = Outcome(leader.config, trained, restarts, plan.all_rows, unseen, leader.table)
         self._adopt_outcome(teams, outcome, problem)
         self.ranges_ = [_ranges(team, plan.all_rows.inputs) for team in teams]
         if held_out:  # real held-out errors size the intervals better than the leave-one-out approximation
@@ -152,14 +152,14 @@ class BaseKAN(BaseMLP):
             )
         return size
 
-    def _starts(self, plan: Plan) -> list[State | None]:
+    def _starts(self, plan: Plan) -> list[SplineFit | None]:
         """For each network to be averaged, what a warm start continues."""
         previous = self._previous_committee()
         usual = len(previous.teams) if previous else 1
         n_networks = usual if is_auto(self.n_networks) else networks("n_networks", self.n_networks)
         if not previous:
             return [None] * n_networks
-        starts: list[State | None] = []
+        starts: list[SplineFit | None] = []
         ends = plan.rows.inputs.shape[1], plan.rows.targets.shape[1]
         for team in previous.teams:
             sizes = (network := network_of(team)).sizes
@@ -169,7 +169,7 @@ class BaseKAN(BaseMLP):
                     "they were, or set warm_start=False."
                 )
             decay = None if team.decay is None else team.decay[0]
-            starts.append(State(network, team.weights[0], team.trained, plan.per_input, decay))
+            starts.append(SplineFit(network, team.weights[0], team.trained, plan.per_input, decay))
         return starts
 
     def check_state(self) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import BSpline
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 
 MOST_DEGREE = 5
 _POINTS, _MASSES = np.polynomial.legendre.leggauss(MOST_DEGREE + 1)

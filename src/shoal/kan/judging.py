@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from shoal.training.config import Trained
 from shoal.training.evidence import assess, dispersion
-from shoal.training.levenberg import sample_size
-from shoal.training.recipe import Trained
+from shoal.training.trainers.levenberg import sample_size
 
 # The Gaussian approximation counts one mode among the many that a larger network has, and so undervalues it.
 _CREDIT_PER_WEIGHT = 0.3

@@ -6,9 +6,9 @@ the grid and shares its start with piece 1. Tables of coefficients are nodes × 
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
 from shoal.kan.grids import MOST_DEGREE
+from shoal.runtime.compiled import kernel
 
 _POWERS = MOST_DEGREE + 1  # lower degrees are padded with zeros: a fixed length lets Horner's rule unroll
 

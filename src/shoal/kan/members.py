@@ -5,19 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from shoal.core.threads import Workers
 from shoal.kan.plan import Plan
-from shoal.kan.refining import State
+from shoal.kan.refining import SplineFit
 from shoal.kan.stages import HeldOutRows, Stage, train_in_stages
-from shoal.training.folds import make_folds
-from shoal.training.problem import Problem
+from shoal.runtime.workers import Workers
+from shoal.validation.folds import make_folds
+from shoal.validation.problem import Problem
 
 _COMPANIONS = 4
 _NOISELESS = 1e-5  # a mean loss, on standardized targets, below which averaging has nothing to gain
 
 
 def train_members(
-    members: list[tuple[Plan, State | None]], restarts: int, seed: int, workers: Workers, first: int = 0
+    members: list[tuple[Plan, SplineFit | None]], restarts: int, seed: int, workers: Workers, first: int = 0
 ) -> list[list[Stage]]:
     """For each plan and warm start its restarts, the best first. Members are numbered from `first`."""
     tasks = [(member, attempt) for member in range(len(members)) for attempt in range(restarts)]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.network import Network, Trace
 from shoal.kan.grids import MOST_DEGREE, Edges, Grid
 

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Mask
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Mask
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import whole
 from shoal.core.losses import Loss
 from shoal.core.objective import curvature_flops
-from shoal.core.parameters import whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.feedforward.architecture import hidden_sizes, is_auto
-from shoal.kan.refining import State
+from shoal.kan.refining import SplineFit
 from shoal.training import laplace
-from shoal.training.levenberg import LevenbergMarquardt, sample_size
+from shoal.training.config import NetworkConfig
 from shoal.training.loop import Stopping
-from shoal.training.pruning import Prune
-from shoal.training.recipe import Recipe
-from shoal.training.trainer import Trainer
+from shoal.training.sizing.pruning import Prune
+from shoal.training.trainers.levenberg import LevenbergMarquardt, sample_size
+from shoal.training.trainers.trainer import Trainer
 
 MOST_INTERVALS, MOST_WEIGHTS = 500, 1_000_000
 _GRIDS = 3, 6, 12, 24, 48, 96
@@ -56,7 +56,7 @@ class Plan:
     def per_input(self) -> bool:
         return self.weight_decay == "relevance" or (self.weight_decay == "auto" and self.second_order)
 
-    def recipe(self, state: State, rows: Rows, loss_before: float | None) -> Recipe:
+    def config(self, state: SplineFit, rows: Rows, loss_before: float | None) -> NetworkConfig:
         trainer, decay, steps = self.trainer, self.weight_decay, None
         n_free = int(state.free.sum())
         if self.second_order and decay == "auto" and (trainer is None or trainer.reaches_minima):
@@ -71,13 +71,20 @@ class Plan:
             steps = 100
         stopping = replace(Stopping(steps, 1e-4 if steps else 1e-6), **self.stopping)
         # With more weights than rows, the evidence left to itself takes the noise for zero and interpolates.
-        caution = 1 + 0.5 * min((n_free / rows.targets.size) ** 2, 3)
+        decay_factor = 1 + 0.5 * min((n_free / rows.targets.size) ** 2, 3)
         start = state.weights, state.free, state.decay
-        return Recipe(
-            state.network, self.scaling, trainer, decay, stopping, *start, loss_unit=self.loss_unit, caution=caution
+        return NetworkConfig(
+            state.network,
+            self.scaling,
+            trainer,
+            decay,
+            stopping,
+            *start,
+            loss_unit=self.loss_unit,
+            decay_factor=decay_factor,
         )
 
-    def affordable_inputs(self, hidden: tuple[int, ...], additive: State, rows: Rows) -> Mask | None:
+    def affordable_inputs(self, hidden: tuple[int, ...], additive: SplineFit, rows: Rows) -> Mask | None:
         """The inputs that a shape may use: all, or on a wide table the strongest of the additive fit.
 
         None if the budget would leave it too few.
@@ -92,7 +99,7 @@ class Plan:
         n_kept = sum(self._affords(size, rows) for size in sizes)
         return np.argsort(order) < n_kept if n_kept >= min(len(order), _FEWEST_INPUTS) else None
 
-    def affords_finer(self, state: State, intervals: int, rows: Rows) -> bool:
+    def affords_finer(self, state: SplineFit, intervals: int, rows: Rows) -> bool:
         """False too if no node has enough distinct values to use the finer grid."""
         network, growing = state.network, 0
         for layer, live in zip(network.layers, network.live_edges(state.free), strict=True):

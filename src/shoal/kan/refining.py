@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array, Mask
+from shoal.common.arrays import Array, Mask
 from shoal.core.rows import Rows
 from shoal.kan.grids import Grid, grid_for, straight_grid
 from shoal.kan.network import SplineNetwork
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class SplineFit:
     network: SplineNetwork
     weights: Array
     free: Mask
@@ -19,7 +19,7 @@ class State:
     decay: Array | None = None  # where the evidence left off
 
 
-def regridded(state: State, rows: Rows, first: tuple[Grid, ...], intervals: int) -> State:
+def regridded(state: SplineFit, rows: Rows, first: tuple[Grid, ...], intervals: int) -> SplineFit:
     """Nearly the same function, on the grids `first` for the inputs and on grids that follow the hidden values.
 
     Hidden units are standardized on the way, and pruned edges stay pruned. `rows` have scaled inputs.
@@ -50,10 +50,10 @@ def regridded(state: State, rows: Rows, first: tuple[Grid, ...], intervals: int)
         weights[after.biases] = (biases - centres[k + 1]) / units[k + 1]
         after.matrix(free)[:] = before.per_edge(state.free)[after.node] > 0
         free[after.biases] = state.free[before.biases]
-    return State(new, weights * free, free, state.per_input, _carried_decay(state, new))
+    return SplineFit(new, weights * free, free, state.per_input, _carried_decay(state, new))
 
 
-def _carried_decay(state: State, new: SplineNetwork) -> Array | None:
+def _carried_decay(state: SplineFit, new: SplineNetwork) -> Array | None:
     if state.decay is None or not state.decay.any():
         return None
     before, after = (network.decay_groups(per_input=state.per_input) + 1 for network in (state.network, new))
@@ -62,7 +62,7 @@ def _carried_decay(state: State, new: SplineNetwork) -> Array | None:
     return of_group[after]
 
 
-def deepened(additive: State, hidden: tuple[int, ...], inputs: Mask, rng: np.random.Generator) -> State:
+def deepened(additive: SplineFit, hidden: tuple[int, ...], inputs: Mask, rng: np.random.Generator) -> SplineFit:
     """Hidden layers whose first units pass an additive fit straight on. The others start at random, and faint.
 
     Only the `inputs` given get edges. The later edges are straight until the state is regridded.
@@ -81,4 +81,4 @@ def deepened(additive: State, hidden: tuple[int, ...], inputs: Mask, rng: np.ran
     weights[network.output_biases] = additive.weights[source.output_biases]
     free = np.ones(len(weights), bool)
     first.matrix(free)[:] = inputs[first.node, None]
-    return State(network, weights * free, free, additive.per_input)
+    return SplineFit(network, weights * free, free, additive.per_input)

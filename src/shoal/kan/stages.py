@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
+from shoal.ensemble.committee import predict_one
 from shoal.kan.grids import Grid, grid_for
 from shoal.kan.judging import evidence_score
 from shoal.kan.network import SplineNetwork
 from shoal.kan.plan import Plan
-from shoal.kan.refining import State, deepened, regridded
-from shoal.training.committee import predict_one
+from shoal.kan.refining import SplineFit, deepened, regridded
+from shoal.runtime.workers import Workers
+from shoal.training.config import NetworkConfig, Trained, fit_network
 from shoal.training.loop import Run, StopReason
-from shoal.training.recipe import Recipe, Trained, follow
-from shoal.training.sizing import SizeSearch
+from shoal.training.sizing.search import SizeSearch
 
 _SEARCH_ROWS = 10_000  # the shape is chosen on so many, and then trained on all
 # Mean losses on standardized targets.
@@ -33,9 +33,9 @@ class HeldOutRows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    recipe: Recipe
+    config: NetworkConfig
     trained: Trained
-    state: State
+    state: SplineFit
     intervals: int
     cost: float  # minus the evidence score, or the validation loss; NaN if there is nothing to choose
     histories: tuple[dict[str, Array], ...]  # of the stages that led here, and its own
@@ -48,7 +48,7 @@ class Stage:
 
     def predict(self, inputs: Array) -> Array:
         loss = self.trained.objective.loss
-        return predict_one(self.state.network, self.recipe.scaling, self.state.weights, loss, inputs)
+        return predict_one(self.state.network, self.config.scaling, self.state.weights, loss, inputs)
 
     @property
     def was_cut_short(self) -> bool:
@@ -62,7 +62,7 @@ class Stage:
         return replace(self.trained.run, history=history)
 
 
-def train_in_stages(plan: Plan, key: list[int], start: State | None, workers: Workers) -> Stage:
+def train_in_stages(plan: Plan, key: list[int], start: SplineFit | None, workers: Workers) -> Stage:
     rng = np.random.default_rng(key)
     course = _Course(plan, plan.rows[:_SEARCH_ROWS], rng, workers)
     best = course.continued(start) if start else course.searched()
@@ -129,7 +129,7 @@ class _Course:
         network = SplineNetwork((self.input_grids(coarse),), self.rows.targets.shape[1])
         weights = np.zeros(network.n_weights)
         weights[network.output_biases] = plan.loss.constant(self.rows.targets, self.rows.weights)
-        blank = State(network, weights, np.ones(len(weights), bool), plan.per_input)
+        blank = SplineFit(network, weights, np.ones(len(weights), bool), plan.per_input)
         stages = [self.stage(blank, coarse, None)]
         if () in plan.shapes and plan.weight_decay == "auto" and plan.per_input and plan.chooses and not self.cut_short:
             stages.append(self.stage(replace(blank, per_input=False), coarse, None))
@@ -143,7 +143,7 @@ class _Course:
         state = deepened(replace(additive.state, per_input=self.plan.per_input), hidden, inputs, self.rng)
         return self.stage(state, additive.intervals, None)
 
-    def continued(self, start: State) -> Stage:
+    def continued(self, start: SplineFit) -> Stage:
         now, grids = start.network.intervals, self.plan.grids
         first = next((each for each in grids if each >= now), now if self.plan.free_grid else grids[-1])
         return self.refined(self.stage(start, first, None))
@@ -172,7 +172,7 @@ class _Course:
         assert self.plan.prune
         validation = None if self.plan.prune.by == "evidence" else self.plan.validation
         search = SizeSearch(self.plan.loss, self.rows, validation, self.rng, self.workers)
-        self.plan.prune.run(self.plan.recipe(stage.state, self.rows, stage.loss), search)
+        self.plan.prune.run(self.plan.config(stage.state, self.rows, stage.loss), search)
         trained = search.result()[1]
         state = replace(stage.state, weights=trained.weights, free=trained.free, decay=trained.decay)
         return self.stage(state, stage.intervals, stage)
@@ -184,7 +184,7 @@ class _Course:
         longer = self.stage(best.state, best.intervals, best)
         return best if longer.cost > best.cost else longer
 
-    def stage(self, state: State, intervals: int, before: Stage | None) -> Stage:
+    def stage(self, state: SplineFit, intervals: int, before: Stage | None) -> Stage:
         try:
             stage = self._trained(state, intervals, before)
         except KeyboardInterrupt:  # outside the training loop, which now knows to be brief
@@ -194,20 +194,20 @@ class _Course:
             self.cut_short = stage.trained.run.stop_reason
         return stage
 
-    def _trained(self, state: State, intervals: int, before: Stage | None) -> Stage:
+    def _trained(self, state: SplineFit, intervals: int, before: Stage | None) -> Stage:
         plan, state = self.plan, regridded(state, self.scaled, self.input_grids(intervals), intervals)
-        recipe, network, cost = plan.recipe(state, self.rows, before.loss if before else None), state.network, np.nan
+        config, network, cost = plan.config(state, self.rows, before.loss if before else None), state.network, np.nan
         if plan.chooses and plan.validation:
             search = SizeSearch(plan.loss, self.rows, plan.validation, self.rng, self.workers)
-            trained, cost = search.train(recipe), float(np.nan_to_num(search.stages[0].cost, nan=np.inf))
+            trained, cost = search.train(config), float(np.nan_to_num(search.stages[0].cost, nan=np.inf))
         else:
-            trained = follow(recipe, plan.loss, self.rows, self.rng, self.workers)
+            trained = fit_network(config, plan.loss, self.rows, self.rng, self.workers)
             if plan.chooses:
-                cost = -evidence_score(trained, max(network.sizes[0] - 2, 0) * (recipe.weight_decay == "relevance"))
+                cost = -evidence_score(trained, max(network.sizes[0] - 2, 0) * (config.weight_decay == "relevance"))
         self._tried.append((str(network), intervals, int(state.free.sum()), cost))
         reached = replace(state, weights=trained.weights, decay=trained.decay)
         histories = (*(before.histories if before else ()), trained.run.history)
-        return Stage(recipe, trained, reached, intervals, cost, histories)
+        return Stage(config, trained, reached, intervals, cost, histories)
 
     def input_grids(self, intervals: int) -> tuple[Grid, ...]:
         if intervals not in self._grids:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 
 
 class Form(NamedTuple):

@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import flag
 from shoal.core.estimator import Estimator, checked_groups, checked_weights
 from shoal.core.labels import coded_classes, known_codes
-from shoal.core.parameters import flag
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
-from shoal.training.cases import Cases, distinct_cases
-from shoal.training.folds import counting_unit
+from shoal.validation.cases import Cases, distinct_cases
+from shoal.validation.folds import counting_unit
 
 
 class ClassTargets(ClassifierMixin):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.distances import squared_distances
 from shoal.core.rows import Rows
 from shoal.local.radial import RadialNetwork

@@ -10,14 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import at_most, number, one_of, seed_from, whole
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import at_most, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.core.streams import open_ended, warm_up
 from shoal.core.targets import NumericTargets
-from shoal.core.text import paragraph
 from shoal.local.base import LocalModel
 from shoal.training.epochs import LearnsByEpochs
 from shoal.training.loop import StopReason

@@ -6,19 +6,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.distances import group_means, k_means, kernel_means
-from shoal.core.errors import ParameterError, count
 from shoal.core.labels import class_emphasis, stream_classes
-from shoal.core.parameters import one_of, seed_from, whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.targets import NumericTargets
-from shoal.core.text import paragraph
-from shoal.core.threads import Workers, start_workers
 from shoal.local.base import ClassTargets, LocalModel, given_widths, share_left_out
 from shoal.local.widths import LeaveOneOut, best_widths
-from shoal.training.cases import Cases, distinct_cases
+from shoal.runtime.workers import Workers, start_workers
+from shoal.validation.cases import Cases, distinct_cases
 
 
 class _KernelNetwork(LocalModel):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
 
 LVQ1, LVQ21, GLVQ = range(3)
 

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import flag, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.distances import group_means, k_means, nearest
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.targets import NumericTargets
-from shoal.core.text import paragraph
 from shoal.local.base import ClassTargets, LocalModel
 from shoal.training.epochs import LearnsByEpochs, n_epochs
 

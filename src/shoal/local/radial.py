@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.distances import exponentials, squared_distances
 from shoal.core.network import Network, Trace
 

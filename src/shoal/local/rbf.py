@@ -10,26 +10,26 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, ShoalWarning, count
+from shoal.common.parameters import flag, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.distances import k_means
-from shoal.core.errors import ParameterError, ShoalWarning, count
 from shoal.core.losses import Squared
-from shoal.core.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.targets import NumericTargets
-from shoal.core.text import paragraph
-from shoal.core.threads import Workers, start_workers
+from shoal.ensemble.committee import predict_one
 from shoal.local.base import ClassTargets, LocalModel, given_widths, share_left_out
 from shoal.local.centres import dynamic_decay_adjustment, orthogonal_least_squares
 from shoal.local.radial import BASES, RadialNetwork
 from shoal.local.ridge import SCORED_ROWS, Solution, solve
+from shoal.runtime.workers import Workers, start_workers
 from shoal.training import laplace
-from shoal.training.choice import as_trainer
-from shoal.training.committee import predict_one
-from shoal.training.intervals import Uncertainty, fit_uncertainty
+from shoal.training.config import NetworkConfig, fit_network
 from shoal.training.loop import Stopping
-from shoal.training.recipe import Recipe, follow
+from shoal.training.trainers.choice import as_trainer
+from shoal.validation.intervals import Uncertainty, fit_uncertainty
 
 MOST_CENTRES = 8000
 _ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 1000, 1200, 20
@@ -155,7 +155,7 @@ class _RBF(LocalModel):
     def _tune(self, rows: Rows, rng: np.random.Generator, workers: Workers) -> Array:
         """Train centres, widths and output weights together. Returns approximate leave-one-out residuals."""
         scaling, stopping = Scaling.identity(self.radial_.n_inputs), Stopping(self.max_iter, 1e-5)
-        recipe = Recipe(
+        config = NetworkConfig(
             self.radial_,
             scaling,
             as_trainer(self.trainer),
@@ -163,7 +163,7 @@ class _RBF(LocalModel):
             start=self.flat_weights_,
             loss_unit=Squared().unit(self.target_scaling_),
         )
-        trained, sample = follow(recipe, Squared(), rows, rng, workers), rows[:SCORED_ROWS]
+        trained, sample = fit_network(config, Squared(), rows, rng, workers), rows[:SCORED_ROWS]
         self.flat_weights_, self.history_ = trained.weights, trained.run.history
         self.n_iter_, self.stop_reason_ = trained.run.n_iter, trained.run.stop_reason.value
         inflation = laplace.leave_one_out(laplace.posterior_of(trained), trained, sample)[0]

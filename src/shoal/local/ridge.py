@@ -12,11 +12,11 @@ from operator import iadd
 import numpy as np
 from scipy import linalg
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.distances import squared_distances
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
 from shoal.local.radial import RadialNetwork
+from shoal.runtime.workers import Workers
 
 SCORED_ROWS, _TILE_ROWS = 3000, 2048
 _NOISE = 1e-14  # eigenvalues this far below the largest are rounding errors

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.distances import Points, exponentials
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
+from shoal.runtime.workers import Workers
 
 _MOST_POINTS, _MOST_PAIRS = 20_000, 5 * 10**7
 

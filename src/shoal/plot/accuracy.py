@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, roc_curve
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
 from shoal.explain.subject import Subject
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, line_style, text
 

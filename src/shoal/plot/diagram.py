@@ -8,9 +8,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
 from shoal.core.activations import Heaviside
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
 from shoal.explain.subject import Subject
 from shoal.feedforward.architecture import matrices
 from shoal.feedforward.base import BaseMLP

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.explain.formulas import kan_of, node_names
 from shoal.explain.subject import Subject
 from shoal.kan.estimators import network_of

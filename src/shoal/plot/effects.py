@@ -9,8 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from shoal import explain
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import named
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import named
 from shoal.explain.gradients import with_column
 from shoal.explain.subject import Subject
 from shoal.plot.style import BLUE, COLOURS, GREY, MOST_POINTS, RED, axes, legend, line_style, text

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import at_most, flag
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import at_most, flag
 from shoal.energy.checks import numbers
 from shoal.plot.style import BLUE, GREY, RED, axes, legend, text
 

@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError, suggest
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, suggest
 from shoal.plot.style import COLOURS, axes, legend, text
 from shoal.selforganizing.components import Components
 from shoal.selforganizing.quantizer import Quantizer

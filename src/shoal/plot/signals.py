@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.signal import correlate
 
-from shoal.core.errors import ParameterError, suggest
+from shoal.common.errors import ParameterError, suggest
 from shoal.dynamic.assessment import FORECAST_STEPS, Traces
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, text
 

@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, line_style, text
 from shoal.superposition.domain import Box, lattice
 from shoal.superposition.inner import koppen_psi

@@ -11,7 +11,7 @@ from shoal.plot.maps import MOST_PLANES
 from shoal.reporting.markup import box, element, figure, table
 from shoal.selforganizing.som import SOM
 from shoal.tables.mapped import TableMap
-from shoal.training.summary import figure as number
+from shoal.validation.summary import figure as number
 
 _MOST_CLUSTERS = 12
 

@@ -2,8 +2,8 @@
 
 from shoal.reporting.markup import box, element, table
 from shoal.tables.model import TableModel
-from shoal.training.scores import Scores
-from shoal.training.summary import score_rows, verdict
+from shoal.tasks.scores import Scores
+from shoal.validation.summary import score_rows, verdict
 
 
 def score_markup(model: TableModel, extra: dict[str, Scores]) -> str:

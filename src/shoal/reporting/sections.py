@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shoal import __version__, explain, plot
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import DataError, ParameterError, count
-from shoal.core.files import FilePath, replacing
+from shoal.common.errors import DataError, ParameterError, count
 from shoal.dynamic.base import DynamicModel
 from shoal.explain.subject import Subject
 from shoal.plot.diagram import diagram_size
@@ -23,10 +21,12 @@ from shoal.reporting.markup import box, element, figure, page, table
 from shoal.reporting.reproduce import how_to_reproduce
 from shoal.reporting.scores import score_markup
 from shoal.reporting.signals import signal_sections
+from shoal.runtime.blas import one_blas_thread
+from shoal.runtime.files import FilePath, replacing
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel, answers_of, fingerprint, scores_of
 from shoal.training.loop import STOP_WORDS, StopReason
-from shoal.training.summary import verdict
+from shoal.validation.summary import verdict
 from shoal.workflow.fitting import fit
 
 _MOST_PROFILES, _MOST_TABLE_WEIGHTS = 6, 150

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, ClusterMixin
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import flag, networks, number, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.estimator import Estimator, checked_weights
 from shoal.core.labels import coded_classes, known_codes, stream_classes
-from shoal.core.parameters import flag, networks, number, one_of, seed_from, whole
 from shoal.core.rows import Rows
-from shoal.core.text import paragraph
-from shoal.core.threads import start_workers
-from shoal.training.cases import distinct_cases
+from shoal.runtime.workers import start_workers
 from shoal.training.epochs import LearnsByEpochs
+from shoal.validation.cases import distinct_cases
 
 MOST_CATEGORIES = 20_000
 _TILE_ROWS = 2048

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.cluster import kmeans_plusplus
 
-from shoal.core.arrays import Array
-from shoal.core.blocks import ArrayBlocks
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import finite_array, flag, one_of, seed_from, whole
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import finite_array, flag, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.rows import Rows
-from shoal.core.text import paragraph
-from shoal.core.threads import start_workers
+from shoal.large.blocks import ArrayBlocks
+from shoal.runtime.workers import start_workers
 from shoal.selforganizing.lattice import MOST_UNITS
 from shoal.selforganizing.quantizer import SAMPLE_ROWS, Quantizer, distinct, presentation, schedule, tiles, unlabelled
 from shoal.selforganizing.space import METRICS

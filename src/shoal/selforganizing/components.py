@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import number
 from shoal.core.estimator import Estimator, check_finite, column_of
-from shoal.core.parameters import number
 from shoal.training.epochs import LearnsByEpochs
 
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError, count
-from shoal.core.parameters import flag, one_of, seed_from, whole
-from shoal.core.text import paragraph
-from shoal.core.threads import start_workers
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError, count
+from shoal.common.parameters import flag, one_of, seed_from, whole
+from shoal.common.text import paragraph
+from shoal.runtime.workers import start_workers
 from shoal.selforganizing.components import Components, signs
 from shoal.training.epochs import n_epochs
 

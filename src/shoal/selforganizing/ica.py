@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError, ShoalWarning, count
-from shoal.core.parameters import number, one_of, seed_from, whole
-from shoal.core.text import paragraph
-from shoal.core.threads import Workers, start_workers
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.common.parameters import number, one_of, seed_from, whole
+from shoal.common.text import paragraph
+from shoal.runtime.workers import Workers, start_workers
 from shoal.selforganizing import separation
 from shoal.selforganizing.components import Components, signs
 from shoal.training.epochs import n_epochs

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
-from shoal.core.compiled_math import tanh
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
+from shoal.runtime.compiled_math import tanh
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.compiled import kernel
+from shoal.common.arrays import Array, Indices
+from shoal.runtime.compiled import kernel
 
 _EUCLIDEAN, _MANHATTAN = 0, 1  # places in space.METRICS
 BY_DISTANCE, BY_INHIBITION, BY_RANK = range(3)

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.errors import ParameterError
 
 MOST_UNITS, _MOST_TABLE = 40_000, 8_000_000
 

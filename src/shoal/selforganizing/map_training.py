@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csc_array
 from sklearn.utils.extmath import randomized_svd
 
-from shoal.core.arrays import Array
-from shoal.core.blocks import Blocks, drawn
+from shoal.common.arrays import Array
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
+from shoal.large.blocks import Blocks, drawn
+from shoal.runtime.workers import Workers
 from shoal.selforganizing.lattice import Lattice
 from shoal.selforganizing.quantizer import presentation, tiles
 from shoal.selforganizing.space import METRICS, Space

@@ -9,17 +9,17 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.blocks import ArrayBlocks, Blocks
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import flag, number
 from shoal.core.estimator import Estimator, checked_weights
 from shoal.core.labels import coded_classes
-from shoal.core.parameters import flag, number
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers, start_workers
+from shoal.large.blocks import ArrayBlocks, Blocks
+from shoal.runtime.workers import Workers, start_workers
 from shoal.selforganizing.space import METRICS, Space
-from shoal.training.cases import distinct_cases
 from shoal.training.epochs import LearnsByEpochs
+from shoal.validation.cases import distinct_cases
 
 SAMPLE_ROWS = 5000  # from which the scaling and the start are taken
 _GAP = 3e150  # stands for NaN while rows are sorted; data this large is refused

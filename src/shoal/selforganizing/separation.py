@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.threads import Workers
+from shoal.common.arrays import Array
+from shoal.runtime.workers import Workers
 
 _RANK_FLOOR = 1e-11  # a variance this far under the largest is rounding, also from float32 or 7 printed digits
 _ROWS_PER_SOURCE = 200  # from which the first steps are taken

@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.blocks import ArrayBlocks, Blocks
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import finite_array, flag, one_of, seed_from, whole
+from shoal.common.text import paragraph
 from shoal.core.distances import k_means, nearest, squared_distances
-from shoal.core.errors import ParameterError
-from shoal.core.large import is_outside_memory, like, open_blocks
-from shoal.core.parameters import finite_array, flag, one_of, seed_from, whole
 from shoal.core.rows import Rows
-from shoal.core.text import paragraph
-from shoal.core.threads import Workers, start_workers
+from shoal.large.blocks import ArrayBlocks, Blocks
+from shoal.large.sampling import is_outside_memory, like, open_blocks
+from shoal.runtime.workers import Workers, start_workers
 from shoal.selforganizing.lattice import Lattice
 from shoal.selforganizing.map_training import MapTraining, principal_plane, spread_on_plane
 from shoal.selforganizing.quantizer import SAMPLE_ROWS, Quantizer, distinct, schedule, unlabelled

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices, Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.distances import half_squares, nearest
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from shoal import __version__
-from shoal.core.arrays import Array
-from shoal.core.errors import ModelFileError
+from shoal.common.arrays import Array
+from shoal.common.errors import ModelFileError
 from shoal.core.estimator import Estimator
-from shoal.core.files import FilePath, replacing
+from shoal.runtime.files import FilePath, replacing
 from shoal.storage.state import decode, encode, label_of
 from shoal.tables.encoded import EncodedModel
 

@@ -12,9 +12,9 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from shoal.core import registry
-from shoal.core.arrays import Array
-from shoal.core.errors import ModelFileError
+from shoal.common import registry
+from shoal.common.arrays import Array
+from shoal.common.errors import ModelFileError
 from shoal.core.estimator import Estimator
 
 _MOST_INPUTS = 20_000_000

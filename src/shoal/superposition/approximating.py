@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from shoal.core.parameters import check_names, named, one_of, whole
+from shoal.common.parameters import check_names, named, one_of, whole
 from shoal.superposition.domain import Box, Target
 from shoal.superposition.kolmogorov import kolmogorov
 from shoal.superposition.koppen import check_rounds, koppen

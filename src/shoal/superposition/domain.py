@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
 
 MOST_VARIABLES = 100
 _BLOCK = 2**16

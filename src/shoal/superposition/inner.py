@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import whole
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import whole
 from shoal.superposition.domain import MOST_VARIABLES, floats, rational
 from shoal.superposition.limits import MOST_DIGITS, refuse_above
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import whole
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import whole
 from shoal.superposition.limits import amount, refuse_above
 from shoal.superposition.network import first_good
 from shoal.superposition.outer import OnDemand

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import one_of, whole
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import one_of, whole
 from shoal.superposition.domain import grid
 from shoal.superposition.inner import DEEPEST, beta, checked_base, koppen_index, koppen_scan
 from shoal.superposition.limits import MOST_CELLS, amount, memory, refuse_above

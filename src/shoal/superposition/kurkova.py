@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from shoal.core.arrays import Array
-from shoal.core.parameters import number, whole
+from shoal.common.arrays import Array
+from shoal.common.parameters import number, whole
 from shoal.superposition.domain import Box, Target, lattice
 from shoal.superposition.limits import amount, memory, refuse_above
 from shoal.superposition.network import Layered, first_good

@@ -2,7 +2,7 @@
 
 import math
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 
 MOST_CELLS = 10**6  # in the table of one outer function
 MOST_DIGITS = 4000  # in an exact number; Python refuses to print much longer ones

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.blas import one_blas_thread
-from shoal.core.errors import ParameterError, ShoalWarning
-from shoal.core.text import Text, paragraph
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, ShoalWarning
+from shoal.common.text import Text, paragraph
+from shoal.runtime.blas import one_blas_thread
 from shoal.superposition.domain import Target
 from shoal.superposition.limits import amount, memory, refuse_above
 from shoal.superposition.smoothness import Problem, scattered

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import whole
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import whole
 from shoal.superposition.domain import as_rationals, floats, grid
 from shoal.superposition.limits import MOST_CELLS, memory, refuse_above
 from shoal.superposition.network import Approximation

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
-from shoal.core.parameters import number
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
+from shoal.common.parameters import number
 from shoal.superposition.domain import Box, Target
 from shoal.superposition.network import first_good, warn_if_unreached
 from shoal.superposition.ridges import (

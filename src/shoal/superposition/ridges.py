@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dgeqrt
 
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import one_of, whole
 from shoal.core.activations import ACTIVATIONS
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import one_of, whole
 from shoal.superposition.domain import lattice
 from shoal.superposition.limits import memory, refuse_above
 from shoal.superposition.network import Layered, first_good

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import number, seed_from, whole
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import number, seed_from, whole
 from shoal.superposition.domain import Box, Target, floats, grid
 
 _FINEST = 1e-12  # as a share of a side: below this, differences of floats are mostly rounding

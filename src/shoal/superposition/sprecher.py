@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
 from shoal.superposition.inner import DEEPEST, factorial_denominator, factorial_gap, factorial_scan, factorial_weights
 from shoal.superposition.network import first_good
 from shoal.superposition.outer import Tabled, check_table

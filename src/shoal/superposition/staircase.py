@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import flag, one_of, whole
 from shoal.core.activations import Logistic
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import flag, one_of, whole
 from shoal.superposition.domain import grid, lattice
 from shoal.superposition.limits import memory, refuse_above
 from shoal.superposition.network import Layered, first_good

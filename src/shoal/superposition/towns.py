@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import ParameterError
-from shoal.core.parameters import number, whole
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import number, whole
 
 Cube = tuple[int, ...]
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, count
 from shoal.core.estimator import Estimator
-from shoal.tables.codings import NumberCoding
-from shoal.tables.encoding import Encoding, Oddities, Variable, warn_about
-from shoal.tables.expression import Expression
-from shoal.tables.reader import read_options
-from shoal.tables.sources import ReadOptions
-from shoal.tables.table import Habits, Table, open_table
+from shoal.tables.encoding.codings import NumberCoding
+from shoal.tables.encoding.encoder import Encoding, Oddities, Variable, warn_about
+from shoal.tables.encoding.expression import Expression
+from shoal.tables.reading.reader import read_options
+from shoal.tables.reading.sources import ReadOptions
+from shoal.tables.reading.table import Habits, Table, open_table
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import count
-from shoal.core.text import Text, paragraph
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import count
+from shoal.common.text import Text, paragraph
 from shoal.selforganizing.art import ART
 from shoal.selforganizing.quantizer import Quantizer
 from shoal.selforganizing.som import SOM

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, count
+from shoal.common.text import Text, paragraph
 from shoal.core.estimator import Estimator
 from shoal.core.loss_names import as_loss
-from shoal.core.text import Text, paragraph
 from shoal.tables.encoded import EncodedModel
-from shoal.tables.response import Response
-from shoal.tables.rows import usable_rows
-from shoal.training.scores import HeldOut, OutOfFold, Scores, class_scores, regression_scores
-from shoal.training.summary import describe_held_out
+from shoal.tables.encoding.response import Response
+from shoal.tables.encoding.rows import usable_rows
+from shoal.tasks.scores import HeldOut, OutOfFold, Scores, class_scores, regression_scores
+from shoal.validation.summary import describe_held_out
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shoal.core import large
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.labels import MOST_CLASSES
-from shoal.tables.expression import FACTORS
-from shoal.tables.formula import Formula
-from shoal.tables.sources import Cells, ReadOptions
-from shoal.tables.table import Table
+from shoal.large import sampling as large
+from shoal.tables.encoding.expression import FACTORS
+from shoal.tables.encoding.formula import Formula
+from shoal.tables.reading.sources import Cells, ReadOptions
+from shoal.tables.reading.table import Table
 
 Keyed = tuple[Cells, Array]  # rows, each with a random number; the sample is those with the lowest
 

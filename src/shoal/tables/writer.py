@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.core.errors import DataError
-from shoal.core.files import FilePath, replacing
-from shoal.tables.spelling import FORMULA_START
+from shoal.common.errors import DataError
+from shoal.runtime.files import FilePath, replacing
+from shoal.tables.reading.spelling import FORMULA_START
 
 _SHEET_ROWS = 1_048_576
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers
-from shoal.training.choice import TRAINERS
-from shoal.training.committee import Team
+from shoal.ensemble.committee import Team
+from shoal.runtime.workers import Workers
+from shoal.training.config import NetworkConfig, Trained, fit_network
 from shoal.training.loop import Stopping, StopReason
-from shoal.training.problem import Problem
-from shoal.training.recipe import Recipe, Trained, follow
-from shoal.training.trainer import Trainer
+from shoal.training.trainers.choice import TRAINERS
+from shoal.training.trainers.trainer import Trainer
+from shoal.validation.problem import Problem
 
 _EPOCHS, _STEPS, _MEMBER_STEPS = 2, 30, 10
 
 
 def continued(
-    recipe: Recipe,
+    config: NetworkConfig,
     trained: Trained,
     problem: Problem,
     rows: Rows,
@@ -30,12 +30,12 @@ def continued(
         return trained
     trainer, objective = trained.trainer, trained.objective
     usual = _EPOCHS if trainer.stochastic else _STEPS * (1 if trainer.patience <= 5 else 5)
-    stopping = replace(recipe.stopping, max_iter=usual if max_iter is None else max_iter)
+    stopping = replace(config.stopping, max_iter=usual if max_iter is None else max_iter)
     if max_iter is None:  # a step that gains less than this is lost in the data's noise
         stopping = replace(stopping, tol=max(stopping.tol, 1e-5))
     start = {"start": trained.weights, "free": trained.free, "start_decay": trained.decay}
-    recipe = replace(recipe, trainer=trainer, stopping=stopping, **start)  # type: ignore[arg-type]
-    if not (further := _followed(recipe, problem, rows, workers, validation)):
+    config = replace(config, trainer=trainer, stopping=stopping, **start)  # type: ignore[arg-type]
+    if not (further := _followed(config, problem, rows, workers, validation)):
         return trained
     objective.decay[:] = further.objective.decay
     best = objective.at(further.run.best.weights, gradient=False)
@@ -47,7 +47,7 @@ def continued_team(team: Team, given: Trainer | None, problem: Problem, rows: Ro
     if not team.trainer:
         return team
     trainer = next(each for each in [given, *TRAINERS.values()] if each and each.title == team.trainer)
-    recipe = Recipe(
+    config = NetworkConfig(
         team.network,
         team.scaling,
         trainer,
@@ -59,17 +59,17 @@ def continued_team(team: Team, given: Trainer | None, problem: Problem, rows: Ro
         np.float32,
         label=team.label,
     )
-    further = _followed(recipe, problem, rows, workers)
-    return Team.of(recipe, [further], team.share) if further and not workers.interrupted.is_set() else team
+    further = _followed(config, problem, rows, workers)
+    return Team.of(config, [further], team.share) if further and not workers.interrupted.is_set() else team
 
 
 def _followed(
-    recipe: Recipe, problem: Problem, rows: Rows, workers: Workers, validation: Rows | None = None
+    config: NetworkConfig, problem: Problem, rows: Rows, workers: Workers, validation: Rows | None = None
 ) -> Trained | None:
     try:
         workers.pass_on_interrupt()
         rng = np.random.default_rng(0)
-        return follow(recipe, problem.loss, rows, rng, workers, validation=validation, data=problem.all_rows)
+        return fit_network(config, problem.loss, rows, rng, workers, validation=validation, data=problem.all_rows)
     except KeyboardInterrupt:  # before the loop had begun
         workers.interrupted.set()
         return None

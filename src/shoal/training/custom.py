@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.errors import ParameterError
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import check_names, seed_from
 from shoal.core.estimator import check_finite, checked_weights, column_of
 from shoal.core.loss_names import as_loss
 from shoal.core.network import Network
-from shoal.core.parameters import check_names, seed_from
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
-from shoal.core.threads import start_workers
-from shoal.training.choice import as_trainer
+from shoal.runtime.workers import start_workers
+from shoal.training.config import NetworkConfig, checked_decay, fit_network
 from shoal.training.loop import Run, Stopping
-from shoal.training.recipe import Recipe, checked_decay, follow
+from shoal.training.trainers.choice import as_trainer
 
 
 def train_network(
@@ -46,8 +46,8 @@ def train_network(
             f"start must be {network.n_weights} numbers, one for each weight, not shape {start.shape}."
         )
     scaling, decay = Scaling.identity(inputs.shape[1]), checked_decay(weight_decay)
-    recipe = Recipe(network, scaling, as_trainer(trainer), decay, Stopping(**stopping), start)
+    config = NetworkConfig(network, scaling, as_trainer(trainer), decay, Stopping(**stopping), start)
     rng = np.random.default_rng(seed_from(random_state))
     rows = Rows(inputs, targets, checked_weights(sample_weight, len(inputs)))[rng.permutation(len(inputs))]
     with start_workers(1) as workers:
-        return follow(recipe, as_loss(loss), rows, rng, workers).run
+        return fit_network(config, as_loss(loss), rows, rng, workers).run

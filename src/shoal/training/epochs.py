@@ -1,17 +1,16 @@
-"""The loop for models that follow a learning rule of their own, and not an objective."""
+"""Epochs for models that follow a learning rule of their own, and not an objective."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import count
-from shoal.core.parameters import whole
+from shoal.common.arrays import Array
+from shoal.common.errors import count
+from shoal.common.parameters import whole
 from shoal.core.streams import recent_losses
-from shoal.core.threads import Workers
-from shoal.training.loop import STOP_WORDS, StopReason, warn_about_stops
+from shoal.runtime.workers import Workers
+from shoal.training.loop import STOP_WORDS, StopReason, run_steps, warn_about_stops
 
 
 def n_epochs(max_iter: int | None, n_rows: int, presented: int, most: int, least: int = 1) -> int:
@@ -29,16 +28,8 @@ class LearnsByEpochs:
 
     def _run_epochs(self, epochs: Iterator[float], most: int, workers: Workers | None = None) -> None:
         """`epochs` yields the loss of each. If it ends before `most`, it has converged."""
-        losses, workers = list[float](), workers or Workers()
-        try:
-            for loss in islice(epochs, most):
-                losses.append(loss)
-                if workers.progress:
-                    workers.progress("Training", len(losses), most)
-                workers.pass_on_interrupt()
-            reason = StopReason.MAX_ITER if len(losses) == most else StopReason.CONVERGED
-        except KeyboardInterrupt:
-            reason = StopReason.INTERRUPTED
+        losses: list[float] = []
+        reason = run_steps(map(losses.append, epochs), most, workers or Workers())
         self._record(losses, reason)
 
     def _record(self, losses: list[float], reason: StopReason) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
 from shoal.core.curvature import Curvature, Factor
 from shoal.core.losses import Squared
 from shoal.core.objective import Objective, Point
@@ -30,18 +30,18 @@ class Evidence:
 class EvidenceUpdates:
     """Re-estimates an objective's decay while it is being trained, after each `every` steps.
 
-    `per_input` gives each input's weights their own decay (automatic relevance determination). `caution`
+    `per_input` gives each input's weights their own decay (automatic relevance determination). `decay_factor`
     multiplies the estimate: the approximation sees one mode only, and lets larger networks overfit.
     """
 
-    def __init__(self, objective: Objective, every: int, *, per_input: bool = False, caution: float = 1) -> None:
-        self.objective, self.every, self.caution = objective, every, caution
+    def __init__(self, objective: Objective, every: int, *, per_input: bool = False, decay_factor: float = 1) -> None:
+        self.objective, self.every, self.decay_factor = objective, every, decay_factor
         groups = objective.network.decay_groups(per_input=per_input)[objective.free]
         kinds, self._first, self._group = np.unique(groups, return_index=True, return_inverse=True)
         self._ungrouped = kinds < 0
 
     def __repr__(self) -> str:
-        return f"EvidenceUpdates(every={self.every}, caution={self.caution}, groups={self._group.tolist()})"
+        return f"EvidenceUpdates(every={self.every}, decay_factor={self.decay_factor}, groups={self._group.tolist()})"
 
     def start(self, point: Point) -> None:
         """Begin with a weak decay, since a strong one kills units before they find their use."""
@@ -56,7 +56,7 @@ class EvidenceUpdates:
         determined = _determined(objective, curvature)[0]
         level = dispersion(objective, point, determined.sum())
         squares = np.bincount(self._group, point.weights**2) + 1e-200
-        wanted = self.caution * np.bincount(self._group, determined) * level / (2 * squares)
+        wanted = self.decay_factor * np.bincount(self._group, determined) * level / (2 * squares)
         before = objective.decay[self._first]
         after = wanted.clip(before / 30, before * 3).clip(1e-12 * level, 1e6 * level)
         after[self._ungrouped] = _FREE_PRECISION * level / 2

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shoal.core import lapack
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.curvature import Cholesky
 from shoal.core.losses import Loss
 from shoal.core.network import Network
 from shoal.core.objective import Objective
 from shoal.core.rows import Rows
+from shoal.runtime import lapack
+from shoal.training.config import Trained
 from shoal.training.evidence import dispersion
-from shoal.training.recipe import Trained
 
 MOST_WEIGHTS = 2000  # a larger network is treated as uncertain in its last _TAIL weights only
 _TAIL = 500

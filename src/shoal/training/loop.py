@@ -1,7 +1,7 @@
 """The one training loop. It owns stopping, validation, the history and the best weights."""
 
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal import __version__
-from shoal.core import checkpoints
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError, ShoalWarning
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError, ShoalWarning
+from shoal.common.parameters import number, whole
 from shoal.core.objective import Objective, Point
-from shoal.core.parameters import number, whole
+from shoal.runtime import checkpoints
+from shoal.runtime.workers import Workers
 from shoal.training.evidence import EvidenceUpdates
-from shoal.training.trainer import Trainer
+from shoal.training.trainers.trainer import Trainer
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -109,6 +110,25 @@ class Run:
         return len(self.history["loss"]) - 1
 
 
+def run_steps(steps: Iterator[StopReason | None], most: int, workers: Workers) -> StopReason:
+    """Take up to `most` steps or epochs, each of which may give a reason to stop. Steps that run out have converged.
+
+    Ctrl-C ends the loop and tells the other workers, and the caller keeps what has been learned.
+    """
+    done = 0
+    try:
+        for done, reason in enumerate(islice(steps, most), 1):
+            if workers.progress:
+                workers.progress("Training", done, most)
+            if reason:
+                return reason
+            workers.pass_on_interrupt()
+    except KeyboardInterrupt:
+        workers.interrupted.set()
+        return StopReason.INTERRUPTED
+    return StopReason.MAX_ITER if done == most else StopReason.CONVERGED
+
+
 def train(
     objective: Objective,
     trainer: Trainer,
@@ -140,24 +160,20 @@ def train(
                     return Run(start, objective.expand(start.weights), StopReason(earlier.stop_reason), earlier.history)
                 max_iter -= len(earlier.history["loss"]) - 1
         watch = _Watch(objective, trainer, stopping, validation, start)
-        reason = watch.verdict() or (None if objective.n_free else StopReason.CONVERGED)
-        steps = trainer.steps(objective, start, max_iter, rng)
-        try:
-            for point in islice(steps, 0 if reason else max_iter):
+
+        def steps() -> Iterator[StopReason | None]:
+            for point in trainer.steps(objective, start, max_iter, rng):
                 watch.record(point)
-                if objective.workers.progress:
-                    objective.workers.progress("Training", watch.step, max_iter)
-                if reason := watch.verdict():
-                    break
-                if evidence and watch.step % evidence.every == 0 and watch.step < max_iter:
-                    watch.decay_moving = evidence.update(point) > 0.05
-                    watch.revalue()
-                if keeper and perf_counter() > keeper.due:
-                    keeper.keep(watch.best.weights, watch.history, None)
-        except KeyboardInterrupt:
-            objective.workers.interrupted.set()
-            reason = StopReason.INTERRUPTED
-        run = watch.finish(reason or (StopReason.MAX_ITER if watch.step == max_iter else StopReason.CONVERGED))
+                if not (verdict := watch.verdict()):
+                    if evidence and watch.step % evidence.every == 0 and watch.step < max_iter:
+                        watch.decay_moving = evidence.update(point) > 0.05
+                        watch.revalue()
+                    if keeper and perf_counter() > keeper.due:
+                        keeper.keep(watch.best.weights, watch.history, None)
+                yield verdict
+
+        reason = watch.verdict() or (None if objective.n_free else StopReason.CONVERGED)
+        run = watch.finish(reason or run_steps(steps(), max_iter, objective.workers))
         return replace(run, history=keeper.keep(run.best.weights, watch.history, run.stop_reason)) if keeper else run
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
 from shoal.core.losses import Loss
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
-from shoal.core.threads import Workers
+from shoal.runtime.workers import Workers
+from shoal.training.config import NetworkConfig, Trained, fit_network
 from shoal.training.evidence import assess
-from shoal.training.folds import make_folds
-from shoal.training.problem import Problem
-from shoal.training.recipe import Recipe, Trained, follow
+from shoal.validation.folds import make_folds
+from shoal.validation.problem import Problem
 
 
 def split_off_validation(problem: Problem, fraction: float, seed: int, *, literal: bool) -> tuple[Rows, Rows | None]:
@@ -32,15 +32,21 @@ def split_off_validation(problem: Problem, fraction: float, seed: int, *, litera
 
 
 def train_networks(
-    recipes: list[Recipe], restarts: int, loss: Loss, rows: Rows, validation: Rows | None, seed: int, workers: Workers
+    configs: list[NetworkConfig],
+    restarts: int,
+    loss: Loss,
+    rows: Rows,
+    validation: Rows | None,
+    seed: int,
+    workers: Workers,
 ) -> list[list[Trained]]:
-    """For each recipe its restarts, the best first."""
-    tasks = [(number, attempt) for number in range(len(recipes)) for attempt in range(restarts)]
+    """For each config its restarts, the best first."""
+    tasks = [(number, attempt) for number in range(len(configs)) for attempt in range(restarts)]
 
     def job_for(task: tuple[int, int]) -> partial[Trained | None]:
-        return partial(_attempt, recipes[task[0]], loss, rows, validation, [seed, *task])
+        return partial(_attempt, configs[task[0]], loss, rows, validation, [seed, *task])
 
-    stopping = recipes[0].stopping
+    stopping = configs[0].stopping
     portable = stopping.callback is None and stopping.max_time is None
     results = (
         workers.spread("Training networks", job_for, tasks, portable=portable)
@@ -52,11 +58,11 @@ def train_networks(
 
 
 def _attempt(
-    recipe: Recipe, loss: Loss, rows: Rows, validation: Rows | None, key: list[int], workers: Workers
+    config: NetworkConfig, loss: Loss, rows: Rows, validation: Rows | None, key: list[int], workers: Workers
 ) -> Trained | None:
     if workers.interrupted.is_set() and any(key[1:]):
         return None
-    return follow(recipe, loss, rows, np.random.default_rng(key), workers, validation=validation)
+    return fit_network(config, loss, rows, np.random.default_rng(key), workers, validation=validation)
 
 
 def restart_table(attempts: list[Trained], targets: Scaling) -> dict[str, Array]:

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.core.arrays import Array
-from shoal.core.errors import ParameterError
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
 from shoal.core.objective import Objective
 from shoal.core.rows import Rows
-from shoal.training.adam import Adam
-from shoal.training.choice import as_trainer
-from shoal.training.committee import Committee
+from shoal.ensemble.committee import Committee
 from shoal.training.loop import StopReason, has_diverged
-from shoal.training.trainer import OnlineTrainer
+from shoal.training.trainers.adam import Adam
+from shoal.training.trainers.choice import as_trainer
+from shoal.training.trainers.trainer import OnlineTrainer
 
 
 def online_trainer(given: object) -> OnlineTrainer:

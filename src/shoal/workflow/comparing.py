@@ -13,20 +13,20 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.multioutput import MultiOutputRegressor
 from threadpoolctl import threadpool_limits
 
-from shoal.core.arrays import Array, Indices
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import one_of, seed_from, whole
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import one_of, seed_from, whole
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers, start_workers
 from shoal.feedforward.single import has_all_weights
-from shoal.tables.encoding import learn_encoding
-from shoal.tables.formula import Formula
+from shoal.runtime.workers import Workers, start_workers
+from shoal.tables.encoding.encoder import learn_encoding
+from shoal.tables.encoding.formula import Formula
+from shoal.tables.encoding.response import Response
+from shoal.tables.encoding.rows import UsableRows, usable_rows
 from shoal.tables.model import scores_of
-from shoal.tables.reader import read_options
-from shoal.tables.response import Response
-from shoal.tables.rows import UsableRows, usable_rows
-from shoal.tables.table import Table, open_table
-from shoal.training.folds import make_folds
+from shoal.tables.reading.reader import read_options
+from shoal.tables.reading.table import Table, open_table
+from shoal.validation.folds import make_folds
 from shoal.workflow.fitting import key_classes_by_place, linear_baseline, make_estimator, prepare
 from shoal.workflow.validation import Prepared, fit_and_answer, outcome_columns
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from shoal.core.arrays import Array
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError
+from shoal.common.parameters import seed_from
 from shoal.core.distances import nearest
-from shoal.core.errors import DataError, ParameterError
-from shoal.core.parameters import seed_from
 from shoal.core.scaling import standard_scaling
 from shoal.feedforward.architecture import is_auto
 from shoal.feedforward.classifier import MLPClassifier
 from shoal.feedforward.ordinal import MLPOrdinal
 from shoal.feedforward.regressor import MLPRegressor
 from shoal.tables.model import TableModel, answers_of
-from shoal.training.cases import distinct_rows
+from shoal.validation.cases import distinct_rows
 
 _ROWS, _NEIGHBOURS = 10_000, 8
 

@@ -11,28 +11,28 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from shoal.core import registry
-from shoal.core.cluster import is_dask
-from shoal.core.errors import DataError, ParameterError, ShoalWarning, listing
+from shoal.common import registry
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, listing
+from shoal.common.parameters import flag, named, one_of, seed_from
 from shoal.core.estimator import Estimator, check_same_order
-from shoal.core.parameters import flag, named, one_of, seed_from
-from shoal.core.threads import start_workers
 from shoal.feedforward.base import BaseMLP
 from shoal.feedforward.many_rows import of_a_sample
 from shoal.feedforward.single import has_all_weights
-from shoal.tables import screening
+from shoal.large.cluster import is_dask
+from shoal.runtime.workers import start_workers
 from shoal.tables.encoded import Origin
-from shoal.tables.encoding import learn_encoding
-from shoal.tables.formula import Formula
+from shoal.tables.encoding import screening
+from shoal.tables.encoding.encoder import learn_encoding
+from shoal.tables.encoding.formula import Formula
+from shoal.tables.encoding.response import Response, learn_response
+from shoal.tables.encoding.rows import check_several_rows, usable_rows
 from shoal.tables.model import TableModel, Training, fingerprint, scores_of
-from shoal.tables.reader import read_options
-from shoal.tables.response import Response, learn_response
-from shoal.tables.rows import check_several_rows, usable_rows
+from shoal.tables.reading.reader import read_options
+from shoal.tables.reading.sources import ReadOptions
+from shoal.tables.reading.table import Table, open_table
 from shoal.tables.sampling import Sampler
-from shoal.tables.sources import ReadOptions
-from shoal.tables.table import Table, open_table
-from shoal.training.folds import make_folds
-from shoal.training.scores import HeldOut, OutOfFold
+from shoal.tasks.scores import HeldOut, OutOfFold
+from shoal.validation.folds import make_folds
 from shoal.workflow import large
 from shoal.workflow.validation import Prepared, cross_validate, outcome_columns
 

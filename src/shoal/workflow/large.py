@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.core import large
-from shoal.core.arrays import Array
-from shoal.core.blocks import ArrayBlocks, Blocks
-from shoal.core.cluster import DaskBlocks, is_dask
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
 from shoal.core.rows import Rows
-from shoal.tables.encoding import Encoding
-from shoal.tables.response import Response
-from shoal.tables.rows import usable_rows
+from shoal.large import sampling as large
+from shoal.large.blocks import ArrayBlocks, Blocks
+from shoal.large.cluster import DaskBlocks, is_dask
+from shoal.tables.encoding.encoder import Encoding
+from shoal.tables.encoding.response import Response
+from shoal.tables.encoding.rows import usable_rows
+from shoal.tables.reading.sources import WORKBOOKS, ReadOptions
+from shoal.tables.reading.table import Habits, Table, open_table, table_batches
 from shoal.tables.sampling import Keyed, Sampler, keys_of
-from shoal.tables.sources import WORKBOOKS, ReadOptions
-from shoal.tables.table import Habits, Table, open_table, table_batches
 from shoal.workflow.validation import Prepared
 
 _BATCH_ROWS = 30_000

@@ -6,21 +6,21 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from shoal.core import registry
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ParameterError, count
+from shoal.common import registry
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.parameters import named
 from shoal.core.estimator import Estimator
-from shoal.core.parameters import named
 from shoal.selforganizing.quantizer import Quantizer
 from shoal.selforganizing.som import SOM
-from shoal.tables.encoding import learn_encoding
-from shoal.tables.expression import parse
-from shoal.tables.formula import Formula
-from shoal.tables.levels import level_names
+from shoal.tables.encoding.encoder import learn_encoding
+from shoal.tables.encoding.expression import parse
+from shoal.tables.encoding.formula import Formula
+from shoal.tables.encoding.rows import check_several_rows, usable_rows
 from shoal.tables.mapped import TableMap, placeable
-from shoal.tables.reader import read_options
-from shoal.tables.rows import check_several_rows, usable_rows
-from shoal.tables.table import Table, open_table
+from shoal.tables.reading.levels import level_names
+from shoal.tables.reading.reader import read_options
+from shoal.tables.reading.table import Table, open_table
 from shoal.workflow.fitting import origin_of
 
 

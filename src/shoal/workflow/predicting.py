@@ -10,17 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import is_classifier, is_regressor
 
-from shoal.core import registry
-from shoal.core.arrays import Array
-from shoal.core.errors import DataError, ModelFileError, ParameterError
-from shoal.core.threads import start_workers
+from shoal.common import registry
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError, ModelFileError, ParameterError
+from shoal.runtime.workers import start_workers
 from shoal.tables.encoded import UNKNOWN_ORIGIN, EncodedModel, plain_encoding
-from shoal.tables.encoding import Oddities, warn_about
+from shoal.tables.encoding.encoder import Oddities, warn_about
+from shoal.tables.encoding.response import plain_response
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel, answers_of
-from shoal.tables.reader import read_options
-from shoal.tables.response import plain_response
-from shoal.tables.table import Habits, Table, table_batches
+from shoal.tables.reading.reader import read_options
+from shoal.tables.reading.table import Habits, Table, table_batches
 
 _BATCH_ROWS, _PART_ROWS = 30_000, 4096
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from shoal.core.errors import DataError
-from shoal.tables.encoding import read_numbers
-from shoal.tables.table import Table
+from shoal.common.errors import DataError
+from shoal.tables.encoding.encoder import read_numbers
+from shoal.tables.reading.table import Table
 
 Frames = list[pd.DataFrame]
 

@@ -10,17 +10,17 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from shoal.core.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices
 from shoal.core.rows import Rows
-from shoal.core.threads import Workers, progress_listener
-from shoal.tables.encoding import Learned
+from shoal.runtime.workers import Workers, progress_listener
+from shoal.tables.encoding.encoder import Learned
+from shoal.tables.encoding.response import Response
+from shoal.tables.encoding.rows import UsableRows
 from shoal.tables.model import answers_of
-from shoal.tables.response import Response
-from shoal.tables.rows import UsableRows
-from shoal.training.cases import Cases, distinct_cases
-from shoal.training.folds import Folds
+from shoal.tasks.scores import OutOfFold
 from shoal.training.loop import StopReason
-from shoal.training.scores import OutOfFold
+from shoal.validation.cases import Cases, distinct_cases
+from shoal.validation.folds import Folds
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Errors, parameter checks and the tables of names, which every package uses."""

@@ -1,0 +1,1 @@
+"""From a learner to a fitted model: the race, stacking and the committee."""

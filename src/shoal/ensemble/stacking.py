@@ -1,0 +1,71 @@
+"""Shares for averaging several models, fitted to their held-out predictions (stacking)."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from shoal.common.arrays import Array, Indices
+from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy
+from shoal.core.losses import Huber, Loss, Squared
+
+_SMALLEST_SHARE = 0.01
+
+
+class Mixer:
+    """`predictions` is models × rows × outputs."""
+
+    def __init__(self, loss: Loss, predictions: Array, targets: Array, weights: Array) -> None:
+        self._whole = predictions = loss.aligned(predictions)
+        if isinstance(loss, SoftmaxCrossEntropy):  # only the probability of the true class matters
+            predictions = np.einsum("mnk,nk->mn", predictions, targets)[..., None]
+            loss, targets = BinaryCrossEntropy(), np.ones((len(targets), 1))
+        elif isinstance(loss, Squared):
+            # Errors are often heavy-tailed, and squaring would let a handful of rows choose the shares.
+            errors = np.sqrt((weights @ (predictions - targets) ** 2 / weights.sum()).min(axis=0))
+            loss = Huber(0.7 * errors + 1e-100)
+        self._loss, self._predictions, self._targets, self._weights = loss, predictions, targets, weights
+
+    def row_losses(self) -> Array:
+        """Models × rows."""
+        return np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
+
+    def shares(self, rows: Indices | slice = slice(None)) -> Array:
+        """The shares, at least 0 and summing to 1, whose average has the least loss on `rows`."""
+        targets, weights = self._targets[rows], self._weights[rows]
+        stack = self._predictions[:, rows].reshape(len(self._predictions), -1)
+
+        def value_and_gradient(shares: Array) -> tuple[float, Array]:
+            terms, slope = self._loss.on_predictions((shares @ stack).reshape(targets.shape), targets)
+            return float(weights @ terms.sum(axis=1)), stack @ (weights[:, None] * slope).ravel()
+
+        corners = np.eye(len(stack))
+        alone = np.array([value_and_gradient(corner)[0] for corner in corners])
+        best = int(np.nanargmin(alone))
+        unit = abs(alone[best])
+        usable = np.flatnonzero(alone - alone[best] < 1e3 * unit)  # far worse models only spoil the scaling
+        if len(usable) < 2:
+            return corners[best]
+
+        def scaled(part: Array) -> tuple[float, Array]:
+            value, gradient = value_and_gradient(part @ corners[usable])
+            gradient = gradient[usable]
+            return value / unit, (gradient - part @ gradient) / unit
+
+        found = minimize(
+            scaled,
+            0.9 * corners[best, usable] + 0.1 / len(usable),
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(usable),
+            constraints={"type": "eq", "fun": lambda part: part.sum() - 1, "jac": np.ones_like},
+            options={"ftol": 1e-6},
+        )
+        shares = np.where(found.x >= _SMALLEST_SHARE, found.x, 0) @ corners[usable]
+        return shares / shares.sum() if found.fun * unit < alone[best] and shares.any() else corners[best]
+
+    def held_out(self, fold: Indices) -> Array:
+        """Mixed predictions, each fold's with shares fitted to the other folds only."""
+        mixed = np.empty(self._whole.shape[1:])
+        for number in np.unique(fold):
+            others = np.flatnonzero(fold != number)
+            mixed[fold == number] = np.tensordot(self.shares(others), self._whole[:, fold == number], 1)
+        return mixed

@@ -1,0 +1,1 @@
+"""scikit-learn fronts for the models that learn a target from a table's rows."""

@@ -1,0 +1,1 @@
+"""The machine: workers, BLAS, files, checkpoints and compiled kernels."""

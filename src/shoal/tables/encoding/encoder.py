@@ -1,0 +1,299 @@
+"""The recipe that turns a table's columns into a network's inputs."""
+
+import textwrap
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ShoalWarning, count
+from shoal.core.rows import Rows
+from shoal.tables.encoding import screening
+from shoal.tables.encoding.codings import LevelCoding, NumberCoding
+from shoal.tables.encoding.expression import FACTORS, Expression
+from shoal.tables.encoding.formula import Formula
+from shoal.tables.encoding.means import MeanLearner, level_means
+from shoal.tables.reading.levels import match_levels, numbers_as_levels
+from shoal.tables.reading.table import Table
+from shoal.validation.cases import distinct_cases, distinct_rows
+from shoal.validation.folds import counting_unit
+
+MOST_INPUTS = 100_000
+_MOST_MEANS = 8  # target columns whose means code a many-level column
+Oddities = Counter[tuple[str, str]]  # rows, by variable and by what is odd about them
+_KIND_WORDS = {"number": "number", "date": "date, as days", "boolean": "yes or no", "text": "category"}
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    expression: Expression
+    coding: NumberCoding | LevelCoding
+    means: Array | None = None  # for each level and then a gap: the target's mean, where levels are many
+
+    def __str__(self) -> str:
+        return str(self.expression)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    kinds: dict[str, str]  # how each column that is used was typed in training
+    variables: tuple[Variable, ...]
+    terms: tuple[tuple[int, ...], ...]  # products of variables, by their places
+    left_out: dict[str, str]  # columns, with the reason
+
+    @cached_property
+    def plan(self) -> list[list[tuple[int, dict[str, bool]]]]:
+        """As in R, a category needs a column for every level in a term whose margin without it is absent."""
+        present = {frozenset(term) for term in [(), *self.terms]}
+        return [
+            [(v, {"alone": len(term) == 1, "full": frozenset(term) - {v} not in present}) for v in term]
+            for term in self.terms
+        ]
+
+    @cached_property
+    def _factor_labels(self) -> list[list[list[str]]]:
+        labels = [[self.variables[v].coding.labels(str(self.variables[v]), **how) for v, how in t] for t in self.plan]
+        if sum(np.prod([float(len(factor)) for factor in term]) for term in labels) > MOST_INPUTS:
+            raise DataError(f"The terms make more than {MOST_INPUTS:,} inputs. Use fewer columns or interactions.")
+        return labels
+
+    @cached_property
+    def inputs(self) -> list[tuple[str, tuple[int, ...]]]:
+        """Each input's name, and the variables that it is made from."""
+        terms = zip(self.terms, self._factor_labels, strict=True)
+        inputs = [(":".join(parts), term) for term, labels in terms for parts in product(*labels)]
+        for v, variable in enumerate(self.variables):
+            width = 0 if variable.means is None else variable.means.shape[1]
+            inputs += [(f"{variable} mean" + f" {k + 1}" * (width > 1), (v,)) for k in range(width)]
+        return inputs
+
+    @property
+    def input_names(self) -> list[str]:
+        return [name for name, _ in self.inputs]
+
+    def for_distances(self, *, keep_gaps: bool) -> "Encoding":
+        """For a model without a target, to which a gap's flag or a baseline level would be a false likeness."""
+
+        def changed(coding: NumberCoding | LevelCoding) -> NumberCoding | LevelCoding:
+            if isinstance(coding, LevelCoding):
+                return replace(coding, equidistant=True)
+            return replace(coding, gaps="kept" if keep_gaps else "filled")
+
+        return replace(self, variables=tuple(replace(v, coding=changed(v.coding)) for v in self.variables))
+
+    def transform(self, table: Table, oddities: Oddities) -> Array:
+        """Columns are matched by name. What needs a look is counted in `oddities`."""
+        values = [
+            read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding)) for v in self.variables
+        ]
+        for variable, column in zip(self.variables, values, strict=True):
+            oddities.update({(str(variable), what): n for what, n in variable.coding.oddities(column).items() if n})
+        return self.encode(values)
+
+    def encode(self, values: list[Any]) -> Array:
+        inputs, done = np.empty((len(values[0]), len(self.inputs)), order="F"), 0
+        blocks = (
+            reduce(_products, (self.variables[v].coding.encode(values[v], **how) for v, how in t)) for t in self.plan
+        )
+        for block in chain(blocks, self._mean_blocks(values)):
+            inputs[:, done : (done := done + block.shape[1])] = block
+        return inputs
+
+    def _mean_blocks(self, values: list[Any]) -> Iterator[Array]:
+        for variable, column in zip(self.variables, values, strict=True):
+            if variable.means is not None and isinstance(variable.coding, LevelCoding):
+                places = match_levels(column, variable.coding.levels)
+                yield variable.means[places] * (places != -2)[:, None]
+
+    def typed_columns(self, table: Table) -> pd.DataFrame:
+        """The columns that are used, typed as in training."""
+        columns = {name: table.column(name, kind) for name, kind in self.kinds.items()}
+        return pd.DataFrame(columns, index=table.rows, copy=False)
+
+    def is_continuous(self, name: str) -> bool:
+        uses = [variable.coding for variable in self.variables if name in variable.expression.columns()]
+        return self.kinds[name] in ("number", "date") and all(isinstance(coding, NumberCoding) for coding in uses)
+
+    def check(self) -> None:
+        """Fail if the parts of a loaded recipe do not fit together."""
+        samples: list[Any] = []
+        for variable in self.variables:
+            if not self.kinds.keys() >= set(variable.expression.columns()):
+                raise ValueError(f"{variable} has no type")
+            n_levels = len(getattr(variable.coding, "levels", ()))
+            if isinstance(variable.coding, LevelCoding):
+                samples.append(pd.Categorical.from_codes([n_levels - 1, -1], variable.coding.levels))
+            else:
+                samples.append(variable.expression.evaluate(lambda _: np.ones(2)))
+        self.encode(samples)
+
+    def treatments(self) -> list[tuple[str, str]]:
+        """Each variable and each column left out, with what was done to it."""
+        rows = []
+        for variable in self.variables:
+            coding, expression = variable.coding, variable.expression
+            kind = self.kinds[expression.text] if expression.form == "column" else "number"
+            if isinstance(coding, LevelCoding):
+                words = ["ordered category" if coding.ordered else "category", coding.describe()]
+            else:
+                words = [_KIND_WORDS[kind], coding.describe()]
+            words += ["also coded by each level's mean target"] * (variable.means is not None)
+            rows.append((str(variable), ", ".join(filter(None, words))))
+        return rows + [(name, f"left out: {reason}") for name, reason in self.left_out.items()]
+
+    def describe(self) -> str:
+        """Columns that were treated alike share a line."""
+        alike: dict[str, list[str]] = {}
+        for name, how in self.treatments():
+            alike.setdefault(how, []).append(name)
+        lines = ["Columns"]
+        for how, names in alike.items():
+            shown = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
+            lines.append(textwrap.fill(f"{shown}: {how}", 92, initial_indent="  ", subsequent_indent="      "))
+        return "\n".join(lines)
+
+
+def warn_about(oddities: Oddities) -> None:
+    if oddities:
+        found = [f"{count(n, 'row')} {what} in {name!r}" for (name, what), n in oddities.most_common()]
+        more = f"; and {len(found) - 8} more such" if len(found) > 8 else ""
+        warnings.warn(f"Predicted, but trust these less: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4)
+
+
+def _products(left: Array, right: Array) -> Array:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
+
+
+def read_numbers(table: Table, name: str, kind: str) -> Array:
+    if kind == "text":
+        raise DataError(f"Column {name!r} holds text, so the formula cannot calculate with it. Use it as it is.")
+    values = table.column(name, kind)
+    if kind == "date":
+        return (values - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    if len(wild := np.flatnonzero(np.abs(values) > 1e150)):
+        what = "an infinite value" if np.isinf(values[wild[0]]) else "a value too large to work with"
+        raise DataError(f"There is {what} in {table.place(name, wild[0])}. Correct it, or empty the cell.")
+    return values
+
+
+def read_variable(table: Table, expression: Expression, kinds: dict[str, str], levels: bool) -> Any:
+    """A Categorical if `levels` are wanted; else floats, with NaN for gaps and for undefined results."""
+    if not levels:
+        values = expression.evaluate(lambda name: read_numbers(table, name, kinds[name]))
+        return values if expression.form == "column" else np.where(np.isfinite(values), values, np.nan)
+    name = next(expression.columns())
+    return (
+        table.column(name, "text")
+        if kinds[name] == "text"
+        else numbers_as_levels(read_numbers(table, name, kinds[name]))
+    )
+
+
+def check_defined(table: Table, expression: Expression, kinds: dict[str, str], values: Array, rows: Indices) -> None:
+    """In training, log(0) is a mistake in the formula and not a gap."""
+    undefined = np.isnan(values)
+    for name in expression.columns() if undefined.any() else ():
+        undefined &= ~np.isnan(read_numbers(table, name, kinds[name])[rows])
+    if undefined.any():
+        place = table.place(next(expression.columns()), rows[undefined.argmax()])
+        raise DataError(
+            f"{expression} is undefined in {place}. Correct the cell, or change the formula, as to log1p()."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """An encoding, with what it made of the training rows."""
+
+    encoding: Encoding
+    inputs: Array
+    values: list[Any]  # of each variable
+    recoder: MeanLearner | None
+
+
+def learn_encoding(
+    table: Table,
+    formula: Formula,
+    rows: Indices,
+    targets: Array | None,
+    weights: Array,
+    groups: Indices | None = None,
+    reserved: dict[str, str] | None = None,
+) -> Learned:
+    """From these `rows` of the table. `reserved` names the columns that serve as weights or groups."""
+    left_out, codes = dict(reserved or {}), set()
+    counts = weights if (weights % 1 == 0).all() else np.ones(len(rows))
+
+    def dot() -> list[str]:
+        skipped = formula.response_columns | formula.removed_columns() | left_out.keys()
+        for name in (names := [name for name in table.names if name not in skipped]):
+            if name not in table.declared and (reason := screening.reason_to_leave_out(table, name, rows, counts)):
+                left_out[name] = reason
+            elif name not in table.declared and screening.is_code(table, name, rows):
+                codes.add(name)
+        return [name for name in names if name not in left_out]
+
+    terms = formula.terms(dot)
+    if not terms:
+        reasons = "".join(f" {name!r} is left out ({reason})." for name, reason in list(left_out.items())[:5])
+        raise DataError(
+            f"No input is left among {count(len(table.names), 'column')}.{reasons} Name the inputs: y ~ a + b."
+        )
+    places = {expression: place for place, expression in enumerate(dict.fromkeys(chain(*terms)))}
+    kinds = {name: table.kind(name) for expression in places for name in expression.columns()}
+    variables, values = [], []
+    for expression in places:
+        plain = expression.form == "column"
+        levels = kinds[expression.text] == "text" or expression.text in codes if plain else expression.text in FACTORS
+        values.append(column := read_variable(table, expression, kinds, levels)[rows])
+        if levels:
+            ordered = column.ordered or (not plain and expression.text == "ordered")
+            variables.append(Variable(expression, LevelCoding.learn(column, counts, ordered=ordered)))
+        else:
+            check_defined(table, expression, kinds, column, rows)
+            variables.append(Variable(expression, NumberCoding.learn(column, weights)))
+    left_out = {name: reason for name, reason in left_out.items() if name not in kinds}
+    encoding = Encoding(kinds, tuple(variables), tuple(tuple(places[e] for e in term) for term in terms), left_out)
+    learned = Learned(encoding, encoding.encode(values), values, None)
+    return learned if targets is None else _with_means(learned, targets, counts, groups)
+
+
+def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices | None) -> Learned:
+    encoding, variables = learned.encoding, list(learned.encoding.variables)
+    kept = targets[:, np.sort(np.argsort(-targets.var(axis=0), kind="stable")[:_MOST_MEANS])]
+    blocks, end = [], learned.inputs.shape[1]
+    for v, (variable, column) in enumerate(zip(encoding.variables, learned.values, strict=True)):
+        coding = variable.coding
+        if isinstance(coding, LevelCoding) and coding.has_many_levels and (v,) in encoding.terms:
+            n_levels = len(coding.levels) + 1
+            codes = match_levels(column, coding.levels) % n_levels
+            variables[v] = replace(variable, means=level_means(codes, n_levels, kept, counts))
+            blocks.append((slice(end, end := end + kept.shape[1]), codes, n_levels))
+    if not blocks:
+        return learned
+    encoding = replace(encoding, variables=tuple(variables))
+    inputs = encoding.encode(learned.values)
+    as_given = np.column_stack([inputs[:, : blocks[0][0].start], *(codes for _, codes, _ in blocks)])
+    units = _observations(Rows(as_given, targets, counts)) if groups is None else groups
+    recoder = MeanLearner.of(inputs, blocks, kept, units)
+    return Learned(
+        encoding, recoder(np.arange(len(inputs)), counts, np.ones(len(inputs), bool)), learned.values, recoder
+    )
+
+
+def _observations(rows: Rows) -> Indices:
+    """Which rows to keep in one inner fold.
+
+    Copies must stay together. But rows that agree by chance must not be grouped by their target, or a level's "yes"
+    rows would be coded by its "no" rows, and the network would learn the coding backwards.
+    """
+    if (rows.weights == 1).all() and counting_unit(distinct_cases(rows)) == 1:
+        return np.arange(len(rows))
+    return distinct_rows(rows.inputs)[1]

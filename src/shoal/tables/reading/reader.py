@@ -1,0 +1,67 @@
+"""`shoal.read_table`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shoal.common.parameters import check_names
+from shoal.runtime.workers import start_workers
+from shoal.tables.reading.sources import ReadOptions
+from shoal.tables.reading.table import Table, open_table
+
+
+def read_options(options: dict[str, Any] | None) -> ReadOptions:
+    check_names("read_table", options or {}, ReadOptions.__dataclass_fields__)
+    return ReadOptions(**{name: value for name, value in (options or {}).items() if value is not None})
+
+
+def read_table(source: Any, **options: Any) -> pd.DataFrame:
+    """Read a table as people save it, and type its columns. Text becomes categorical.
+
+    Parameters
+    ----------
+    source : path, "-" for standard input, or a pandas or polars frame
+        CSV or TSV (also .gz), a workbook (.xlsx, .xls, .ods) or Parquet.
+    sheet : str or int
+        A workbook's sheet, by name or by number from 1.
+    encoding, delimiter : str
+    header_row : int
+        The row of names, counted from 1; 0 if there is none.
+    decimal : "." or ","
+    dayfirst : bool
+        Whether 01/02/2024 is the first of February.
+    missing : list of str
+        The words or numbers that mark a gap, in place of the usual ones. An empty cell always does.
+    types : dict
+        From a column's name to "number", "date", "boolean" or "text".
+    order : dict
+        From a column's name to its levels, lowest first, which makes it an ordered category.
+    """
+    table = open_table(source, read_options(options))
+    table.drop_total()
+    with start_workers(None if len(table) > 50_000 else 1) as workers:
+        columns = workers.map(partial(public_column, table), table.names)
+    workers.pass_on_interrupt()
+    return pd.DataFrame(dict(zip(table.names, columns, strict=True)), copy=False)
+
+
+def public_column(table: Table, name: str) -> Any:
+    """Whole numbers as integers and TRUE/FALSE as booleans, as pandas has them. Yes and no stay words."""
+    kind, values = table.kind(name), table.column(name)
+    if kind == "boolean":
+        words = table.column(name, "text")
+        if not all(
+            str(level).casefold() in ("true", "false")
+            for level in words.categories[np.unique(words.codes[~np.isnan(values)])]
+        ):
+            return words
+        return pd.array(values, "boolean") if np.isnan(values).any() else values.astype(bool)
+    if kind == "number" and _whole(values[:100]) and _whole(values):
+        return values.astype(np.int64)
+    return values
+
+
+def _whole(values: Any) -> bool:
+    return bool(((np.abs(values) < 2**53) & (values == np.rint(values))).all())

@@ -1,0 +1,1 @@
+"""Finding a network's size."""

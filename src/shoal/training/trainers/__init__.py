@@ -1,0 +1,1 @@
+"""Methods that minimize an objective."""

@@ -1,0 +1,87 @@
+"""Training without gradients. These also serve step and sign units and the 0/1 loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shoal.common.parameters import number, whole
+from shoal.core.objective import Objective, Point
+from shoal.training.trainers.trainer import Trainer, check_matrix_fits
+
+
+@dataclass(frozen=True)
+class _Search(Trainer):
+    needs_gradient = False
+    reaches_minima = False
+    patience = 100
+    spread: float = 0.5
+
+    def __post_init__(self) -> None:
+        number("spread", self.spread)
+
+    def default_max_iter(self, objective: Objective) -> int:
+        return 300
+
+
+@dataclass(frozen=True)
+class RandomSearch(_Search):
+    """A step makes `trials` random changes to a few weights each, and keeps those that do no harm.
+
+    The changes start with standard deviation `spread`, which then adapts so that one in five is kept.
+    """
+
+    title = "Random search"
+    trials: int = 50
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole("trials", self.trials)
+
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
+        point, spread, size = start, self.spread, objective.n_free
+        while True:
+            for _ in range(self.trials):
+                change = spread * rng.standard_normal(size) * (rng.random(size) < max(3 / size, 0.1))
+                trial = objective.at(point.weights + change, gradient=False)
+                kept = objective.value(trial) <= objective.value(point)  # equal too, to cross plateaus
+                point, spread = (trial if kept else point, min(spread * (1.1 if kept else 1.1**-0.25), 4 * self.spread))
+            yield point
+
+
+@dataclass(frozen=True)
+class Genetic(_Search):
+    """A step is one generation: tournaments, crossover of whole units, mutation, and survival of the best.
+
+    Each individual inherits and mutates its own size of mutation, which starts at `spread`.
+    """
+
+    title = "The genetic algorithm"
+    population: int = 50
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole("population", self.population, least=2)
+
+    def check(self, objective: Objective) -> None:
+        check_matrix_fits(4 * self.population * objective.n_free, objective.n_free, self.title, "a smaller population")
+
+    def steps(self, objective: Objective, start: Point, max_iter: int, rng: np.random.Generator) -> Iterator[Point]:
+        unit, size = objective.network.weight_groups("unit")[objective.free], self.population
+        shape = size, objective.n_free
+        children = start.weights + self.spread * rng.standard_normal(shape)
+        points, spreads, new_spreads = [start], np.array([self.spread]), np.full(size, self.spread)
+        while True:
+            points = [*(objective.at(child, gradient=False) for child in children), *points]
+            ranking = np.argsort([objective.value(point) for point in points], kind="stable")[
+                :size
+            ]  # ties go to the young
+            points, spreads = [points[place] for place in ranking], np.append(new_spreads, spreads)[ranking]
+            yield points[0]
+            genes, (mothers, fathers) = (
+                np.array([point.weights for point in points]),
+                rng.integers(size, size=(2, 2, size)).min(axis=0),
+            )
+            children = np.where((rng.random((size, unit.max() + 1)) < 0.5)[:, unit], genes[mothers], genes[fathers])
+            new_spreads = (spreads[mothers] * rng.lognormal(0.1, 0.4, size)).clip(self.spread / 100, 4 * self.spread)
+            children += new_spreads[:, None] * rng.standard_normal(shape) * (rng.random(shape) < max(2 / shape[1], 0.1))

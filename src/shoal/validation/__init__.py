@@ -1,0 +1,1 @@
+"""Cases, folds, the one cross-validation, and the calibration of intervals."""

@@ -1,0 +1,122 @@
+"""Prediction intervals: noise that varies with the inputs, plus the model's own uncertainty.
+
+    variance = noise(x)² + model variance(x) + (growth × distance outside the training range)²
+
+The logarithm of noise(x) is a smooth additive function of the inputs and the prediction, fitted to held-out
+residuals, with the evidence shrinking it to a constant unless the data says otherwise. An interval is the
+standard deviation times a quantile of the standardized residuals, so heavy tails are respected.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from shoal.common.arrays import Array
+from shoal.core.scaling import Scaling, standard_scaling
+
+_NORMAL_GRID = np.linspace(0, 5, 26)  # an interval's level, as the half-width a normal variable would need
+_GROWTH = 0.25  # standard deviations of the target, per standard deviation of an input outside its range
+_MOST_INPUTS = 50  # with more, the noise depends on the prediction alone
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """All in the units of the scaled targets."""
+
+    scaling: Scaling  # of the inputs and predictions side by side
+    coefficients: Array  # outputs × features, of log noise(x)
+    multipliers: Array  # outputs × levels of _NORMAL_GRID
+    low: Array  # the range of the inputs
+    high: Array
+    growth: Array  # per output
+
+    def std(self, inputs: Array, predictions: Array, model_variance: Array) -> Array:
+        scaled = self.scaling.apply(np.hstack([inputs, predictions]))
+        n_inputs = len(self.low)
+        log_noise = [
+            _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row for k, row in enumerate(self.coefficients)
+        ]
+        outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
+        novelty = np.linalg.norm(outside.clip(-1e100, 1e100), axis=1, keepdims=True) * self.growth
+        return np.sqrt(np.exp(2 * np.array(log_noise).T) + model_variance + novelty**2)
+
+    def multiplier(self, level: float) -> Array:
+        """The half-width, in standard deviations, that holds this share of the errors of each output."""
+        normal = ndtri(0.5 + level / 2)
+        return np.array([np.interp(normal, _NORMAL_GRID, row) for row in self.multipliers]) * max(1, normal / 5)
+
+
+def fit_uncertainty(
+    inputs: Array,
+    predictions: Array,
+    residuals: Array,
+    model_variance: Array,
+    weights: Array,
+    *,
+    input_range: tuple[Array, Array],
+    target_spread: Array,
+) -> Uncertainty:
+    """`residuals` are held-out errors, of which `model_variance` is the part already accounted for."""
+    joint = np.hstack([inputs, predictions])
+    scaling = standard_scaling(joint, weights, tame=True)
+    scaled, n_inputs = scaling.apply(joint), inputs.shape[1]
+    coefficients, multipliers = [], []
+    for k, residual in enumerate(residuals.T):
+        features = _features(scaled[:, :n_inputs], scaled[:, n_inputs + k])
+        size = np.abs(residual) + 1e-15
+        row = _fit_log_size(features, size, weights)
+        shape = np.exp(2 * features @ row)
+        factor = _noise_factor(size**2 / shape, model_variance[:, k] / shape, weights)
+        row[0] += 0.5 * np.log(factor)
+        coefficients.append(row)
+        multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights))
+    return Uncertainty(scaling, np.array(coefficients), np.array(multipliers), *input_range, _GROWTH * target_spread)
+
+
+def _features(inputs: Array, prediction: Array) -> Array:
+    """A constant, then a slope and a bump per column. All are bounded, so the noise is too."""
+    inputs = inputs[:, : _MOST_INPUTS * (inputs.shape[1] <= _MOST_INPUTS)]
+    slopes = np.tanh(0.5 * np.vstack([inputs.T, prediction, 2 * prediction + 2, 2 * prediction, 2 * prediction - 2]))
+    return np.vstack([np.ones(len(prediction)), 2 * slopes, 2 * slopes * slopes - 0.5]).T
+
+
+def _fit_log_size(features: Array, size: Array, weights: Array) -> Array:
+    """A gamma regression of the errors' sizes with a log link and a ridge set by the evidence.
+
+    Its Fisher matrix does not depend on the coefficients, so one eigendecomposition serves every step.
+    """
+    total = weights.sum()
+    means = weights @ features[:, 1:] / total
+    centred = features[:, 1:] - means
+    strengths, axes = np.linalg.eigh((centred.T * weights) @ centred)
+    centred, strengths = centred @ axes, np.maximum(strengths, 0)
+    slopes, ridge = np.zeros(len(strengths)), 100.0
+    for _ in range(12):
+        ratio = size * np.exp(-centred @ slopes)
+        excess = np.minimum(ratio * (total / (weights @ ratio)), 6) - 1
+        excess -= weights @ excess / total
+        slopes += 0.7 * ((weights * excess) @ centred - ridge * slopes) / (strengths + ridge)
+        # Sizes of Gaussian errors have a squared coefficient of variation of π/2 − 1, and others more.
+        dispersion = max(float(weights @ excess**2) / total, np.pi / 2 - 1)
+        ridge = max(2 * dispersion * (strengths / (strengths + ridge)).sum() / (slopes @ slopes + 1e-12), 1.0)
+    level = np.log(weights @ (size * np.exp(-centred @ slopes)) / total)
+    return np.concatenate([[level - means @ axes @ slopes], axes @ slopes])
+
+
+def _noise_factor(squares: Array, model_variance: Array, weights: Array) -> float:
+    """The factor c for which squares / (c + model variance) averages 1, but at least a part of their mean."""
+    factor = most = float(np.average(squares, weights=weights))
+    for _ in range(8):
+        factor = max(factor * float(weights @ (squares / (factor + model_variance))) / weights.sum(), 0.1 * most)
+    return factor
+
+
+def _multipliers(standardized: Array, weights: Array) -> Array:
+    """Quantiles of the standardized errors, giving way to Student's t where few errors lie beyond them."""
+    levels, n_rows = 2 * ndtr(_NORMAL_GRID) - 1, weights.sum()
+    order = np.argsort(standardized)
+    observed = np.interp(levels * (n_rows + 1), np.cumsum(weights[order]), standardized[order])
+    trust = (1 - levels) * n_rows / ((1 - levels) * n_rows + 3)
+    assumed = stdtrit(max(n_rows - 1, 1), ndtr(_NORMAL_GRID))
+    return np.maximum.accumulate((trust * observed + (1 - trust) * assumed) * (levels > 0))
