@@ -6,16 +6,15 @@ Work is always cut up by its size and never by the number of threads, so results
 import multiprocessing
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import loky
 import numpy as np
@@ -63,10 +62,11 @@ class Workers:
 
         futures = [self.pool.submit(run, task) for task in tasks]
         try:
-            return [future.result() for future in futures]
+            helpers.wait_for(futures)
         except KeyboardInterrupt:
             self.interrupted.set()
-            return [future.result() for future in futures]
+            helpers.wait_for(futures)
+        return [future.result() for future in futures]
 
     def pass_on_interrupt(self) -> None:
         """For work that is of no use half done."""
@@ -91,30 +91,16 @@ class Workers:
                 return Parallel(n_jobs=-1, batch_size=1)(delayed(_run_job)([job_for(task)], None) for task in tasks)
             except KeyboardInterrupt:  # the jobs now know to be brief
                 self.interrupted.set()
-        waiting, results, over = deque(range(len(tasks))), {}, threading.Event()
-        sent: dict[int, Any] = {}
-        turn = threading.Lock()
+        results: dict[int, R] = {}
 
         def finish(number: int, result: R) -> None:
             results[number] = result
             if self.progress:
                 self.progress(stage, len(results), len(tasks))
 
-        def serve(helper: helpers.Helper, module: str) -> None:
-            try:
-                ready = helper.load(module)
-                while not (over.is_set() or wait([ready], 0.005).done):
-                    pass
-                while True:
-                    with turn:
-                        if over.is_set() or not waiting or self.interrupted.is_set():
-                            return
-                        sent[number := waiting.popleft()] = helper
-                    finish(number, helper.submit(_run_job, [job_for(tasks[number])], self.checkpoints).result())
-            except Exception:  # the task is run again here, where a real fault shows itself
-                helper.kill()
-            finally:
-                helper.in_use.release()
+        def send(pool: Executor, number: int) -> None:
+            helpers.wait_for([future := pool.submit(_run_job, [job_for(tasks[number])], self.checkpoints)])
+            finish(number, future.result())
 
         def run_here(number: int) -> None:
             try:
@@ -123,31 +109,19 @@ class Workers:
                 self.interrupted.set()
                 finish(number, job_for(tasks[number])(self.alone()))
 
-        claimed = helpers.claim(min(self.n_threads, len(tasks)) - 1) if portable and tasks and not _is_child() else []
-        servers = [
-            threading.Thread(target=serve, args=(one, job_for(tasks[0]).func.__module__), daemon=True)
-            for one in claimed
-        ]
-        try:
-            for server in servers:
-                server.start()
-            while True:
-                with turn:
-                    if not waiting:
-                        break
-                    number = waiting.popleft()
-                run_here(number)
-            over.set()
-            for server in servers if not self.interrupted.is_set() else ():
-                server.join()
-        except KeyboardInterrupt:
-            self.interrupted.set()
-        finally:
-            over.set()
-            for number in sent.keys() - results.keys():
-                sent[number].kill()
+        if portable and min(self.n_threads, len(tasks)) > 1 and not (_is_child() or self.interrupted.is_set()):
+            size, module = min(self.n_threads - 1, helpers.MOST_HELPERS), job_for(tasks[0]).func.__module__
+            try:
+                with helpers.offer(send, len(tasks), size, module) as offers:
+                    for number, offer in enumerate(offers):
+                        if offer.cancel():
+                            run_here(number)
+                        self.pass_on_interrupt()
+                    helpers.wait_for([offer for offer in offers if not offer.cancelled()])
+            except KeyboardInterrupt:
+                self.interrupted.set()
         for number in range(len(tasks)):
-            if number not in results:
+            if number not in results:  # also what failed in a helper: a real fault shows itself here
                 run_here(number)
         return [results[number] for number in range(len(tasks))]
 
@@ -205,5 +179,5 @@ def start_workers(n_jobs: int | None, verbose: int = False) -> Iterator[Workers]
             workers.interrupted.set()
             raise
         finally:
-            if workers.pool:
+            if workers.pool:  # its threads are idle, since `map` waits for all its tasks
                 workers.pool.shutdown(cancel_futures=True)
