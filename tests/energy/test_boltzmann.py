@@ -105,16 +105,18 @@ def test_training_closes_the_gap_from_independent_units_to_the_truth(trainer, sh
     assert set(model.sample(50).ravel()) == {-1, 1}
 
 
-def test_an_interrupted_fit_keeps_what_it_has(monkeypatch):
-    def two_epochs(*arguments):
-        train(*arguments[:4], 2, *arguments[5:])
+def test_an_interrupted_exact_fit_keeps_its_last_step(monkeypatch):
+    def two_steps(*arguments):
+        next(train(*arguments[:3], 2, *arguments[4:]))
         raise KeyboardInterrupt
+        yield
 
-    train = boltzmann.train_in_batches
-    monkeypatch.setattr(boltzmann, "train_in_batches", two_epochs)
+    train, expected = boltzmann.train_exactly, shoal.BoltzmannMachine(trainer="exact", max_iter=2).fit(STATES)
+    monkeypatch.setattr(boltzmann, "train_exactly", two_steps)
     with pytest.warns(shoal.ShoalWarning, match="interrupted"):
-        model = shoal.BoltzmannMachine(trainer="pcd").fit(STATES)
+        model = shoal.BoltzmannMachine(trainer="exact").fit(STATES)
     assert (model.stop_reason_, model.n_iter_) == ("interrupted", 2)
+    assert (model.weights_ == expected.weights_).all()
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,9 @@ from shoal.energy.machine import Machine
 from shoal.energy.machine_training import first_machine, natural_rate, train_exactly, train_in_batches
 from shoal.energy.patterns import PatternModel
 from shoal.runtime.blas import one_blas_thread
+from shoal.runtime.workers import Workers
 from shoal.training.epochs import LearnsByEpochs
-from shoal.training.loop import STOP_WORDS, StopReason
+from shoal.training.loop import STOP_WORDS, run_steps
 
 TRAINERS = {"exact": "the exact gradient", "pcd": "persistent contrastive divergence", "mean_field": "mean field"}
 MOST_UNITS = 20_000
@@ -88,19 +89,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
             _check_common_scale(given, rows)
             machine = first_machine(rows, self._n_hidden(), self.restricted, rng)
             self.trainer_, self.weights_, self.biases_ = self._trainer(machine, rows), machine.weights, machine.biases
-            losses = []
-
-            def listen(latest: Machine, loss: float) -> None:
-                self.weights_, self.biases_ = latest.weights, latest.biases
-                losses.append(loss)
-
-            try:
-                reason = StopReason.CONVERGED if self._train(machine, rows, rng, listen) else StopReason.MAX_ITER
-            except KeyboardInterrupt:
-                reason = StopReason.INTERRUPTED
+            self._train(machine, rows, rng)
             some = rows[:: len(rows) // 2000 + 1]
             self.means_ = self._machine.with_hidden(some).mean(axis=0).clip(0.001, 0.999)
-        self._record(losses, reason)
         return self
 
     def _n_hidden(self) -> int:
@@ -133,7 +124,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
             )
         return self.trainer
 
-    def _train(self, machine: Machine, rows: Array, rng: np.random.Generator, listen: Any) -> bool:
+    def _train(self, machine: Machine, rows: Array, rng: np.random.Generator) -> None:
         decay, tol = (
             number("weight_decay", self.weight_decay, high=1e12, closed=True),
             number("tol", self.tol, closed=True),
@@ -141,11 +132,19 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         max_iter = None if self.max_iter is None else whole("max_iter", self.max_iter)
         batch_size = at_most("batch_size", self.batch_size, 100_000)
         rate = natural_rate(rows, self.restricted, rng) if self.rate is None else number("rate", self.rate, high=100)
+        losses: list[float] = []
+
+        def listen(latest: Machine, loss: float) -> None:
+            self.weights_, self.biases_ = latest.weights, latest.biases
+            losses.append(loss)
+
         if self.trainer_ == "exact":
-            return train_exactly(machine, rows, decay, max_iter or 300, tol, rng, listen)
-        epochs = max_iter or max(2000 // -(-len(rows) // batch_size), 10)
-        train_in_batches(machine, rows, self.trainer_ == "pcd", decay, epochs, rate, batch_size, rng, listen)
-        return False
+            reason = run_steps(train_exactly(machine, rows, decay, max_iter or 300, tol, rng, listen), 1, Workers())
+        else:
+            most = max_iter or max(2000 // -(-len(rows) // batch_size), 10)
+            epochs = train_in_batches(machine, rows, self.trainer_ == "pcd", decay, most, rate, batch_size, rng)
+            reason = run_steps(map(losses.append, epochs), most, Workers())
+        self._record(losses, reason)
 
     @property
     def _machine(self) -> Machine:

@@ -1,6 +1,6 @@
 """Raising a Boltzmann machine's likelihood. Its gradient is the data's moments less the machine's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy.optimize import minimize
 from shoal.common.arrays import Array
 from shoal.energy.machine import Machine, logistic
 from shoal.energy.patterns import largest_gain
+from shoal.training.loop import StopReason
 
-Listener = Callable[[Machine, float], None]  # hears of the machine and its loss after each step or epoch
+Listener = Callable[[Machine, float], None]  # hears of the machine and its loss after each step
 
 
 def first_machine(
@@ -38,8 +39,8 @@ def natural_rate(rows: Array, restricted: bool, rng: np.random.Generator) -> flo
 
 def train_exactly(
     start: Machine, rows: Array, decay: float, max_iter: int, tol: float, rng: np.random.Generator, listen: Listener
-) -> bool:
-    """L-BFGS on the mean negative log likelihood. Returns whether it converged.
+) -> Iterator[StopReason]:
+    """L-BFGS on the mean negative log likelihood. SciPy takes all its steps in one turn of the training loop.
 
     Hidden units with small weights cannot find what no pair of units shows, such as parity. So bolder starts are
     tried too, and the best after a few steps goes on.
@@ -72,7 +73,7 @@ def train_exactly(
     bolder = [first_machine(rows, n_hidden, start.restricted, rng, spread) for spread in (3, 5, 5, 7) if n_hidden]
     vectors = [np.append(machine.weights[free], machine.biases) for machine in (start, *bolder)]
     best = min(vectors, key=lambda vector: descend(vector, min(max_iter, 30)).fun) if bolder else vectors[0]
-    return descend(best, max_iter, report).status != 1
+    yield StopReason.MAX_ITER if descend(best, max_iter, report).status == 1 else StopReason.CONVERGED
 
 
 def train_in_batches(
@@ -84,9 +85,8 @@ def train_in_batches(
     rate: float,
     batch_size: int,
     rng: np.random.Generator,
-    listen: Listener,
-) -> None:
-    """Steps in place, at a rate that falls to zero in the second half.
+) -> Iterator[float]:
+    """Changes `machine` in place, at a rate that falls to zero in the second half. Yields each epoch's loss.
 
     The machine's moments come from `persistent` Gibbs chains, or from a few mean-field steps away from the batch.
     Products are taken about the units' means (Montavon and Müller's centring), which allows a much higher rate.
@@ -122,4 +122,4 @@ def train_in_batches(
             step = now * gradient - min(2 * now * decay / len(rows), 1) * weights
             weights += step
             biases += now * (shares @ both) - Machine(step, biases, machine.n_visible).inputs(centre[None])[0]
-        listen(machine, float(np.sqrt(np.mean(gap**2))) / n_batches)
+        yield float(np.sqrt(np.mean(gap**2))) / n_batches
