@@ -52,7 +52,7 @@ def _identified(
 
 
 def _dynamic_model(path: Path) -> Any:
-    if not hasattr(model := shoal.load(path), "simulate"):
+    if (model := shoal.load(path)).purpose != "signals":
         raise ModelFileError(f"{path} holds no dynamic model. Make one with `shoal identify`, or use `shoal predict`.")
     return model
 

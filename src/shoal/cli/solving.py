@@ -12,6 +12,7 @@ from shoal.cli import options
 from shoal.cli.display import print_json, print_text, progress_bar
 from shoal.cli.options import Json, check_outputs
 from shoal.common.errors import count
+from shoal.common.registry import purpose_of
 
 Answer = tuple[dict[str, Any], str, dict[str, Any]]  # the facts, the same in words, and the columns of a table
 
@@ -30,13 +31,13 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Find a large cut of a graph, or a short tour of cities."""
-    from shoal.energy.problem_files import CityMap, read_problem
+    from shoal.energy.problem_files import read_problem
 
     check_outputs([output], [problem])
     given = options.parameters(settings) | ({"method": method} if method else {})
     with progress_bar():
-        read = read_problem(problem)
-        facts, words, columns = _tour(read.distances, given) if isinstance(read, CityMap) else _cut(read, given)
+        read: Any = read_problem(problem)
+        facts, words, columns = _tour(read.distances, given) if purpose_of(read) == "cities" else _cut(read, given)
     if output:
         _write(output, columns)
     if as_json:

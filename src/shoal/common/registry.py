@@ -66,6 +66,11 @@ def is_map(estimator: object) -> bool:
     return any(type(estimator).__name__ == entry.estimators["map"] for entry in MAP_MODELS.values())
 
 
+def purpose_of(given: object) -> str:
+    """What a model or a result declares itself to be for. A user may pass anything at all."""
+    return getattr(given, "purpose", "other")
+
+
 def _by_name(modules: dict[str, str]) -> dict[str, str]:
     return {name: f"shoal.{module}" for module, names in modules.items() for name in names.split()}
 

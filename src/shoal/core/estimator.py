@@ -22,6 +22,7 @@ class Estimator(BaseEstimator):
 
     saved: ClassVar[dict[str, Any]] = {"n_features_in_": int, "feature_names_in_": np.ndarray | None}
     n_features_in_: int
+    purpose: ClassVar[str] = "other"  # or "target", "map" or "signals"
     takes_gaps: ClassVar[bool] = False  # whether X may hold NaN
     _precisions: ClassVar[list[type]] = [np.float64]  # X in one of these is used without a copy
 

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from shoal.common.arrays import Array, Indices
+from shoal.core.graph import join
 
 _TINY = 1e-150  # a smaller spread has no square
 _SAMPLE = 1024  # rows from which quantiles are read
@@ -57,6 +59,13 @@ class Scaling:
     def invert(self, scaled: Array) -> Array:
         """The inverse of an unwarped scaling."""
         return scaled * self.unit + self.centre
+
+    def graph(self, x: Any) -> Any:
+        if warp := self.warp:
+            places = np.arange(x.size)
+            places[warp.columns] = x.size + np.arange(len(warp.columns))
+            x = join([x, np.arcsinh((x[warp.columns] - warp.knee) / warp.width)])[places]
+        return (x - self.centre) * self.gain
 
 
 def standard_scaling(values: Array, weights: Array, *, tame: bool, centred: bool = True) -> Scaling:

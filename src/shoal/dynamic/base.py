@@ -44,6 +44,8 @@ class DynamicModel(Estimator, ABC):
         "n_iter_": int,
         "stop_reason_": str,
     }
+    purpose = "signals"
+    traces_: Traces | None = None  # the held-out samples, which are not saved
     difference: Any = False
     horizon: Any = "free"
     warm_start: bool = False
@@ -84,7 +86,7 @@ class DynamicModel(Estimator, ABC):
             self.learn_names(u, y, recordings[0])
             self.held_out_: TimeScores | None = None
             self.spread_: Array | None = None
-            self.traces_: Traces | None = None
+            self.traces_ = None
             if previous:
                 blank = self._continued(previous)
                 shapes, starts = [each.form for each in previous.members], [each.weights for each in previous.members]
@@ -201,7 +203,8 @@ class DynamicModel(Estimator, ABC):
         """Train on the earlier time, score on the later, and return the forms that did best there."""
         room, brief = _PILOT_SAMPLES, []
         for inputs, outputs in reversed(earlier):
-            brief += [(inputs[-room:], outputs[-room:])] * (room > 0)
+            if room > 0:
+                brief.append((inputs[-room:], outputs[-room:]))
             room -= len(outputs)
         repeats = (3 if room > 3000 else 1) if is_auto(self.hidden) else 1
         trained = [
@@ -333,7 +336,7 @@ class DynamicModel(Estimator, ABC):
             if members[1:]
             else f"One {type(self).__name__} network"
         )
-        changes = " It models the changes from sample to sample, and sums them." * self.ensemble_.difference
+        changes = " It models the changes from sample to sample, and sums them." if self.ensemble_.difference else ""
         stop = f"Training stopped after {count(self.n_iter_, 'step')}: {STOP_WORDS[self.stop_reason_]}."
         given = self.stop_reason_ == StopReason.GIVEN
         return paragraph(f"{who} ({shapes}).{changes} {'Its weights were given, not trained.' if given else stop}")

@@ -55,6 +55,7 @@ DYNAMICS = "asynchronous", "synchronous", "continuous"
 class Recall:
     """Where cues led. For several cues, each field has a first axis that runs over them."""
 
+    purpose = "recall"
     pattern: Array = field(repr=False)  # in the stored patterns' shape and coding
     outcome: Any  # "stored", "spurious", "cycle", or "unsettled" after max_iter steps
     address: Any  # the place of the stored pattern that was reached, or else −1

@@ -20,6 +20,7 @@ _MOST_STATES = 500_000_000  # replicas × spins
 class Solution:
     """Where each replica came to rest."""
 
+    purpose = "solution"
     states: Array = field(repr=False)  # a row per replica
     energies: Array = field(repr=False)
     best: Array  # the state of lowest energy

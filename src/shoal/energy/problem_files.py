@@ -30,6 +30,7 @@ Line = tuple[int, str]
 
 @dataclass(frozen=True, eq=False)
 class CityMap:
+    purpose = "cities"
     distances: Array
     coordinates: Array | None  # for drawing: with GEO, longitude and latitude
 

@@ -22,6 +22,7 @@ METHODS = "potts", "hopfield_tank"
 class Tours:
     """A tour lists the cities from city 0, and returns there."""
 
+    purpose = "tour"
     tour: Indices  # the network's own, the best of its restarts
     length: float
     polished_tour: Indices = field(repr=False)  # the best after 2-opt has shortened each restart's tour

@@ -10,15 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal import __version__
 from shoal.common.errors import ParameterError
+from shoal.common.registry import purpose_of
 from shoal.core.estimator import Estimator
 from shoal.core.graph import Node, join, row
 from shoal.core.scaling import Scaling
-from shoal.dynamic.base import DynamicModel
+from shoal.exporting.features import with_features
 from shoal.exporting.networks import answer_of
 from shoal.exporting.program import Column, Mapping, Stepper
 from shoal.exporting.recurrences import stepper_of
-from shoal.selforganizing.quantizer import Quantizer
-from shoal.selforganizing.som import SOM
 from shoal.tables.encoded import EncodedModel
 from shoal.tables.encoding.codings import LevelCoding, NumberCoding
 from shoal.tables.encoding.encoder import Variable
@@ -30,11 +29,11 @@ from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER
 def program_of(model: Any) -> Mapping | Stepper:
     estimator, is_table = getattr(model, "estimator", model), isinstance(model, EncodedModel)
     if not isinstance(estimator, Estimator):
-        remedy = " Convert it with to_mlp()." * hasattr(model, "to_mlp")
+        remedy = " Convert it with to_mlp()." if purpose_of(model) == "approximation" else ""
         raise ParameterError(f"shoal.export(model, path) takes a Shoal model, not a {type(model).__name__}.{remedy}")
     check_is_fitted(estimator)
     title = f"{type(estimator).__name__}, exported by Shoal {__version__}"
-    if isinstance(estimator, DynamicModel):
+    if estimator.purpose == "signals":
         return stepper_of(estimator, title)
     by_name = is_table or hasattr(estimator, "feature_names_in_")
     columns = _columns(model) if is_table else _plain_columns(estimator)
@@ -46,7 +45,7 @@ def program_of(model: Any) -> Mapping | Stepper:
         )
     mapping = Mapping(title, columns, by_name, is_table, answer[0], [], answer[1])
     if mapping.meaning == "features":
-        return _with_features(mapping, model, estimator)
+        return with_features(mapping, model, estimator)
     response, values = model.response if is_table else plain_response(estimator), answer[0]
     if response.classes is None:
         if response.is_transformed:
@@ -63,31 +62,9 @@ def program_of(model: Any) -> Mapping | Stepper:
     )
 
 
-def _with_features(mapping: Mapping, model: Any, estimator: Any) -> Mapping:
-    if not isinstance(estimator, Quantizer):
-        return replace(mapping, value_names=[f"component_{k + 1}" for k in range(mapping.values.size)])
-    unit, numbers = mapping.values[0], np.arange(estimator.hits_.size)
-    known: dict[str, Any] = {"unit": numbers}
-    if isinstance(estimator, SOM):
-        known["map_row"], known["map_column"] = np.divmod(numbers, estimator.lattice_.columns)
-    if getattr(model, "clusters_", None) is not None:
-        known["cluster"] = model.clusters_.ravel()
-    places = row(np.transpose(list(known.values())), unit) + 0 * unit  # NaN where no unit is nearest
-    mapping = replace(mapping, values=join([places, mapping.values[1]]), value_names=[*known, "outlier_score"])
-    if not hasattr(estimator, "votes_"):
-        return mapping
-    choice, name = (
-        row(estimator.votes_.argmax(axis=1), unit),
-        f"predicted_{model.label if mapping.is_table else 'class'}",
-    )
-    return replace(mapping, choice=choice, classes=tuple(estimator.classes_.tolist()), choice_name=name)
-
-
 def _plain_columns(estimator: Any) -> list[Column]:
     size = getattr(estimator, "n_features_in_", 0)
-    owner = (
-        estimator.committee_.teams[0] if hasattr(estimator, "committee_") else getattr(estimator, "space_", estimator)
-    )
+    owner = estimator.committee_.teams[0] if hasattr(estimator, "committee_") else estimator
     scaling = getattr(owner, "scaling", getattr(owner, "scaling_", Scaling.identity(size)))
     typical = scaling.centre.copy()
     if warp := scaling.warp:

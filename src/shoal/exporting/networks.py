@@ -18,8 +18,6 @@ from shoal.feedforward.threshold import Adaline, Perceptron
 from shoal.kan.network import SplineNetwork
 from shoal.local.kernel_networks import GRNN, PNN
 from shoal.local.rbf import RBFClassifier, RBFRegressor
-from shoal.selforganizing.components import Components
-from shoal.selforganizing.quantizer import Quantizer
 
 
 def logistic(z: Any) -> Any:
@@ -168,9 +166,6 @@ def answer_of(model: Any, x: Node) -> tuple[Any, str] | None:
             return _kernel_means(model, x), "predictions"
         case PNN():
             return _shares(_kernel_means(model, x).clip(1e-15, 1)), "probabilities"
-        case Components():
-            return affine(np.pad(model.components_, ((0, 0), (1, 0))), x - model.mean_), "features"
-        case Quantizer():
-            found = Node("nearest", 2, (scaled(model.space_.scaling, x),), (model.units, model.space_.metric))
-            return found * [1, model.space_.length / model.usual_distance], "features"
+    if model.purpose == "map" and (features := model.graph(x)) is not None:
+        return features, "features"
     return None

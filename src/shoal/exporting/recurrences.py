@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from shoal.core.graph import Node, affine, constant, join
-from shoal.dynamic.base import DynamicModel
 from shoal.dynamic.learning import Member
-from shoal.exporting.networks import logistic, scaled
+from shoal.exporting.networks import logistic
 from shoal.exporting.program import Stepper
 
 
 def _member_step(member: Member, state: Any, inputs: Node) -> tuple[Node, Node]:
-    """Its outputs and next state. `inputs` are those from now back."""
+    """The member's outputs and next state. `inputs` holds the latest sample first."""
     form = member.form
     first, second, _ = form.parts(member.weights)
     features = inputs[np.add.outer(np.array(form.input_lags, int) * form.n_inputs, np.arange(form.n_inputs)).ravel()]
@@ -49,7 +48,7 @@ def _observed_state(member: Member, inputs: Node, outputs: Node) -> Node:
     )
 
 
-def stepper_of(model: DynamicModel, title: str) -> Stepper:
+def stepper_of(model: Any, title: str) -> Stepper:
     ensemble, at_rest = model.ensemble_, model.start()
     n_inputs, n_outputs, depth = len(model.input_names_), len(model.output_names_), max(ensemble.lead, 1)
     parts: list[Any] = [
@@ -62,7 +61,7 @@ def stepper_of(model: DynamicModel, title: str) -> Stepper:
     rest, ends = np.concatenate(parts), np.cumsum([len(part) for part in parts])
     state, measured = Node("input", len(rest), data="state"), Node("input", n_outputs, data="y")
     fresh, level, inputs, outputs, *own = (state[end - len(part) : end] for part, end in zip(parts, ends, strict=True))
-    now = scaled(ensemble.input_scaling, Node("input", n_inputs, data="u")) if n_inputs else constant([])
+    now = ensemble.input_scaling.graph(Node("input", n_inputs, data="u")) if n_inputs else constant([])
 
     recent = join([now, inputs])
     runs, following = zip(
@@ -79,7 +78,7 @@ def stepper_of(model: DynamicModel, title: str) -> Stepper:
         return np.where(fresh, newest[np.tile(np.arange(newest.size), depth + 1)], join([newest, earlier]))
 
     change = np.where(fresh, 0, measured - level) if ensemble.difference else measured
-    recent, seen = pushed(now, inputs), pushed(scaled(ensemble.output_scaling, change), outputs)
+    recent, seen = pushed(now, inputs), pushed(ensemble.output_scaling.graph(change), outputs)
     known = [
         _member_step(member, each, recent)[1] if member.form.start == "rest" else _observed_state(member, recent, seen)
         for member, each in zip(ensemble.members, own, strict=True)

@@ -1,7 +1,7 @@
 """Plots of networks that settle. A row of pictures is drawn side by side on one pair of axes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,25 +10,23 @@ from matplotlib.ticker import MaxNLocator
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import at_most, flag
+from shoal.common.registry import purpose_of
 from shoal.energy.checks import numbers
+from shoal.energy.hopfield import Recall
+from shoal.energy.tsp import Tours
 from shoal.plot.style import BLUE, GREY, RED, axes, legend, text
-
-if TYPE_CHECKING:
-    from shoal.energy.hopfield import Recall
-    from shoal.energy.ising import Solution
-    from shoal.energy.tsp import Tours
 
 _MOST_PICTURES, _MOST_LINES = 8, 64
 
 
-def _expect(result: Any, field: str, source: str) -> None:
-    if not hasattr(result, field):
+def _expect(result: Any, purpose: str, source: str) -> None:
+    if purpose_of(result) != purpose:
         raise ParameterError(f"This plot takes the result of {source}, not a {type(result).__name__}.")
 
 
-def recall(result: "Recall", *, cue: int = 0, ax: Axes | None = None) -> Axes:
+def recall(result: Recall, *, cue: int = 0, ax: Axes | None = None) -> Axes:
     """One cue of `Hopfield.recall`, step by step. On is black, and unknown is grey."""
-    _expect(result, "path", "Hopfield.recall")
+    _expect(result, "recall", "Hopfield.recall")
     parts: list[Any] = [result.path, result.energy, result.outcome, result.address, result.steps]
     if result.energy.ndim > 1:
         parts = [part[at_most("cue", cue, len(result.energy) - 1, least=0)] for part in parts]
@@ -50,12 +48,12 @@ def _as_picture(pattern: Array) -> Array:
     return np.append(pattern, np.full(-pattern.size % width, np.nan)).reshape(-1, width)
 
 
-def energy(result: "Recall | Solution", *, ax: Axes | None = None) -> Axes:
-    """The way down, for up to 64 cues of `Hopfield.recall` or replicas of a solver."""
-    ax, solved = axes(ax), hasattr(result, "trace")
-    _expect(result, "trace" if solved else "path", "Hopfield.recall, solve_ising, solve_qubo or solve_maxcut")
-    traces = np.atleast_2d(getattr(result, "trace", result.energy))
-    steps = getattr(result, "sweeps", np.arange(traces.shape[1]))
+def energy(result: Any, *, ax: Axes | None = None) -> Axes:
+    """The energy at each step, for up to 64 cues of `Hopfield.recall` or replicas of a solver."""
+    ax, solved = axes(ax), purpose_of(result) == "solution"
+    _expect(result, "solution" if solved else "recall", "Hopfield.recall, solve_ising, solve_qubo or solve_maxcut")
+    traces = np.atleast_2d(result.trace if solved else result.energy)
+    steps = result.sweeps if solved else np.arange(traces.shape[1])
     if len(steps) > 20 and solved:  # the fall from a random start would dwarf the annealing
         steps, traces = steps[1:], traces[:, 1:]
     style = {"alpha": 0.25, "linewidth": 0.8} if len(traces) > 8 else {"marker": "."}
@@ -68,7 +66,7 @@ def energy(result: "Recall | Solution", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def tour(result: "Tours", coordinates: Any = None, *, polished: bool = False, ax: Axes | None = None) -> Axes:
+def tour(result: Tours, coordinates: Any = None, *, polished: bool = False, ax: Axes | None = None) -> Axes:
     """The tour from `solve_tsp`. Give the cities' `coordinates` if it was solved from distances."""
     _expect(result, "tour", "solve_tsp")
     if coordinates is None and result.coordinates is None:

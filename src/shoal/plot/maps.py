@@ -11,9 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError, suggest
+from shoal.common.registry import purpose_of
 from shoal.plot.style import COLOURS, axes, legend, text
-from shoal.selforganizing.components import Components
-from shoal.selforganizing.quantizer import Quantizer
 from shoal.selforganizing.som import SOM
 from shoal.tables.mapped import TableMap
 
@@ -28,7 +27,7 @@ def _parts(model: Any) -> tuple[Any, list[str]]:
 
 
 def _som(model: Any) -> SOM:
-    if not isinstance(som := _parts(model)[0], SOM):
+    if purpose_of(som := _parts(model)[0]) != "map" or not som.has_grid:
         raise ParameterError(f"This plot needs a SOM, not a {type(som).__name__}. Use shoal.plot.units.")
     return som
 
@@ -65,7 +64,7 @@ def _coloured(som: SOM, codes: Array, strengths: Array, names: list[str], title:
     many = len(names) > len(COLOURS)
     for (x, y), code in zip(som.lattice_.positions, codes.ravel(), strict=True) if many and codes.size <= 1600 else ():
         ax.text(x, y, str(code), ha="center", va="center", fontsize=min(8, 110 / max(som.lattice_.shape)))
-    shown = [f"{k}: " * many + text(name, 18) for k, name in enumerate(names[:_MOST_SHOWN])]
+    shown = [(f"{k}: " if many else "") + text(name, 18) for k, name in enumerate(names[:_MOST_SHOWN])]
     marks = [Patch(color=COLOURS[k % len(COLOURS)], alpha=0.8) for k in range(len(shown))]
     legend(ax, marks, shown, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(shown) // 14, handlelength=1)
     return ax
@@ -114,16 +113,16 @@ def component_planes(model: Any, columns: list[str | int] | None = None) -> Arra
 
 def labels(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each unit's commonest class: paler where its rows are mixed, and faint where it has none."""
-    if not hasattr(som := _som(model), "votes_"):
+    if not (som := _som(model)).is_labelled:
         raise ParameterError("The units have no classes yet. Call label(X, y), or give fit_map a label.")
     strengths = np.where(som.hits_.ravel() > 0, 0.85 * som.votes_.max(axis=1) ** 2, 0.12)
-    title = text(getattr(model, "label", None) if isinstance(model, TableMap) else "Classes")
+    title = text(model.label if isinstance(model, TableMap) else "Classes")
     return _coloured(som, som.votes_.argmax(axis=1), strengths, list(map(str, som.classes_)), title, ax)
 
 
 def clusters(model: Any, n_clusters: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Each unit's cluster, faint where it has no rows."""
-    som, kept = _som(model), getattr(model, "clusters_", None)
+    som, kept = _som(model), model.clusters_ if isinstance(model, TableMap) else None
     codes = som.clusters(n_clusters) if kept is None or n_clusters else kept
     names = [f"cluster {k}" for k in range(codes.max() + 1)]
     return _coloured(som, codes, np.where(som.hits_ > 0, 0.8, 0.25), names, "Clusters", ax)
@@ -132,17 +131,19 @@ def clusters(model: Any, n_clusters: int | None = None, *, ax: Axes | None = Non
 def units(model: Any, *, ax: Axes | None = None) -> Axes:
     """A row for each unit, category or component, and a column for each input: the first 30 of each."""
     (estimator, names), ax = _parts(model), axes(ax, (7, 4))
-    if isinstance(estimator, Components):
-        values, what, meaning = estimator.loadings_.T, "Component", "Share of its largest weight"
-        values = values / np.abs(values).max(axis=1, keepdims=True, initial=1e-300)
-    elif isinstance(estimator, Quantizer) or hasattr(estimator, "centres_"):
-        is_unit = isinstance(estimator, Quantizer)
-        values = (estimator.weights_ if is_unit else estimator.centres_).reshape(-1, len(names))
-        what, meaning = "Unit" if is_unit else "Category", "Standard deviations over all"
-        values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12 * np.abs(values).max(axis=0) + 1e-300)
+    if purpose_of(estimator) == "map":
+        values, what = estimator.profiles(), estimator.answer.capitalize()
+    elif hasattr(estimator, "centres_"):  # a radial network, or prototypes
+        values, what = estimator.centres_, "Category"
     else:
         raise ParameterError(f"A {type(estimator).__name__} has no units to show. Use shoal.plot.network.")
-    values, first = values[:_MOST_SHOWN, :_MOST_SHOWN], int(what == "Component")
+    if what == "Component":
+        meaning, first = "Share of its largest weight", 1
+        values = values / np.abs(values).max(axis=1, keepdims=True, initial=1e-300)
+    else:
+        meaning, first = "Standard deviations over all", 0
+        values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12 * np.abs(values).max(axis=0) + 1e-300)
+    values = values[:_MOST_SHOWN, :_MOST_SHOWN]
     reach, extent = np.abs(values).max(initial=1), (-0.5, values.shape[1] - 0.5, len(values) + first - 0.5, first - 0.5)
     image = ax.imshow(
         values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", extent=extent, interpolation="nearest"

@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from scipy.signal import correlate
 
 from shoal.common.errors import ParameterError, suggest
+from shoal.common.registry import purpose_of
 from shoal.dynamic.assessment import FORECAST_STEPS, Traces
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, text
 
 
 def _held_out(model: Any, output: str | None) -> tuple[Traces, int]:
-    if not getattr(model, "traces_", None):
+    if purpose_of(model) != "signals" or not model.traces_:
         raise ParameterError(
             "This needs a dynamic model fresh from fit, with held-out time. A saved one holds no samples."
         )

@@ -10,11 +10,12 @@ from matplotlib.patches import Rectangle
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
+from shoal.common.registry import purpose_of
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, line_style, text
 from shoal.superposition.domain import Box, lattice
 from shoal.superposition.inner import koppen_psi
 from shoal.superposition.network import Approximation
-from shoal.superposition.outer import Superposition, checked_place
+from shoal.superposition.outer import checked_place
 
 _MOST_EDGES = 40
 
@@ -32,7 +33,7 @@ def inner_function(*functions: Callable[[Array], Array], between: Any = (0, 1), 
 
 
 def _checked(network: Any) -> Approximation:
-    if not isinstance(network, Approximation):
+    if purpose_of(network) != "approximation":
         raise ParameterError(f"This needs a network from shoal.superposition, not {type(network).__name__}.")
     return network
 
@@ -69,7 +70,7 @@ def approximation_error(network: Any, *, output: int = 0, ax: Axes | None = None
 def convergence(network: Any, *, ax: Axes | None = None) -> Axes:
     """The measured errors of the networks that were tried on the way to `tol`."""
     sizes, errors, rms = zip(*_checked(network).history, strict=True)
-    ax, by_round = axes(ax), hasattr(network, "depths")  # the sizes of rounds can be beyond any float
+    ax, by_round = axes(ax), network.in_rounds  # the sizes of rounds can be beyond any float
     x = np.arange(1, len(sizes) + 1) if by_round else sizes
     lines, labels = ax.plot(x, errors, "o-", color=BLUE) + ax.plot(x, rms, "s--", color=RED), ["largest", "rms"]
     if network.tol:
@@ -83,7 +84,7 @@ def convergence(network: Any, *, ax: Axes | None = None) -> Axes:
 def hecht_nielsen(network: Any, *, ax: Axes | None = None) -> Axes:
     """A superposition as a graph with a curve on each edge: the inner functions in blue, and in red the first round
     of the outer functions. Each curve is scaled to its frame."""
-    if not isinstance(_checked(network), Superposition):
+    if not _checked(network).has_curves:
         raise ParameterError(
             "Only a true superposition has a curve on each edge. Build one with method='hecht_nielsen', or draw "
             "shoal.plot.network(network.to_mlp())."

@@ -9,7 +9,6 @@ from shoal import plot
 from shoal.core.distances import group_means
 from shoal.plot.maps import MOST_PLANES
 from shoal.reporting.markup import box, element, figure, table
-from shoal.selforganizing.som import SOM
 from shoal.tables.mapped import TableMap
 from shoal.validation.summary import figure as number
 
@@ -19,7 +18,7 @@ _MOST_CLUSTERS = 12
 def map_sections(model: TableMap) -> Iterator[str]:
     lines = [model.describe_task(), model.estimator.describe(), *model.notes]
     yield box("div", [element("p", line) for line in lines], "verdict")
-    if not isinstance(som := model.estimator, SOM):
+    if not (som := model.estimator).has_grid:
         yield element("h2", "What it has learned")
         yield box("div", [figure(partial(plot.units, model), "Red is high and blue is low.", (10, 4.5))], "figures")
         return
@@ -29,11 +28,11 @@ def map_sections(model: TableMap) -> Iterator[str]:
         figure(partial(plot.hits, model), "Blank units won no row."),
         figure(partial(plot.clusters, model), "Trust a border that follows a ridge of the U-matrix."),
     ]
-    if hasattr(som, "votes_"):
+    if som.is_labelled:
         figures.append(figure(partial(plot.labels, model), "The map never saw these classes. Pale units are mixed."))
     yield box("div", figures, "figures")
     assert model.clusters_ is not None
-    codes, units = model.clusters_.ravel(), som.weights_.reshape(som.hits_.size, -1)
+    codes, units = model.clusters_.ravel(), som.profiles()
     means, sizes = (part[:_MOST_CLUSTERS] for part in group_means(codes, units, som.hits_.ravel(), codes.max() + 1))
     yield element("h2", "The clusters")
     yield element("p", "Means of the units' weights, which lie a little nearer the centre than the rows' own means.")
@@ -42,11 +41,8 @@ def map_sections(model: TableMap) -> Iterator[str]:
         rows.append([name, *(_mean(value, model.encoding.kinds.get(name), "=" in name) for value in own)])
     yield table(rows, "<" + ">" * len(sizes))
     yield element("h2", "The inputs over the map")
-    yield element(
-        "p",
-        "Inputs whose planes look alike go together."
-        + f" The first {MOST_PLANES} are shown." * (units.shape[1] > MOST_PLANES),
-    )
+    limit = f" The first {MOST_PLANES} are shown." if units.shape[1] > MOST_PLANES else ""
+    yield element("p", f"Inputs whose planes look alike go together.{limit}")
     planes = [
         figure(partial(plot.component_plane, model, j), name) for j, name in enumerate(model.input_names[:MOST_PLANES])
     ]

@@ -29,7 +29,8 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
         command, function, usual, targets = "map", "fit_map", "som", []
         roles |= {"columns": None if origin.target == "." else origin.target, "label": model.label}
         roles |= {"n_clusters": model.n_clusters}
-        given |= {"scale": model.estimator.scale} if origin.model == "pca" else {}  # its default differs for a table
+        if origin.model:  # by name, a model has other defaults
+            given |= {name: model.estimator.get_params()[name] for name in model.estimator.table_defaults}
     roles = {name: value for name, value in roles.items() if value is not None}
     if (
         origin.file
@@ -38,7 +39,8 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
         and all(roles.values())
         and _is_plain([*given.values()])
     ):
-        options = [("model", origin.model)] * (origin.model != usual) + [*roles.items(), *_read_flags(origin.read)]
+        options = [] if origin.model == usual else [("model", origin.model)]
+        options += [*roles.items(), *_read_flags(origin.read)]
         options += [
             ("set", f"{name}={value if isinstance(value, str) else repr(value)}") for name, value in given.items()
         ]
@@ -59,9 +61,8 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
 
 
 def _source(value: Any) -> str:
-    return "shoal." * type(value).__module__.startswith("shoal.") + repr(
-        value.tolist() if hasattr(value, "tolist") else value
-    )
+    prefix = "shoal." if type(value).__module__.startswith("shoal.") else ""
+    return prefix + repr(value.tolist() if hasattr(value, "tolist") else value)
 
 
 def _is_plain(value: Any) -> bool:

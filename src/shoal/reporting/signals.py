@@ -16,7 +16,7 @@ def signal_sections(model: DynamicModel) -> Iterator[str]:
     if held:
         yield table(held.rows(model.output_names_), "<>>>")
     yield element("h2", "How well it predicts")
-    if not getattr(model, "traces_", None):
+    if not model.traces_:
         yield element("p", "No held-out samples are at hand. For these plots, use `shoal identify --report`.")
     else:
         figures = []
@@ -26,7 +26,8 @@ def signal_sections(model: DynamicModel) -> Iterator[str]:
             )
             for other in [None, *model.input_names_[:5]]:
                 caption = "Bars outside the band are structure that the model missed."
-                caption += " A model trained for free run leaves coloured noise as it is." * (other is None)
+                if other is None:
+                    caption += " A model trained for free run leaves coloured noise as it is."
                 figures.append(
                     figure(partial(plot.residual_correlation, model, with_input=other, output=name), caption)
                 )

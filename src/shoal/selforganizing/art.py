@@ -14,6 +14,7 @@ from shoal.core.estimator import Estimator, checked_weights
 from shoal.core.labels import coded_classes, known_codes, stream_classes
 from shoal.core.rows import Rows
 from shoal.runtime.workers import start_workers
+from shoal.selforganizing.base import MapModel
 from shoal.training.epochs import LearnsByEpochs
 from shoal.validation.cases import distinct_cases
 
@@ -112,7 +113,7 @@ class _Resonance(LearnsByEpochs, Estimator):
             raise ValueError("the templates do not fit the inputs")
 
 
-class ART(ClusterMixin, _Resonance):
+class ART(ClusterMixin, _Resonance, MapModel):
     """Each row joins the best category that matches it well enough, or else starts a new one.
 
     Parameters
@@ -142,6 +143,7 @@ class ART(ClusterMixin, _Resonance):
     """
 
     saved: ClassVar[dict[str, Any]] = {"templates_": np.ndarray}
+    answer = "category"
     templates_: Array
 
     def __init__(
@@ -191,6 +193,9 @@ class ART(ClusterMixin, _Resonance):
     @property
     def centres_(self) -> Array:
         return self._centres(self.templates_)
+
+    def profiles(self) -> Array:
+        return self.centres_
 
     def check_state(self) -> None:
         self._check_templates(self.templates_)

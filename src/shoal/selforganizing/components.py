@@ -9,12 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import number
-from shoal.core.estimator import Estimator, check_finite, column_of
+from shoal.core.estimator import check_finite, column_of
+from shoal.core.graph import Node, affine
+from shoal.selforganizing.base import MapModel
 from shoal.training.epochs import LearnsByEpochs
 
 
-class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, Estimator):
+class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, MapModel):
     saved: ClassVar[dict[str, Any]] = {"mean_": np.ndarray, "components_": np.ndarray, "n_rows_seen_": int}
+    answer = "component"
     mean_: Array
     components_: Array
     n_rows_seen_: int
@@ -32,8 +35,14 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpoc
 
     @property
     def loadings_(self) -> Array:
-        """The same, with the inputs in units that can be compared."""
+        """`mixing_`, with the inputs in units that can be compared."""
         return self.mixing_ / (np.linalg.norm(self.mixing_, axis=1, keepdims=True) + 1e-300)
+
+    def profiles(self) -> Array:
+        return self.loadings_.T
+
+    def graph(self, x: Node) -> Node:
+        return affine(np.pad(self.components_, ((0, 0), (1, 0))), x - self.mean_)
 
     def check_state(self) -> None:
         if self.components_.shape[1:] != self.mean_.shape or self.mean_.shape != (self.n_features_in_,):
@@ -56,7 +65,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpoc
         return values @ self.mixing_.T + self.mean_
 
     def _given_rate(self) -> float:
-        """0 for "auto"."""
+        """The checked `rate`, with 0 standing for "auto"."""
         number("memory_rows", self.memory_rows, low=10, closed=True)
         return 0.0 if isinstance(self.rate, str) and self.rate == "auto" else number("rate, if not 'auto',", self.rate)
 

@@ -56,6 +56,7 @@ class HebbianPCA(Components):
         **dict.fromkeys(("weights_", "lateral_", "moments_", "explained_variance_", "unit_"), np.ndarray),
         "total_variance_": float,
     }
+    table_defaults: ClassVar[dict[str, Any]] = {"scale": True}  # a table's columns differ in their units
     explained_variance_: Array
     n_components: int | None
     rule: str
@@ -183,5 +184,5 @@ class HebbianPCA(Components):
         return paragraph(
             f"{count(len(self.components_), 'principal component')} by {RULES[self.rule]}, from "
             f"{count(self.n_rows_seen_, 'row')} presented. They explain {self.explained_variance_ratio_.sum():.1%} of "
-            f"the {'standardized ' * bool(self.scale)}columns' variance ({shares})."
+            f"the {'standardized ' if self.scale else ''}columns' variance ({shares})."
         )

@@ -12,11 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.parameters import flag, number
-from shoal.core.estimator import Estimator, checked_weights
+from shoal.core.estimator import checked_weights
+from shoal.core.graph import Node
 from shoal.core.labels import coded_classes
 from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling
 from shoal.large.blocks import ArrayBlocks, Blocks
 from shoal.runtime.workers import Workers, start_workers
+from shoal.selforganizing.base import MapModel
 from shoal.selforganizing.space import METRICS, Space
 from shoal.training.epochs import LearnsByEpochs
 from shoal.validation.cases import distinct_cases
@@ -68,7 +71,7 @@ def presentation(weights: Array, rng: np.random.Generator | None) -> Indices:
     return rng.permutation(order) if rng else order
 
 
-class Quantizer(LearnsByEpochs, Estimator):
+class Quantizer(LearnsByEpochs, MapModel):
     saved: ClassVar[dict[str, Any]] = {
         "space_": Space,
         "weights_": np.ndarray,
@@ -77,6 +80,7 @@ class Quantizer(LearnsByEpochs, Estimator):
         "classes_": np.ndarray | None,
         "votes_": np.ndarray | None,
     }
+    answer = "unit"
     takes_gaps = True
     _precisions: ClassVar[list[type]] = [np.float64, np.float32]
     space_: Space
@@ -94,12 +98,12 @@ class Quantizer(LearnsByEpochs, Estimator):
     def check_state(self) -> None:
         if self.weights_.shape != (*self.hits_.shape, self.n_features_in_) or self.space_.metric not in METRICS:
             raise ValueError("the units do not fit the inputs")
-        if hasattr(self, "votes_") and self.votes_.shape != (self.hits_.size, len(self.classes_)):
+        if self.is_labelled and self.votes_.shape != (self.hits_.size, len(self.classes_)):
             raise ValueError("the labels do not fit the units")
         self.space_.points(self.weights_.reshape(self.hits_.size, -1)[:1])
 
     def _learn_space(self, blocks: Blocks, metric: str, seed: int, workers: Workers) -> Rows:
-        """Returns the sample that it was learned from, as points."""
+        """Learn the scaling from a sample of the rows. Returns that sample, scaled."""
         for name in ("classes_", "votes_"):
             self.__dict__.pop(name, None)
         sample = distinct(blocks.sample(SAMPLE_ROWS, seed, workers))
@@ -115,7 +119,31 @@ class Quantizer(LearnsByEpochs, Estimator):
     @property
     def units(self) -> Array:
         """Units × inputs, scaled as the distances are measured."""
-        return self.space_.scaling.apply(self.weights_.reshape(-1, self.n_features_in_))
+        return self.scaling_.apply(self.profiles())
+
+    @property
+    def scaling_(self) -> Scaling:
+        return self.space_.scaling
+
+    @property
+    def is_labelled(self) -> bool:
+        return "votes_" in vars(self)
+
+    def profiles(self) -> Array:
+        return self.weights_.reshape(-1, self.n_features_in_)
+
+    def unit_columns(self) -> dict[str, Indices]:
+        """The whole numbers that identify each unit, by the names of their columns in an answer."""
+        return {"unit": np.arange(self.hits_.size)}
+
+    def placeable(self, inputs: Array) -> Indices:
+        """The rows that have a nearest unit."""
+        lost = np.isnan(inputs) | ((inputs == 0) & (self.space_.metric == "cosine"))
+        return np.flatnonzero(~lost.all(axis=1))
+
+    def graph(self, x: Node) -> Node:
+        found = Node("nearest", 2, (self.scaling_.graph(x),), (self.units, self.space_.metric))
+        return found * [1, self.space_.length / self.usual_distance]
 
     def _winners(self, X: Any, k: int = 1) -> tuple[Indices, Array]:
         rows, space, units = unlabelled(self._inputs(X)), self.space_, self.units
@@ -138,7 +166,7 @@ class Quantizer(LearnsByEpochs, Estimator):
     def quantize(self, X: Any) -> Array:
         """The weights of each row's nearest unit, which also estimate the row's gaps."""
         winners = self.predict(X)
-        return self.weights_.reshape(-1, self.n_features_in_)[winners]
+        return self.profiles()[winners]
 
     def quantization_error(self, X: Any) -> float:
         """The mean distance from rows to their nearest units: between scaled rows, unless scale=False."""
@@ -158,7 +186,7 @@ class Quantizer(LearnsByEpochs, Estimator):
 
     @property
     def usual_distance(self) -> float:
-        """Units that fit every training row exactly would leave nothing to divide by."""
+        """The training rows' mean distance from their units, kept above zero so that it can be divided by."""
         return max(self.quantization_error_, 1e-6 * self.space_.length)
 
     def label(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -177,19 +205,19 @@ class Quantizer(LearnsByEpochs, Estimator):
     @property
     def unit_classes_(self) -> Array:
         """Each unit's commonest class, shaped like `hits_`."""
-        if not hasattr(self, "votes_"):
+        if not self.is_labelled:
             raise AttributeError("The units have no classes yet. Call label(X, y) first.")
         return self.classes_[self.votes_.argmax(axis=1)].reshape(self.hits_.shape)
 
     def classify(self, X: Any) -> Array:
         """The commonest class of each row's nearest unit."""
         check_is_fitted(self)
-        if not hasattr(self, "votes_"):
+        if not self.is_labelled:
             raise ParameterError("The units have no classes yet. Call label(X, y) first.")
         return self.unit_classes_.ravel()[self.predict(X)]
 
     def _describe_fit(self) -> str:
-        unit = " on scaled columns" * bool(self.scale)
+        unit = " on scaled columns" if self.scale else ""
         return (
             f"{count((self.hits_ == 0).sum(), 'unit')} won no row. The mean {self.space_.metric} distance to the "
             f"nearest unit is {self.quantization_error_:.4g}{unit}. {self._describe_stop()}"

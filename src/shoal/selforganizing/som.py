@@ -63,6 +63,7 @@ class SOM(TransformerMixin, Quantizer):
     """
 
     saved: ClassVar[dict[str, Any]] = {"lattice_": Lattice, "topographic_error_": float}
+    has_grid = True
     shape: Any
     trainer: str
     grid: str
@@ -177,6 +178,10 @@ class SOM(TransformerMixin, Quantizer):
     def transform(self, X: Any) -> Array:
         """Rows × (row, column): where on the map each one lands."""
         return np.column_stack(np.divmod(self.predict(X), self.lattice_.columns)).astype(float)
+
+    def unit_columns(self) -> dict[str, Indices]:
+        rows, columns = np.divmod(np.arange(self.lattice_.size), self.lattice_.columns)
+        return super().unit_columns() | {"map_row": rows, "map_column": columns}
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)

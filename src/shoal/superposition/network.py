@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from shoal.runtime.blas import one_blas_thread
 from shoal.superposition.domain import Target
 from shoal.superposition.limits import amount, memory, refuse_above
 from shoal.superposition.smoothness import Problem, scattered
-
-if TYPE_CHECKING:
-    from shoal.feedforward.regressor import MLPRegressor
 
 _MOST_WEIGHTS, _MOST_UNITS = 10**7, 10**5
 _ZOOMS, _WORST = 6, 16
@@ -43,6 +40,9 @@ class Approximation(ABC):
     history : the size, error and rms of each network that was tried.
     """
 
+    purpose = "approximation"
+    in_rounds = False  # whether it is refined in rounds, at its `depths`
+    has_curves = False  # whether it has an `inner_curve` and an `outer_curve`
     title: str
     note: str  # what it is and what it guarantees
     remedy = "Raise tol, or use method='cybenko'."
@@ -91,7 +91,7 @@ class Approximation(ABC):
     def reached(self) -> bool | None:
         return None if self.tol is None else self.error <= self.tol
 
-    def to_mlp(self) -> "MLPRegressor":
+    def to_mlp(self) -> Any:
         """The same function as an ordinary `MLPRegressor`, which saves, plots and exports."""
         raise ParameterError(
             f"{self.title} is not made of weights and sigmoids, so it has no MLP form. "
@@ -99,7 +99,8 @@ class Approximation(ABC):
         )
 
     def summary(self) -> Text:
-        bound = "none" if self.bound is None else f"{self.bound:.3g}" + ", from sampled values of f" * self._sampled
+        source = ", from sampled values of f" if self._sampled else ""
+        bound = "none" if self.bound is None else f"{self.bound:.3g}{source}"
         lines = [
             self.title,
             f"Hidden units    {' and '.join(amount(units) for units in self.hidden)}",
@@ -140,7 +141,7 @@ class Layered(Approximation):
     def _layers(self) -> list[tuple[Array, Array]]:
         """Each layer's weights (inputs × units) and biases, for inputs on the unit cube."""
 
-    def to_mlp(self) -> "MLPRegressor":
+    def to_mlp(self) -> Any:
         from shoal.core.scaling import Scaling
         from shoal.feedforward.given import from_layers
 
@@ -172,7 +173,7 @@ def first_good(candidates: Iterable[A], problem: Problem) -> A:
 
 
 def withdraw_broken_bound(network: Approximation) -> None:
-    """A bound is only as good as the modulus that it rests on."""
+    """Drop, with a warning, a bound that the measured error exceeds: the modulus behind it was too small."""
     if network.bound is None or network.error <= network.bound:
         return
     if network.error <= 1.01 * network.bound + 1e-12 * np.abs(network.target(np.zeros((1, network.target.n)))).max():

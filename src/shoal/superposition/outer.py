@@ -24,6 +24,8 @@ _MOST_REMEMBERED = 200_000
 
 
 class OnTowns(Approximation):
+    in_rounds = True
+
     def __init__(self, problem: Problem, layout: Layout, weight: float) -> None:
         super().__init__(problem)
         self.layout, self.weight, self.depths = layout, weight, layout.depths
@@ -44,6 +46,8 @@ class OnTowns(Approximation):
 
 class Superposition(OnTowns):
     """A true superposition: hidden values that do not depend on f, and an output made from them alone."""
+
+    has_curves = True
 
     def __init__(self, problem: Problem, scheme: Scheme, weight: float) -> None:
         super().__init__(problem, scheme, weight)

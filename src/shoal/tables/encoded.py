@@ -52,6 +52,10 @@ class EncodedModel:
         raise AttributeError(f"A {type(self).__name__} has no attribute {name!r}.{remedy}")
 
     @property
+    def purpose(self) -> str:
+        return self.estimator.purpose
+
+    @property
     def input_names(self) -> list[str]:
         """What the estimator's inputs stand for."""
         return self.encoding.input_names

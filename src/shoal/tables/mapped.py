@@ -1,4 +1,4 @@
-"""A model without a target behind the recipe that encodes a table for it: what `shoal.fit_map` returns."""
+"""A model without a target behind the encoding of its table: what `shoal.fit_map` returns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +9,6 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import count
 from shoal.common.text import Text, paragraph
-from shoal.selforganizing.art import ART
-from shoal.selforganizing.quantizer import Quantizer
-from shoal.selforganizing.som import SOM
 from shoal.tables.encoded import EncodedModel
 
 
@@ -32,23 +29,23 @@ class TableMap(EncodedModel):
 
     def answers(self, inputs: Array) -> pd.DataFrame:
         """For inputs that are already encoded. A row without a single value gets empty answers."""
-        model = self.estimator
-        if isinstance(model, ART):
+        model: Any = self.estimator
+        if model.answer == "category":
             category = pd.Series(model.predict(inputs), dtype="Int64")
             return pd.DataFrame({"category": category.mask(category < 0)})
-        if not isinstance(model, Quantizer):
+        if model.answer == "component":
             return pd.DataFrame(model.transform(inputs)).rename(columns=lambda k: f"component_{k + 1}")
-        placed = placeable(model, inputs)
+        placed = model.placeable(inputs)
         unit, score = model.locate(inputs[placed]) if len(placed) else (placed, placed * 1.0)
-        whole = {"unit": unit}
-        if isinstance(model, SOM):
-            whole["map_row"], whole["map_column"] = np.divmod(unit, model.lattice_.columns)
-        if self.clusters_ is not None:
-            whole["cluster"] = self.clusters_.ravel()[unit]
+        whole = {name: values[unit] for name, values in self.unit_columns().items()}
         columns = pd.DataFrame(whole, placed, dtype="Int64").assign(outlier_score=score)
-        if hasattr(model, "votes_"):
+        if model.is_labelled:
             columns[f"predicted_{self.label or 'class'}"] = pd.array(model.unit_classes_.ravel()[unit], "string")
         return columns.reindex(range(len(inputs)))
+
+    def unit_columns(self) -> dict[str, Indices]:
+        model: Any = self.estimator
+        return model.unit_columns() | ({} if self.clusters_ is None else {"cluster": self.clusters_.ravel()})
 
     def describe_task(self) -> str:
         return (
@@ -63,9 +60,3 @@ class TableMap(EncodedModel):
         super().check_state()
         if self.clusters_ is not None and self.clusters_.shape != self.estimator.hits_.shape:
             raise ValueError("the clusters do not fit the units")
-
-
-def placeable(model: Quantizer, inputs: Array) -> Indices:
-    """The rows that have a nearest unit."""
-    lost = np.isnan(inputs) | ((inputs == 0) & (model.space_.metric == "cosine"))
-    return np.flatnonzero(~lost.all(axis=1))

@@ -12,12 +12,11 @@ from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.parameters import named
 from shoal.core.estimator import Estimator
 from shoal.selforganizing.quantizer import Quantizer
-from shoal.selforganizing.som import SOM
 from shoal.tables.encoding.encoder import learn_encoding
 from shoal.tables.encoding.expression import parse
 from shoal.tables.encoding.formula import Formula
 from shoal.tables.encoding.rows import check_several_rows, usable_rows
-from shoal.tables.mapped import TableMap, placeable
+from shoal.tables.mapped import TableMap
 from shoal.tables.reading.levels import level_names
 from shoal.tables.reading.reader import read_options
 from shoal.tables.reading.table import Table, open_table
@@ -56,9 +55,9 @@ def fit_map(
     estimator = _estimator(model, parameters)
     if sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):
         raise ParameterError(f"{type(estimator).__name__} takes no sample weights. Repeat the rows instead.")
-    if n_clusters is not None and not isinstance(estimator, SOM):
+    if n_clusters is not None and not estimator.has_grid:
         raise ParameterError("n_clusters groups the units of a map. For a competitive network, set n_units.")
-    if label and not isinstance(estimator, Quantizer):
+    if label and estimator.answer != "unit":
         raise ParameterError(
             f"{type(estimator).__name__} has no units to label. To leave a column out, use columns='. - NAME'."
         )
@@ -72,14 +71,12 @@ def fit_map(
     encoding = learned.encoding.for_distances(keep_gaps=estimator.takes_gaps)
     inputs, notes, clusters = encoding.encode(learned.values), [], None
     estimator.fit(inputs, **{} if sample_weight is None else {"sample_weight": used.weights})
-    if isinstance(estimator, SOM):
+    if estimator.has_grid:
         clusters = estimator.clusters(n_clusters)
         shares = np.bincount(clusters.ravel(), estimator.hits_.ravel()) / estimator.hits_.sum()
-        notes.append(
-            f"The units fall into {count(len(shares), 'cluster')}, with "
-            f"{', '.join(f'{s:.0%}' for s in shares[:12])} of "
-            "the rows." + " Any data can be cut up so: look for the borders in the U-matrix." * (n_clusters is None)
-        )
+        sizes = ", ".join(f"{share:.0%}" for share in shares[:12])
+        caveat = " Any data can be cut up so: look for the borders in the U-matrix." if n_clusters is None else ""
+        notes.append(f"The units fall into {count(len(shares), 'cluster')}, with {sizes} of the rows.{caveat}")
     if label:
         notes.append(_label(estimator, table, label, inputs, used.rows, used.weights))
     origin = origin_of(data, table, str(columns), model, "auto", sample_weight, None, {}, "")
@@ -89,8 +86,8 @@ def fit_map(
 def _estimator(model: Any, parameters: dict[str, Any]) -> Any:
     if not isinstance(model, Estimator):
         kind = registry.resolve(named("model", model, registry.MAP_MODELS).estimators["map"])
-        return kind(**{"scale": True} | parameters if model == "pca" else parameters)  # a table's units differ
-    if not registry.is_map(model):
+        return kind(**kind.table_defaults | parameters)
+    if model.purpose != "map":
         raise ParameterError(f"{type(model).__name__} is not a self-organizing model. For a target, use shoal.fit.")
     return clone(model).set_params(**parameters)
 
@@ -98,7 +95,7 @@ def _estimator(model: Any, parameters: dict[str, Any]) -> Any:
 def _label(model: Quantizer, table: Table, name: str, inputs: Array, rows: Array, weights: Array) -> str:
     """Label the units, and say how well labels from half of the rows classify the other half."""
     levels = table.column(name, "text")[rows]
-    known = np.intersect1d(np.flatnonzero(levels.codes >= 0), placeable(model, inputs))
+    known = np.intersect1d(np.flatnonzero(levels.codes >= 0), model.placeable(inputs))
     inputs, labels, weights = inputs[known], np.array(level_names(levels), str)[levels.codes[known]], weights[known]
     if not 2 <= len(np.unique(labels)) <= min(1000, max(len(labels) // 2, 2)):
         raise DataError(
