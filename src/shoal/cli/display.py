@@ -16,7 +16,7 @@ from shoal.common.errors import count
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """On standard error, and only on a terminal."""
+    """Show a fit's progress on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield
         return

@@ -98,7 +98,7 @@ def _value(text: str) -> Any:
 
 @contextmanager
 def long_run(folder: Path | None, scheduler: str | None) -> Iterator[None]:
-    """With checkpoints and a cluster, if they were asked for."""
+    """Run the block with checkpoints and on a cluster, if they were asked for."""
     from shoal.runtime.checkpoints import checkpoint
 
     with checkpoint(folder), ExitStack() as stack:

@@ -47,7 +47,7 @@ def number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, c
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if is_number and (low < float(value) < high or (closed and value == low)):
         return float(value)
-    wanted = f"{'of at least' if closed else 'above'} {low:g}" + (f" and below {high:g}" * (high < math.inf))
+    wanted = f"{'of at least' if closed else 'above'} {low:g}" + (f" and below {high:g}" if high < math.inf else "")
     raise ParameterError(f"{name} must be a number {wanted}, not {value!r}.")
 
 

@@ -93,7 +93,10 @@ class TimeScores:
             "Free run" if self.has_inputs else f"Up to {FORECAST_STEPS} steps": self.free_run,
         }
         return [["RMSE", "Model", "Linear ARX", "Last value"]] + [
-            [kind + f" of {name}" * (len(names) > 1), *(figure("rmse", errors[k]) for errors in scores.values())]
+            [
+                f"{kind} of {name}" if len(names) > 1 else kind,
+                *(figure("rmse", errors[k]) for errors in scores.values()),
+            ]
             for kind, scores in kinds.items()
             for k, name in enumerate(names)
         ]

@@ -112,7 +112,7 @@ class DynamicModel(Estimator, ABC):
         return replace(previous, members=())
 
     def _chosen_forms(self, recordings: list[Recording], blank: Ensemble, workers: Workers) -> list[Recurrence]:
-        """One for each member of the committee."""
+        """A network's form for each member of the committee."""
         fraction = number("validation_fraction", self.validation_fraction, high=1, closed=True)
         training, stretches = _split(recordings, fraction)
         earlier = [blank.for_training(pair) for pair in training]

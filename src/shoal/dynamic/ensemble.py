@@ -47,7 +47,7 @@ class Ensemble:
         return self.input_scaling.apply(inputs), self.output_scaling.apply(outputs)
 
     def for_training(self, recording: Recording) -> Recording:
-        """Without the first sample, if its change is unknown."""
+        """The scaled recording. A model of changes drops the first sample, whose change is unknown."""
         inputs, outputs = self.scaled(recording)
         return inputs[self.difference :], outputs[self.difference :]
 
@@ -55,7 +55,7 @@ class Ensemble:
         return self.output_scaling.invert(np.median(runs, axis=0) if len(runs) > 1 else runs[0])
 
     def start(self, past: Recording) -> History:
-        """Without any past, at rest at the training means."""
+        """The state after a recorded past or, without any, at rest at the training means."""
         if at_rest := not len(past[1]):
             past = self.input_scaling.centre[None], self.output_scaling.centre[None] * (not self.difference)
         level, (inputs, outputs), states = past[1][-1], self.scaled(past), []

@@ -109,9 +109,9 @@ class NARX(DynamicModel):
         orders = [tuple(range(1, p + 1)) for p in (2, 3, 5, 9) if p == 2 or 12 * p < _longest(recordings)]
         # The linear model's lags find a long delay or a season. Many lags make a free run costly, so they are capped.
         options = [*orders, linear[0]] if not channels[0] or linear[0][-1] <= 9 else orders
-        pairs = [(lags, (0, *lags)) for lags in options] + [(orders[:2][-1], linear[1])] * (
-            bool(channels[0]) and linear[0][-1] > 9
-        )
+        pairs = [(lags, (0, *lags)) for lags in options]
+        if channels[0] and linear[0][-1] > 9:
+            pairs.append((orders[:2][-1], linear[1]))
         pairs = [
             (
                 own if is_auto(self.output_lags) else _lags("output_lags", self.output_lags, 1),
@@ -126,7 +126,7 @@ class NARX(DynamicModel):
             forms.narx(channels, *pair, size, **settings) for pair in dict.fromkeys(pairs) for size in self._units(3, 7)
         ]
         plain = linear if is_auto(self.output_lags) and is_auto(self.input_lags) else pairs[-1]
-        return [forms.narx(channels, *plain, 0)] * is_auto(self.hidden) + candidates
+        return [forms.narx(channels, *plain, 0), *candidates] if is_auto(self.hidden) else candidates
 
 
 class TimeDelayNetwork(DynamicModel):

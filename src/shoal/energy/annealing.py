@@ -47,7 +47,7 @@ class Couplings:
         return replace(self, values=self.values.astype(np.float32), biases=self.biases.astype(np.float32))
 
     def sweep(self, spins: Array, temperatures: Array, rule: int, streams: Array) -> Array:
-        """In place. Returns each replica's change of energy."""
+        """Update `spins` in place. Returns each replica's change of energy."""
         problem = self.starts, self.neighbours, self.values, self.biases
         return self.unit * sweep(*problem, spins, temperatures, rule, streams)
 

@@ -13,7 +13,7 @@ MOST_SPINS, MOST_CITIES = 2_000_000, 1000
 
 
 def numbers(values: Any, what: str, *, gaps: bool = False) -> Array:
-    """As float64, finite but for NaN if `gaps`."""
+    """The values as finite float64 numbers. With `gaps`, NaN is allowed too."""
     if sparse.issparse(values):
         raise DataError(f"{what} cannot be sparse. Give a dense array.")
     try:
@@ -56,7 +56,7 @@ def square_matrix(values: Any, what: str, most: int) -> Any:
 
 
 def symmetric(matrix: Any, what: str, remedy: str) -> Any:
-    """Without its diagonal. Differences of the size of float32's rounding are averaged away."""
+    """A checked symmetric matrix, less its diagonal. Asymmetry as small as float32's rounding is averaged away."""
     mirrored = matrix.T.tocsr()
     if (gap := matrix - mirrored).nnz:
         excess = (abs(gap) - 1e-6 * abs(matrix)).tocoo()

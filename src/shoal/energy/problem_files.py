@@ -50,7 +50,7 @@ def read_tsplib(path: FilePath) -> CityMap:
 
 
 def read_problem(path: FilePath, kind: str | None = None) -> Any:
-    """Without `kind`, a file that starts with a keyword is TSPLIB."""
+    """Read a Gset or TSPLIB file. Without `kind`, one that starts with a keyword is TSPLIB."""
     with Path(path).expanduser().open("rb") as file:
         encoding = chardet.detect(file.peek(), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
         try:
@@ -77,7 +77,7 @@ def _lines(text: TextIO) -> Iterator[Line]:
 
 
 def _shown(text: str) -> str:
-    return ascii(text[:40] + "..." * (len(text) > 40))
+    return ascii(text[:40] + "..." if len(text) > 40 else text)
 
 
 def _whole(word: str, line: int, what: str, least: int, most: int) -> int:
@@ -112,7 +112,7 @@ def _gset(header: Line, lines: Iterator[Line]) -> Any:
         words = text.split(None, 3)
         width = width or min(max(len(words), 2), 3)  # weights are given for all edges or for none
         if len(words) != width:
-            raise _Fault(number, f"an edge is two nodes{' and a weight' * (width == 3)}, not {_shown(text)}")
+            raise _Fault(number, f"an edge is two nodes{' and a weight' if width == 3 else ''}, not {_shown(text)}")
         if len(weights) == n_edges:
             raise _Fault(number, f"the header promises only {count(n_edges, 'edge')}. Correct it")
         ends.append(_whole(words[0], number, "a node", 1, n_nodes))

@@ -80,7 +80,7 @@ def _distances(cities: Any) -> tuple[Array, Array | None]:
 
 
 def _in_own_units(distances: Array) -> Array:
-    """With a mean of 1. A few huge distances, as mark forbidden roads, are capped so that they do not set the scale."""
+    """The distances scaled to a mean of 1. Huge ones, which mark forbidden roads, are capped first."""
     distances = distances - distances.min()
     np.fill_diagonal(distances, 0)
     if not distances.any():

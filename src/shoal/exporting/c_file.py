@@ -42,8 +42,8 @@ class _Source:
         with np.errstate(over="ignore"):
             value = np.float32(value) if self.single else np.float64(value)  # type: ignore[assignment]
         if not np.isfinite(value):
-            return "(real)NAN" if np.isnan(value) else "-" * bool(value < 0) + "(real)INFINITY"
-        return str(value) + "f" * self.single
+            return "(real)NAN" if np.isnan(value) else "-(real)INFINITY" if value < 0 else "(real)INFINITY"
+        return f"{value!s}f" if self.single else str(value)
 
     def table(self, values: np.ndarray) -> str:
         whole = values.dtype.kind in "iu"
@@ -62,7 +62,7 @@ class _Source:
         head = f"/* {title}. Do not compile it with -ffast-math, which hides NAN. */\n"
         head += f'#include <math.h>\n#include "{header}"\n\ntypedef {self.real} real;\n'
         helpers = [text for op, text in HELPERS.items() if op in self.helpers]
-        return re.sub(r"@(\w+)", r"\1" + "f" * self.single, "\n".join([head, *tables, *helpers, *functions]))
+        return re.sub(r"@(\w+)", r"\1f" if self.single else r"\1", "\n".join([head, *tables, *helpers, *functions]))
 
 
 class _Body:
@@ -92,7 +92,7 @@ class _Body:
             busy.append((start, start + node.size, last[node.birth]))
             self.places[node.birth], size = ("w", start), max(size, start + node.size)
             lines += self._statements(node)
-        return [f"real w[{size}];"] * bool(size) + lines, [self._place(node) for node in self.results]
+        return [f"real w[{size}];", *lines] if size else lines, [self._place(node) for node in self.results]
 
     def _place(self, node: Node) -> tuple[str, int]:
         if node.op in ("input", "constant"):
@@ -122,7 +122,7 @@ class _Body:
         self.source.helpers.add("argmax" if op == "largest" else op)
 
         def each(value: str, size: int = node.size, shift: int = 0) -> str:
-            return loop(size, f"{entry('w', start + shift, 'i' * (size > 1))} = {value};")
+            return loop(size, f"{entry('w', start + shift, 'i' if size > 1 else '')} = {value};")
 
         if op in ELEMENTWISE:
             return [each(self._formula(node))]
@@ -134,14 +134,14 @@ class _Body:
             ]
         if op == "take":
             if (np.diff(node.data) == 1).all():
-                return [each(self._entry(first, "i" * (node.size > 1), int(node.data[0])))]
+                return [each(self._entry(first, "i" if node.size > 1 else "", int(node.data[0])))]
             return [each(self._entry(first, self.source.table(node.data) + "[i]" if first.size > 1 else ""))]
         if op == "row":
             number = self._entry(first)
             return [
                 each(
                     f"{self.source.table(node.data)}[({number} > 0 ? (long){number} : 0) * "
-                    f"{node.size}{' + i' * (node.size > 1)}]"
+                    f"{node.size}{' + i' if node.size > 1 else ''}]"
                 )
             ]
         if op == "sum":
@@ -152,7 +152,7 @@ class _Body:
         if op == "median":
             return [each(f"median((real[]){{{', '.join(map(self._entry, node.arguments))}}}, {len(node.arguments)})")]
         table, *kind = node.data if op != "affine" else [node.data]
-        sizes = [len(table), *[node.size] * (op == "radial"), first.size, *kind]
+        sizes = [len(table), node.size, first.size, *kind] if op == "radial" else [len(table), first.size, *kind]
         return [
             f"{op}({self._pointer(node)}, {self._pointer(first)}, {self.source.table(table)}, "
             f"{', '.join(map(str, sizes))});"
@@ -168,7 +168,7 @@ def loop(size: int, statement: str) -> str:
 
 
 def _copy(target: str, place: tuple[str, int], size: int) -> str:
-    index = "i" * (size > 1)
+    index = "i" if size > 1 else ""
     return loop(size, f"{entry(target, 0, index)} = {entry(*place, index)};")
 
 
@@ -230,7 +230,7 @@ def _mapping(program: Mapping, name: str, source: _Source) -> tuple[list[str], l
         )
         functions.append(CODE.format(real=real, name=name, words="\n".join(words)))
     returns = f"the place of the class in {name}_classes" if program.classes else "0"
-    gaps = " A gap in x is NAN." * program.is_table
+    gaps = " A gap in x is NAN." if program.is_table else ""
     declarations.append(f"/* Fills y from x. Returns {returns}, or -1 if there is no answer.{gaps} */\n{signature};\n")
     return declarations, [*functions, _function(signature, lines)]
 

@@ -121,11 +121,11 @@ class _Source:
         if node.op in _REDUCTIONS:
             return f"{given[0]}.{_REDUCTIONS[node.op]}(axis=1)[:, None]"
         call = f"{node.op}({', '.join([*given, *map(self.literal, _extras(node))])})"
-        return f"(1.0 * np.{call})" if node.op in _TRUTHS else "np." * (node.op in ELEMENTWISE) + call
+        return f"(1.0 * np.{call})" if node.op in _TRUTHS else f"np.{call}" if node.op in ELEMENTWISE else call
 
 
 def _copied(function: Callable[..., Any]) -> str:
-    """Without the annotations and the notes to linters, which would need imports or mean nothing there."""
+    """A function's source, less its annotations and notes to linters, which an exported file has no use for."""
     return "\n" + re.sub(r": (Any|str|bool)(?=[,)])| -> \w+|  # noqa.*", "", inspect.getsource(function))
 
 
@@ -138,7 +138,7 @@ def python_source(program: Mapping | Stepper) -> str:
             "REST": source.literal(program.rest[None]),
         }
         public, used = (
-            [_STEPS.format(flat=", 0" * program.flat)],
+            [_STEPS.format(flat=", 0" if program.flat else "")],
             [program.output, program.after_step, program.after_observing],
         )
         private = [source.function("_step", "u, state", used[:2]), source.function("_observe", "u, y, state", used[2:])]
@@ -151,9 +151,8 @@ def python_source(program: Mapping | Stepper) -> str:
             program.meaning, "transform"
         )
         flat = program.flat or (program.meaning == "scores" and program.values.size == 1)
-        public = [
-            _VALUES.format(name=name, what=program.meaning.capitalize(), values="_answers(table)[0]" + "[:, 0]" * flat)
-        ]
+        values = "_answers(table)[0][:, 0]" if flat else "_answers(table)[0]"
+        public = [_VALUES.format(name=name, what=program.meaning.capitalize(), values=values)]
         if program.choice is not None:
             public.append(_CHOICE)
         elif name == "predict_proba":

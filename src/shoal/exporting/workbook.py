@@ -68,7 +68,7 @@ class _Layout:
         return [f"Weights!${xl_col_to_name(skip)}${n}:${last}${n}" for n in range(first, first + len(rows))]
 
     def block(self, rows: list[list[Any]], column: int | None = None) -> str:
-        """The same, as one range; or as that of one column."""
+        """A node's cells as one range, or as the range of one column."""
         self.store(rows)
         left, right = map(xl_col_to_name, (0, len(rows[0]) - 1) if column is None else (column, column))
         return f"Weights!${left}${len(self.tables) - len(rows) + 1}:${right}${len(self.tables)}"
@@ -88,7 +88,7 @@ class _Layout:
 
     def _reading(self, j: int, column: Column) -> str:
         cell = f"{xl_col_to_name(j)}{_ROW}"
-        number = f"IF(ISNUMBER({cell}),{cell}{f'-{_EPOCH}' * (column.kind == 'date')},NA())"
+        number = f"IF(ISNUMBER({cell}),{cell}{f'-{_EPOCH}' if column.kind == 'date' else ''},NA())"
         if column.kind not in ("text", "boolean"):
             return number
         # Codes are stored plus 2, with 1 for a gap, so that 0 is left for a word that is not listed.
@@ -171,7 +171,7 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
         )
         names = [
             *(column.name for column in program.columns),
-            *[program.choice_name] * bool(program.classes),
+            *([program.choice_name] if program.classes else []),
             *program.value_names,
             "check",
         ]

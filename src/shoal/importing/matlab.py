@@ -77,7 +77,7 @@ def from_matlab(
 
 
 def _resolved(reading: Reading, signal: Signal, statement: Any) -> Signal:
-    """With a delay line replaced by what is fed into it."""
+    """The signal, with any delay line replaced by what is fed into it."""
     if not isinstance(signal.source, str):
         return signal
     fed = reading.signals.get(signal.source)
@@ -92,7 +92,7 @@ def _resolved(reading: Reading, signal: Signal, statement: Any) -> Signal:
 
 
 def _layers(reading: Reading, output: Signal, widths: dict[int, int]) -> dict[Layer, list[_Feed]]:
-    """In the file's order, which ends with the output layer."""
+    """What feeds each layer. The layers are in the file's order, which ends with the output layer."""
     if not isinstance(output.source, Layer) or output.delays != (0,):
         raise reading.functions[0].header.fault("its result does not come from a layer. Export the network again.")
     found, waiting = dict[Layer, list[_Feed]](), [output.source]
@@ -120,7 +120,8 @@ def _layers(reading: Reading, output: Signal, widths: dict[int, int]) -> dict[La
             weights = np.zeros((len(matrix), len(signal.delays), len(unit)))
             weights[:, :, places] = matrix.reshape(len(matrix), -1, size) * np.sign(unit[places])
             found[layer].append(_Feed(signal.source, signal.delays, weights, Scaling(centre, np.abs(unit))))
-            waiting += [signal.source] * inner  # type: ignore[list-item]
+            if inner:
+                waiting.append(signal.source)  # type: ignore[arg-type]
     return dict(sorted(found.items(), key=lambda pair: (pair[0] is output.source, pair[0].statement.line)))
 
 

@@ -175,7 +175,7 @@ class Reading:
         return Signal(Layer(statement, TRANSFERS[transfer], bias, terms))
 
     def _check_helper(self, use: Statement, name: str) -> None:
-        """One that is not in the file is taken to be as MATLAB writes it."""
+        """A helper function that is not in the file is taken to be as MATLAB writes it."""
         if name not in _HELPERS:
             raise use.fault(f"Shoal does not know the step {name}. {_REMEDY}")
         for function in (each for each in self.functions[1:] if each.name == name):

@@ -40,7 +40,7 @@ def _statements(text: str) -> Iterator[Statement]:
         if piece[0] == "%":
             hidden = piece.strip() == "%{" or (hidden and piece.strip() != "%}")
         elif hidden or piece.startswith("..."):
-            parts += [" "] * bool(squares)
+            parts += [" "] if squares else []
         elif piece in ";,\n" and not depth:
             if parts:
                 yield Statement(first, " ".join("".join(parts).split()))
@@ -49,7 +49,7 @@ def _statements(text: str) -> Iterator[Statement]:
             first = first if parts else line
             depth, squares = depth + (piece in "[({") - (piece in "])}"), squares + (piece == "[") - (piece == "]")
             kept = piece.replace("\n", ";") if squares else "".join(piece.split())
-            parts += [kept] * bool(kept)
+            parts += [kept] if kept else []
         line += piece.endswith("\n")
     if depth:
         raise Statement(first, "".join(parts[:40])).fault("a bracket is not closed. Is the file cut short?")

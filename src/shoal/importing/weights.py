@@ -59,7 +59,7 @@ def from_weights(
     network = architecture.build_network(sizes, "tanh", Identity(), skip)
     if flat and len(parts) != network.n_weights:
         raise ParameterError(
-            f"A {'-'.join(map(str, sizes))} network{' with skip' * bool(network.skips)} has {network.n_weights} "
+            f"A {'-'.join(map(str, sizes))} network{' with skip' if network.skips else ''} has {network.n_weights} "
             "weights, "
             f"and {len(parts)} were given. Check sizes and skip."
         )

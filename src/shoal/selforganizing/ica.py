@@ -225,7 +225,7 @@ class ICA(Components):
 
     def describe(self) -> str:
         spiky = int((self.moments_[0] * self.moments_[1] > self.moments_[2]).sum())
-        rank = f" The {self.n_features_in_} columns have rank {self.rank_}." * (self.rank_ < self.n_features_in_)
+        rank = f" The {self.n_features_in_} columns have rank {self.rank_}." if self.rank_ < self.n_features_in_ else ""
         return paragraph(
             f"{count(len(self.components_), 'independent component')} by {_RULES[self.rule_]}: {spiky} super-Gaussian "
             f"and {len(self.components_) - spiky} sub-Gaussian.{rank} {self._describe_stop()}"

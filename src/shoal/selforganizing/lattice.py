@@ -104,5 +104,5 @@ class Lattice:
         return first[first != second], second[first != second]
 
     def __str__(self) -> str:
-        kind = ("hexagonal" if self.hexagonal else "rectangular") + " toroidal" * self.toroidal
+        kind = ("hexagonal" if self.hexagonal else "rectangular") + (" toroidal" if self.toroidal else "")
         return f"{kind} map of {self.rows} × {self.columns} units"

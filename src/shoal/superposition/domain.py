@@ -199,7 +199,7 @@ def _styles(function: Any, n: int) -> list[str]:
         raise ParameterError(
             f"f takes {count(wanted, 'argument')}, but bounds has {count(n, 'pair')}. Give a (low, high) for each."
         )
-    return ["separate"] * (wanted in (0, n)) + ["together"] * (wanted <= 1)
+    return [way for way, fits in [("separate", wanted in (0, n)), ("together", wanted <= 1)] if fits]
 
 
 def _table(values: Any, rows: int) -> Array:

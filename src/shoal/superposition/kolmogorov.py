@@ -60,7 +60,7 @@ def contracting_depths(n: int, first: int, rounds: int) -> tuple[int, ...]:
 def kolmogorov(problem: Problem, *, rounds: Any = None, first_depth: Any = None, weight: Any = None) -> OnDemand:
     n = problem.n
     if n not in _MOST_ROUNDS:
-        cost = f": one round in {n} would have {amount((9 * n + 1) ** n)} cubes" * (n > 1)
+        cost = f": one round in {n} would have {amount((9 * n + 1) ** n)} cubes" if n > 1 else ""
         raise ParameterError(f"Kolmogorov's construction is built for 2 or 3 variables{cost}. Use method='cybenko'.")
     weight, most = checked_weight(weight, n), _MOST_ROUNDS[n]
     if rounds is not None:
