@@ -88,7 +88,7 @@ class SequenceObjective(Objective):
         return sensitivities
 
     def roots(self, weights: Array, rows: Rows, dtype: DTypeLike, inflation: float = 1.0) -> Iterator[Array]:
-        """For the first len(rows) samples."""
+        """Square roots of the curvature, in blocks, over the first len(rows) samples."""
         sensitivities, step = (
             self._forward_sensitivities(),
             max(_BLOCK_NUMBERS // (self.network.n_weights * self.n_outputs), 64),

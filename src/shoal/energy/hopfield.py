@@ -232,7 +232,7 @@ def _asynchronous(weights: Array, states: Array, rng: np.random.Generator) -> It
 
 
 def _synchronous(weights: Array, states: Array) -> Iterator[tuple[Indices, Mask]]:
-    """With symmetric weights, a cycle always has two states."""
+    """Update all units at once. With symmetric weights, a cycle always has two states."""
     rows, earlier = np.arange(len(states)), states.copy()
     while len(rows):
         old = states[rows]

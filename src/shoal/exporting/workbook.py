@@ -68,7 +68,7 @@ class _Layout:
         return [f"Weights!${xl_col_to_name(skip)}${n}:${last}${n}" for n in range(first, first + len(rows))]
 
     def block(self, rows: list[list[Any]], column: int | None = None) -> str:
-        """A node's cells as one range, or as the range of one column."""
+        """Store the rows, and return their range, or that of one column."""
         self.store(rows)
         left, right = map(xl_col_to_name, (0, len(rows[0]) - 1) if column is None else (column, column))
         return f"Weights!${left}${len(self.tables) - len(rows) + 1}:${right}${len(self.tables)}"
