@@ -61,16 +61,19 @@ def use(model, X, y):
     ]
 
 
-def assert_sound(action):
-    """It gives finite numbers or one of Shoal's errors."""
+def assert_sound(action, *, ordinary=False):
+    """It gives finite numbers or, unless its input is `ordinary`, one of Shoal's errors."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             results = action()
         except shoal.ShoalError as error:
+            assert not ordinary, f"Ordinary input was refused: {error}"
             assert len(str(error)) > 20
             return
+    assert results
     for result in results:
         if isinstance(result, pd.DataFrame):  # a row that a map cannot place is left empty
             result = result.select_dtypes("number").dropna(how="all").to_numpy(float)
+        assert result.size or not ordinary
         assert result.dtype.kind != "f" or np.isfinite(result).all()

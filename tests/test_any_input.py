@@ -1,4 +1,4 @@
-"""Whatever a user gives, the result is finite numbers or one of Shoal's errors."""
+"""Whatever a user gives, the result is finite numbers or one of Shoal's errors. Ordinary input gets the numbers."""
 
 import numpy as np
 import pandas as pd
@@ -52,10 +52,7 @@ def test_any_array(name, values):
     assert_sound(lambda: use(quick(name), values[:, 1:], values[:, 0]))
 
 
-@pytest.mark.parametrize("name", registry.MODELS | registry.MAP_MODELS)
-@EFFORT
-@given(table=tables())
-def test_any_table(name, table):
+def sweep_table(name, table, *, ordinary=False):
     estimator = quick(next(iter(registry.ALL_MODELS[name].estimators.values())))
 
     def action():
@@ -70,4 +67,43 @@ def test_any_table(name, table):
         )
         return [model.predict(table), np.array(model.summary())]
 
-    assert_sound(action)
+    assert_sound(action, ordinary=ordinary)
+
+
+@pytest.mark.parametrize("name", registry.MODELS | registry.MAP_MODELS)
+@EFFORT
+@given(table=tables())
+def test_any_table(name, table):
+    sweep_table(name, table)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("seed", range(3))
+def test_an_ordinary_array_gets_a_result(name, seed):
+    rng = np.random.default_rng(seed)
+    inputs = rng.uniform(1, 2, (40 + 30 * seed, 1 + seed)) * 100.0 ** (seed - 1)
+    target = inputs.sum(axis=1) * rng.normal(1, 0.05, len(inputs))
+    assert_sound(lambda: use(quick(name), inputs, target), ordinary=True)
+
+
+@pytest.mark.parametrize("name", registry.MODELS | registry.MAP_MODELS)
+def test_an_ordinary_table_gets_a_result(name):
+    table = pd.DataFrame({"y": y, "a": X[:, 0], "b": X[:, 1], "c": np.resize(["red", "green", "blue"], len(y))})
+    table.loc[3, "b"] = np.nan
+    if "regression" not in registry.ALL_MODELS[name].estimators:
+        table["y"] = np.where(y > np.median(y), "high", "low")
+    sweep_table(name, table, ordinary=True)
+
+
+@pytest.mark.parametrize(("name", "method"), [("grnn", "fit"), ("grnn", "predict"), ("som", "fit"), ("narx", "fit")])
+def test_a_model_that_refuses_everything_fails(name, method, monkeypatch):
+    def refuse(*_, **__):
+        raise shoal.DataError("This model does not like the look of that data.")
+
+    [estimator] = registry.ALL_MODELS[name].estimators.values()
+    monkeypatch.setattr(registry.resolve(estimator), method, refuse)
+    with pytest.raises(AssertionError, match="was refused"):
+        test_an_ordinary_array_gets_a_result(estimator, 0)
+    if name not in registry.SIGNAL_MODELS:
+        with pytest.raises(AssertionError, match="was refused"):
+            test_an_ordinary_table_gets_a_result(name)

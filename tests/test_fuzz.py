@@ -132,12 +132,28 @@ def fuzz(folder, seeds):
     resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
     warnings.simplefilter("ignore")
     for name, attempt in PARSERS.items():
-        for seed in seeds:
-            print(name, seed, flush=True)
-            try:
-                attempt(random.Random(seed), Path(folder))
-            except shoal.ShoalError as error:
-                assert not isinstance(error.__context__, MemoryError)
+        assert_some_is_read(name, attempt, Path(folder), seeds)
+
+
+def assert_some_is_read(name, attempt, folder, seeds):
+    """Much of the damage is harmless, so a parser that refuses it all is at fault."""
+    n_read = 0
+    for seed in seeds:
+        print(name, seed, flush=True)
+        try:
+            attempt(random.Random(seed), folder)
+            n_read += 1
+        except shoal.ShoalError as error:
+            assert not isinstance(error.__context__, MemoryError)
+    assert n_read >= len(seeds) / 100, f"{name} refused nearly everything"
+
+
+def test_a_parser_that_refuses_everything_fails(tmp_path):
+    def refuse(_):
+        raise shoal.DataError("This parser does not like the look of that file.")
+
+    with pytest.raises(AssertionError, match="refused nearly everything"):
+        assert_some_is_read("tsplib", reading(refuse, "a.tsp", TSPLIB), tmp_path, range(20))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")

@@ -1,4 +1,4 @@
-"""Whatever is given, the result is finite or the error is one of Shoal's."""
+"""Whatever is given, the result is finite or the error is one of Shoal's. Ordinary input gets the result."""
 
 import contextlib
 import dataclasses
@@ -31,12 +31,17 @@ def cases(draw, **choices):
     return *pair, chosen
 
 
+def finite(function, *arguments, **parameters):
+    result = function(*arguments, **parameters)
+    assert result is not None
+    for part in vars(result).values() if dataclasses.is_dataclass(result) else [result]:
+        assert np.asarray(part).dtype.kind != "f" or np.isfinite(part).all()
+    return result
+
+
 def attempt(function, *arguments, **parameters):
     with contextlib.suppress(shoal.ShoalError):
-        result = function(*arguments, **parameters)
-        for part in vars(result).values() if dataclasses.is_dataclass(result) else [result]:
-            assert np.asarray(part).dtype.kind != "f" or np.isfinite(part).all()
-        return result
+        return finite(function, *arguments, **parameters)
 
 
 def mirrored(matrix):
@@ -135,3 +140,48 @@ def test_boltzmann_machine(case):
 def test_cellular_network(case):
     use(network := shoal.CellularNetwork(**case[2]), case, "transform")
     attempt(network.transform, *case[:2])
+
+
+PATTERNS = np.random.default_rng(0).integers(0, 2, (2, 6, 8))
+WEIGHTS = mirrored(np.random.default_rng(0).uniform(1, 2, (6, 6))) * (1 - np.eye(6))
+ORDINARY = {
+    shoal.Hopfield: ("rule", ["projection", "hebb", "storkey"], ["predict", "recall", "energy"]),
+    shoal.AssociativeMemory: (
+        "rule",
+        ["pseudoinverse", "correlation", "bidirectional"],
+        ["predict", "inverse_predict", "lookup"],
+    ),
+    shoal.BoltzmannMachine: (
+        "trainer",
+        ["exact", "pcd", "mean_field"],
+        ["transform", "complete", "complete_proba", "score_samples"],
+    ),
+    shoal.CellularNetwork: ("template", [None, "not", "shadow", ["not", "shadow"]], ["transform"]),
+}
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_ordinary_patterns_get_a_result(kind):
+    parameter, values, methods = ORDINARY[kind]
+    for value in values:
+        model = finite(kind(**{parameter: value}).fit, PATTERNS[0], 1 - PATTERNS[0])
+        for method in methods:
+            finite(getattr(model, method), PATTERNS[1])
+
+
+def test_ordinary_problems_get_a_result():
+    for method in "boltzmann", "mean_field", "hopfield":
+        for solve in shoal.solve_ising, shoal.solve_qubo, shoal.solve_maxcut:
+            finite(solve, WEIGHTS, method=method, sweeps=7, replicas=2, n_jobs=1)
+    for method in "potts", "hopfield_tank":
+        finite(shoal.solve_tsp, WEIGHTS, method, restarts=1, n_jobs=1)
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_a_model_that_refuses_everything_fails(kind, monkeypatch):
+    def refuse(*_):
+        raise shoal.DataError("This model does not like the look of that data.")
+
+    monkeypatch.setattr(kind, "fit", refuse)
+    with pytest.raises(shoal.DataError, match="does not like"):
+        test_ordinary_patterns_get_a_result(kind)
