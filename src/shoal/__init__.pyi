@@ -1,4 +1,4 @@
-# For type checkers and editors. At run time, core.registry imports these on first use.
+# For type checkers and editors. At run time, common.registry imports these on first use.
 from shoal import explain as explain
 from shoal import plot as plot
 from shoal import superposition as superposition
@@ -19,6 +19,7 @@ from shoal.core.network import Network as Network
 from shoal.core.network import Trace as Trace
 from shoal.core.objective import Objective as Objective
 from shoal.core.objective import Point as Point
+from shoal.core.predictor import Predictor as Predictor
 from shoal.dynamic.estimators import NARX as NARX
 from shoal.dynamic.estimators import Elman as Elman
 from shoal.dynamic.estimators import FIRNetwork as FIRNetwork
@@ -37,32 +38,32 @@ from shoal.energy.ising import solve_qubo as solve_qubo
 from shoal.energy.problem_files import read_gset as read_gset
 from shoal.energy.problem_files import read_tsplib as read_tsplib
 from shoal.energy.tsp import solve_tsp as solve_tsp
+from shoal.estimators.local import ARTMAP as ARTMAP
+from shoal.estimators.local import CMAC as CMAC
+from shoal.estimators.local import GRNN as GRNN
+from shoal.estimators.local import LVQ as LVQ
+from shoal.estimators.local import PNN as PNN
+from shoal.estimators.local import Counterpropagation as Counterpropagation
+from shoal.estimators.local import RBFClassifier as RBFClassifier
+from shoal.estimators.local import RBFRegressor as RBFRegressor
+from shoal.estimators.networks import KANClassifier as KANClassifier
+from shoal.estimators.networks import KANRegressor as KANRegressor
+from shoal.estimators.networks import MLPClassifier as MLPClassifier
+from shoal.estimators.networks import MLPOrdinal as MLPOrdinal
+from shoal.estimators.networks import MLPRegressor as MLPRegressor
+from shoal.estimators.rules import Adaline as Adaline
+from shoal.estimators.rules import Perceptron as Perceptron
+from shoal.estimators.rules import RewardNetwork as RewardNetwork
 from shoal.exporting.formats import export as export
 from shoal.feedforward.capacity import cover_fraction as cover_fraction
 from shoal.feedforward.capacity import is_separable as is_separable
-from shoal.feedforward.classifier import MLPClassifier as MLPClassifier
 from shoal.feedforward.growth import Grow as Grow
-from shoal.feedforward.ordinal import MLPOrdinal as MLPOrdinal
-from shoal.feedforward.regressor import MLPRegressor as MLPRegressor
-from shoal.feedforward.reward import RewardNetwork as RewardNetwork
-from shoal.feedforward.threshold import Adaline as Adaline
-from shoal.feedforward.threshold import Perceptron as Perceptron
 from shoal.importing.matlab import from_matlab as from_matlab
 from shoal.importing.scikit import from_sklearn as from_sklearn
 from shoal.importing.weights import from_weights as from_weights
-from shoal.kan.estimators import KANClassifier as KANClassifier
-from shoal.kan.estimators import KANRegressor as KANRegressor
-from shoal.local.cmac import CMAC as CMAC
-from shoal.local.kernel_networks import GRNN as GRNN
-from shoal.local.kernel_networks import PNN as PNN
-from shoal.local.prototypes import LVQ as LVQ
-from shoal.local.prototypes import Counterpropagation as Counterpropagation
-from shoal.local.rbf import RBFClassifier as RBFClassifier
-from shoal.local.rbf import RBFRegressor as RBFRegressor
 from shoal.reporting.sections import report as report
 from shoal.runtime.checkpoints import checkpoint as checkpoint
 from shoal.selforganizing.art import ART as ART
-from shoal.selforganizing.art import ARTMAP as ARTMAP
 from shoal.selforganizing.competitive import CompetitiveNetwork as CompetitiveNetwork
 from shoal.selforganizing.hebbian import HebbianPCA as HebbianPCA
 from shoal.selforganizing.ica import ICA as ICA
@@ -73,6 +74,7 @@ from shoal.tables.encoding.transformer import TableEncoder as TableEncoder
 from shoal.tables.mapped import TableMap as TableMap
 from shoal.tables.model import TableModel as TableModel
 from shoal.tables.reading.reader import read_table as read_table
+from shoal.tasks.task import Task as Task
 from shoal.training.custom import train_network as train_network
 from shoal.training.sizing.pruning import Prune as Prune
 from shoal.training.trainers.adam import Adam as Adam
@@ -90,9 +92,12 @@ from shoal.training.trainers.resilient import Rprop as Rprop
 from shoal.training.trainers.search import Genetic as Genetic
 from shoal.training.trainers.search import RandomSearch as RandomSearch
 from shoal.training.trainers.trainer import Trainer as Trainer
+from shoal.validation.learner import Learner as Learner
 from shoal.workflow.comparing import compare as compare
 from shoal.workflow.distilling import distill as distill
 from shoal.workflow.fitting import fit as fit
 from shoal.workflow.mapping import fit_map as fit_map
+from shoal.workflow.registering import register_model as register_model
+from shoal.workflow.registering import register_task as register_task
 
 __version__: str

@@ -9,7 +9,7 @@ from support import assert_matches, plants, rmse
 
 import shoal
 from shoal.tables.reading.table import open_table
-from shoal.workflow.fitting import prepare
+from shoal.workflow.preparing import prepare
 
 
 def test_each_kind_of_column_by_hand():

@@ -5,7 +5,7 @@ from support import assert_matches, oracle, plants
 
 import shoal
 from shoal.tables.reading.table import open_table
-from shoal.workflow.fitting import prepare
+from shoal.workflow.preparing import prepare
 
 R = oracle("model_matrix")
 

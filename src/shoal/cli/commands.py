@@ -13,6 +13,7 @@ from shoal.cli.display import comparison_text, deliver, print_json, print_model,
 from shoal.cli.options import (
     Answers,
     Checkpoint,
+    Counts,
     Data,
     Groups,
     Json,
@@ -41,6 +42,7 @@ def fit(
     settings: Settings = None,
     task: Task = "auto",
     sample_weight: Weight = None,
+    counts: Counts = None,
     groups: Groups = None,
     report: Report = None,
     checkpoint: Checkpoint = None,
@@ -51,7 +53,14 @@ def fit(
 ) -> None:
     """Fit a model to a table and print its held-out score."""
     check_outputs([output, report], [data])
-    own = {"target": target, "model": model, "task": task, "sample_weight": sample_weight, "groups": groups}
+    own = {
+        "target": target,
+        "model": model,
+        "task": task,
+        "sample_weight": sample_weight,
+        "counts": counts,
+        "groups": groups,
+    }
     with options.long_run(checkpoint, scheduler), progress_bar():
         fitted = shoal.fit(**options.beside({"data": data, "read": read} | own, settings))
     deliver(fitted, output, report, as_json)
@@ -78,14 +87,20 @@ def predict(
 
 @reads_a_table
 def evaluate(
-    model: ModelFile, data: Data, sample_weight: Weight = None, as_json: Json = False, *, read: dict[str, Any]
+    model: ModelFile,
+    data: Data,
+    sample_weight: Weight = None,
+    counts: Counts = None,
+    as_json: Json = False,
+    *,
+    read: dict[str, Any],
 ) -> None:
     """Score a model on a table that holds the target."""
     from shoal.validation.summary import score_table
 
     if not isinstance(fitted := shoal.load(model), shoal.TableModel):
         raise ModelFileError(f"{model} is not from `shoal fit`, so it knows no target column to be scored on.")
-    scores = fitted.evaluate(data, sample_weight, **read)
+    scores = fitted.evaluate(data, sample_weight, counts=counts, **read)
     if as_json:
         print_json(scores)
         return
@@ -111,6 +126,7 @@ def compare(
     test: Annotated[Path | None, Option(help="A fixed test set, in place of folds.")] = None,
     task: Task = "auto",
     sample_weight: Weight = None,
+    counts: Counts = None,
     checkpoint: Checkpoint = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -121,7 +137,9 @@ def compare(
     models = {line: (line.partition(" ")[0], options.parameters(line.split()[1:])) for line in model or ["mlp"]}
     splitting: dict[str, Any] = {"folds": folds, "n_folds": n_folds, "groups": groups, "time": time, "test": test}
     with options.long_run(checkpoint, scheduler), progress_bar():
-        results = shoal.compare(data, target, models, task=task, sample_weight=sample_weight, read=read, **splitting)
+        results = shoal.compare(
+            data, target, models, task=task, sample_weight=sample_weight, counts=counts, read=read, **splitting
+        )
     if as_json:
         print_json({"method": results.attrs["method"], "models": json.loads(results.to_json(orient="index"))})
     else:

@@ -114,16 +114,25 @@ def write_answers(
 
 def model_facts(model: Any) -> dict[str, Any]:
     """What `summary` says, as data."""
-    estimator, held_out = getattr(model, "estimator", model), getattr(model, "held_out_", None)
-    facts = {"estimator": type(estimator).__name__, "parameters": estimator.get_params()}
-    if hasattr(model, "response"):
-        facts |= {"task": model.task, "target": model.response.names}
-        facts |= {"classes": model.score_labels} if model.task != "regression" else {}
-    if estimator is not model:
+    from shoal.ensemble.committee import kinds_of_member
+    from shoal.validation.learner import name_of
+
+    is_table = isinstance(model, shoal.TableModel | shoal.TableMap)
+    facts: dict[str, Any] = {}
+    if model.purpose == "target":
+        learner, fitted = model.stored().learner, model.model_
+        facts |= {"estimator": name_of(learner), "parameters": learner.settings(), "task": fitted.task.name}
+        facts |= {"target": model.response.names} if is_table else {}
+        facts |= {"classes": model.score_labels} if is_table and fitted.task.probabilities else {}
+        kinds = kinds_of_member(fitted.predictor).items()
+        facts["networks"] = [{"shape": shape, "count": number, "share": share} for (shape, _), (number, share) in kinds]
+        facts["distillation"] = fitted.distillation
+    else:
+        estimator = model.estimator if is_table else model
+        facts |= {"estimator": type(estimator).__name__, "parameters": estimator.get_params()}
+        for name in "quantization_error", "topographic_error", "explained_variance_ratio", "rank":
+            facts |= {name: getattr(estimator, f"{name}_")} if hasattr(estimator, f"{name}_") else {}
+    if is_table:
         facts |= {"n_rows": model.n_rows, "columns": dict(model.encoding.treatments()), "notes": model.notes}
-    for name in "quantization_error", "topographic_error", "explained_variance_ratio", "rank", "distillation":
-        facts |= {name: getattr(estimator, f"{name}_")} if hasattr(estimator, f"{name}_") else {}
-    if hasattr(estimator, "committee_"):
-        teams = estimator.committee_.teams
-        facts["networks"] = [{"shape": team.label, "count": len(team.weights), "share": team.share} for team in teams]
-    return facts | {"stop_reason": getattr(estimator, "stop_reason_", None), "held_out": held_out and asdict(held_out)}
+    held_out = getattr(model, "held_out_", None)
+    return facts | {"stop_reason": getattr(model, "stop_reason_", None), "held_out": held_out and asdict(held_out)}

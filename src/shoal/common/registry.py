@@ -62,10 +62,6 @@ MAP_MODELS = {  # for `shoal map`
 ALL_MODELS = MODELS | MAP_MODELS | SIGNAL_MODELS
 
 
-def is_map(estimator: object) -> bool:
-    return any(type(estimator).__name__ == entry.estimators["map"] for entry in MAP_MODELS.values())
-
-
 def purpose_of(given: object) -> str:
     """What a model or a result declares itself to be for. A user may pass anything at all."""
     return getattr(given, "purpose", "other")
@@ -75,11 +71,17 @@ def _by_name(modules: dict[str, str]) -> dict[str, str]:
     return {name: f"shoal.{module}" for module, names in modules.items() for name in names.split()}
 
 
-# Public classes that a model file may hold. A file has the name alone, so a class may move but not be renamed.
-_PUBLIC_KINDS = _by_name(
+PUBLIC = _by_name(
     {
-        "core.activations": "Tanh Logistic",
-        "core.losses": "Power Huber LogCosh Cauchy",
+        "common.errors": "ShoalError DataError ParameterError ModelFileError ShoalWarning",
+        "runtime.checkpoints": "checkpoint",
+        "core.activations": "Tanh Logistic CustomActivation",
+        "core.losses": "Power Huber LogCosh Cauchy CustomLoss",
+        "core.network": "Network Trace",
+        "core.objective": "Objective Point",
+        "core.predictor": "Predictor",
+        "tasks.task": "Task",
+        "validation.learner": "Learner",
         "training.trainers.adam": "Adam",
         "training.trainers.conjugate": "BFGS ConjugateGradient ScaledConjugateGradient",
         "training.trainers.descent": "Backprop AdaptiveRate",
@@ -87,87 +89,33 @@ _PUBLIC_KINDS = _by_name(
         "training.trainers.lbfgs": "LBFGS",
         "training.trainers.levenberg": "LevenbergMarquardt",
         "training.trainers.newton": "Newton",
-        "training.sizing.pruning": "Prune",
         "training.trainers.resilient": "Rprop Quickprop",
         "training.trainers.search": "RandomSearch Genetic",
-        "feedforward.classifier": "MLPClassifier",
+        "training.trainers.trainer": "Trainer",
+        "training.sizing.pruning": "Prune",
+        "training.custom": "train_network",
+        "feedforward.capacity": "cover_fraction is_separable",
         "feedforward.growth": "Grow",
-        "feedforward.ordinal": "MLPOrdinal",
-        "feedforward.regressor": "MLPRegressor",
-        "feedforward.reward": "RewardNetwork",
-        "feedforward.threshold": "Perceptron Adaline",
         "dynamic.estimators": "NARX TimeDelayNetwork FIRNetwork Elman Jordan RecurrentNetwork StateSpaceNetwork",
         "dynamic.filters": "AdaptiveFilter",
-        "selforganizing.art": "ART ARTMAP",
+        "selforganizing.art": "ART",
         "selforganizing.competitive": "CompetitiveNetwork",
         "selforganizing.hebbian": "HebbianPCA",
         "selforganizing.ica": "ICA",
         "selforganizing.som": "SOM",
-        "kan.estimators": "KANRegressor KANClassifier",
-        "local.cmac": "CMAC",
-        "local.kernel_networks": "GRNN PNN",
-        "local.prototypes": "Counterpropagation LVQ",
-        "local.rbf": "RBFRegressor RBFClassifier",
-        "tables.mapped": "TableMap",
         "energy.associative": "AssociativeMemory",
         "energy.boltzmann": "BoltzmannMachine",
         "energy.cellular": "CellularNetwork",
         "energy.hopfield": "Hopfield",
-        "tables.model": "TableModel",
-        "tables.encoding.transformer": "TableEncoder",
-    }
-)
-
-KINDS = _PUBLIC_KINDS | _by_name(
-    {
-        "core.activations": "Identity ClippedLogistic SaturatingLinear ReLU Softplus Sine Cosine Exponential Gaussian "
-        "Heaviside Sign PerUnit",
-        "core.likelihoods": "Poisson BinaryCrossEntropy SoftmaxCrossEntropy CumulativeLogit ZeroOne",
-        "core.losses": "Squared Absolute Angular InDataUnits",
-        "core.rows": "Rows",
-        "core.scaling": "Scaling Warp",
-        "ensemble.committee": "Committee Team",
-        "training.evidence": "Evidence",
-        "validation.intervals": "Uncertainty",
-        "training.laplace": "Posterior",
-        "tasks.scores": "HeldOut",
-        "training.stream": "Stream",
-        "feedforward.mlp": "MLP",
-        "dynamic.assessment": "TimeScores",
-        "dynamic.ensemble": "Ensemble",
-        "dynamic.learning": "Member",
-        "dynamic.recurrence": "Recurrence",
-        "selforganizing.lattice": "Lattice",
-        "selforganizing.space": "Space",
-        "kan.grids": "Grid",
-        "kan.network": "SplineNetwork",
-        "local.cmac": "Tilings",
-        "local.radial": "RadialNetwork",
-        "energy.cells": "Template",
-        "energy.patterns": "PatternCoding",
-        "tables.encoding.codings": "NumberCoding LevelCoding",
-        "tables.encoding.encoder": "Encoding Variable",
-        "tables.encoding.expression": "Expression",
-        "tables.encoding.response": "Response",
-        "tables.encoded": "Origin",
-        "tables.reading.table": "Habits",
-    }
-)
-
-PUBLIC = _PUBLIC_KINDS | _by_name(
-    {
-        "core.activations": "CustomActivation",
-        "runtime.checkpoints": "checkpoint",
-        "common.errors": "ShoalError DataError ParameterError ModelFileError ShoalWarning",
-        "core.losses": "CustomLoss",
-        "core.network": "Network Trace",
-        "core.objective": "Objective Point",
-        "training.custom": "train_network",
-        "training.trainers.trainer": "Trainer",
-        "feedforward.capacity": "cover_fraction is_separable",
         "energy.ising": "solve_ising solve_qubo solve_maxcut",
         "energy.problem_files": "read_gset read_tsplib",
         "energy.tsp": "solve_tsp",
+        "estimators.networks": "MLPRegressor MLPClassifier MLPOrdinal KANRegressor KANClassifier",
+        "estimators.rules": "Perceptron Adaline RewardNetwork",
+        "estimators.local": "RBFRegressor RBFClassifier GRNN PNN CMAC Counterpropagation LVQ ARTMAP",
+        "tables.mapped": "TableMap",
+        "tables.model": "TableModel",
+        "tables.encoding.transformer": "TableEncoder",
         "tables.reading.reader": "read_table",
         "storage.modelfile": "save load",
         "exporting.formats": "export",
@@ -178,10 +126,42 @@ PUBLIC = _PUBLIC_KINDS | _by_name(
         "workflow.comparing": "compare",
         "workflow.fitting": "fit",
         "workflow.mapping": "fit_map",
+        "workflow.registering": "register_model register_task",
         "reporting.sections": "report",
     }
 )
+# Where each estimator's learner is. Its class has the estimator's name and "Learner".
+LEARNERS = _by_name(
+    {
+        "feedforward.learner": "MLPRegressor MLPClassifier MLPOrdinal",
+        "feedforward.threshold": "Perceptron Adaline",
+        "feedforward.reward": "RewardNetwork",
+        "kan.learner": "KANRegressor KANClassifier",
+        "local.rbf": "RBFRegressor RBFClassifier",
+        "local.kernel_networks": "GRNN PNN",
+        "local.cmac": "CMAC",
+        "local.prototypes": "Counterpropagation LVQ",
+        "selforganizing.artmap": "ARTMAP",
+    }
+)
+INTERNAL = _by_name(
+    {
+        "tasks.regression": "Regression",
+        "tasks.classes": "Classes OrderedClasses",
+        "feedforward.candidates": "constant_baseline linear_baseline",
+    }
+)
+TASKS = {"regression": "Regression", "classification": "Classes", "ordinal": "OrderedClasses"}
+REGISTERED: dict[str, Any] = {}  # users' own learners, predictors and tasks, by the names of their classes
 
 
 def resolve(name: str, table: dict[str, str] = PUBLIC) -> Any:
     return getattr(import_module(table[name]), name)
+
+
+def learner_named(estimator: str) -> Any:
+    return REGISTERED.get(estimator) or getattr(import_module(LEARNERS[estimator]), f"{estimator}Learner")
+
+
+def task_named(name: str) -> Any:
+    return REGISTERED.get(TASKS[name]) or resolve(TASKS[name], INTERNAL)

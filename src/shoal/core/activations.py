@@ -15,6 +15,7 @@ import numpy as np
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import named, number
+from shoal.core.graph import join, logistic
 
 
 class Activation(ABC):
@@ -37,6 +38,13 @@ class Activation(ABC):
         out = np.empty_like(z)
         self.apply(z, out)
         return out
+
+    def graph(self, z: Any) -> Any:
+        if str(self) not in _GRAPHS or self != ACTIVATIONS[str(self)]:
+            raise ParameterError(
+                f"The activation {str(self)!r} is your own code, and cannot be exported. Use one of Shoal's."
+            )
+        return _GRAPHS[self.name](z)
 
     def __str__(self) -> str:
         return self.name
@@ -62,6 +70,9 @@ class _Sigmoid(Activation):
 
     def _amplified(self, values: Array) -> Array:
         return values if self.gain == 1 else self.gain * values
+
+    def graph(self, z: Any) -> Any:
+        return _GRAPHS[self.name](z * self.gain)
 
     def __str__(self) -> str:
         return self.name if self.gain == 1 else f"{self.name} (gain {self.gain:g})"
@@ -276,6 +287,14 @@ class PerUnit(Activation):
     def bend(self, z: Array, a: Array) -> Array:
         return self._assemble(z, (kind.bend(z[units], a[units]) for kind, units in self.kinds))
 
+    @property
+    def differentiable(self) -> bool:  # type: ignore[override]
+        return all(unit.differentiable for unit in self.units)
+
+    def graph(self, z: Any) -> Any:
+        order = np.concatenate([units for _, units in self.kinds])
+        return join(kind.graph(z[units]) for kind, units in self.kinds)[np.argsort(order)]
+
     def _assemble(self, like: Array, parts: Iterator[Array | float]) -> Array:
         whole = np.empty_like(like)
         for (_, units), part in zip(self.kinds, parts, strict=True):
@@ -303,6 +322,23 @@ ACTIVATIONS: dict[str, Activation] = {
         Heaviside,
         Sign,
     )
+}
+
+
+_GRAPHS: dict[str, Callable[[Any], Any]] = {
+    "identity": lambda z: z,
+    "tanh": np.tanh,
+    "logistic": logistic,
+    "clipped_logistic": lambda z: np.where(abs(z) > ClippedLogistic.reach, z > 0, logistic(z)),
+    "saturating_linear": lambda z: z.clip(-1, 1),
+    "relu": lambda z: np.maximum(z, 0),
+    "softplus": lambda z: np.log1p(np.exp(-abs(z))) + np.maximum(z, 0),
+    "sine": np.sin,
+    "cosine": np.cos,
+    "exponential": np.exp,
+    "gaussian": lambda z: np.exp(-(z * z)),
+    "step": lambda z: z >= 0,
+    "sign": lambda z: np.where(z >= 0, 1, -1),
 }
 
 

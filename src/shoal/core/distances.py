@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.cluster import kmeans_plusplus
 
 from shoal.common.arrays import Array, Indices
 from shoal.runtime.workers import Workers
@@ -120,6 +119,8 @@ def k_means(rows: Array, weights: Array, k: int, rng: np.random.Generator, steps
         some = np.sort(rng.permutation(len(rows))[:enough])
         centres, steps = k_means(rows[some], weights[some], k, rng, steps)[0], 1
     elif k < len(rows) and k * len(rows) < 300_000:
+        from sklearn.cluster import kmeans_plusplus
+
         centres = kmeans_plusplus(rows, k, sample_weight=weights, random_state=int(rng.integers(2**31)))[0]
     else:
         centres = rows[np.sort(rng.permutation(len(rows))[:k])]

@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shoal.common.arrays import Array, Indices
-from shoal.common.errors import DataError, count, listing
+from shoal.common.arrays import Array
+from shoal.common.errors import DataError
 from shoal.common.parameters import check_names
 from shoal.common.text import Text
+from shoal.core.checks import check_finite, checked_weights, is_moderate
 
-_LARGEST = 1e150  # its square is still a float
+__all__ = ["Estimator", "checked_weights"]
 
 
 class Estimator(BaseEstimator):
@@ -43,6 +44,17 @@ class Estimator(BaseEstimator):
         with warnings.catch_warnings(action="ignore"):
             self.predict(np.zeros((1, self.n_features_in_)))
 
+    def settings(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def stored(self) -> Any:
+        """What a model file holds."""
+        check_is_fitted(self)
+        return self
+
+    def checked_inputs(self, X: Any) -> Array:
+        return self._inputs(X)
+
     def describe(self) -> str:
         """What was built and why training stopped, in plain words."""
         return repr(self)
@@ -50,6 +62,11 @@ class Estimator(BaseEstimator):
     def summary(self) -> Text:
         check_is_fitted(self)
         return Text(self.describe())
+
+    @property
+    def known_names(self) -> list[str]:
+        """The inputs' names, or none if it was fitted to an array."""
+        return [str(name) for name in vars(self).get("feature_names_in_", ())]
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
@@ -78,7 +95,7 @@ class Estimator(BaseEstimator):
             and X.shape[1:] == (state.get("n_features_in_"),)
             and "feature_names_in_" not in state
             and len(X)
-            and _is_moderate(X)
+            and is_moderate(X)
             and self.__sklearn_is_fitted__()
         ):
             return X
@@ -94,72 +111,5 @@ class Estimator(BaseEstimator):
         except ValueError as error:
             advice = " For tables with text or categories, use shoal.fit." if "convert" in str(error) else ""
             raise DataError(f"{error}{advice}") from None
-        check_finite(inputs, "X", getattr(self, "feature_names_in_", None), gaps=self.takes_gaps)
+        check_finite(inputs, "X", self.known_names or None, gaps=self.takes_gaps)
         return inputs
-
-
-def _is_moderate(values: Array) -> bool:
-    return float(values.min()) > -_LARGEST and float(values.max()) < _LARGEST
-
-
-def check_finite(values: Array, what: str, names: Any = None, *, gaps: bool = False, first_row: int = 0) -> None:
-    """It makes no copy of sound values, which may be a memory-mapped file."""
-    if _is_moderate(values):
-        return
-    if gaps and not any(abs(float(end.reduce(values, axis=None))) >= _LARGEST for end in (np.fmin, np.fmax)):
-        return
-    row, column = np.argwhere(~((np.abs(values) < np.float64(_LARGEST)) | (gaps & np.isnan(values))))[0]
-    value = values[row, column]
-    place = f"row {first_row + row} (counting from 0)"
-    if values.shape[1] > 1 or names is not None:
-        place = f"column {column if names is None else repr(str(names[column]))}, {place}"
-    if np.isnan(value):
-        raise DataError(f"{what} has a gap (NaN) in {place}. Fill or drop it, or leave that to shoal.fit.")
-    kind = "an infinite value (inf)" if np.isinf(value) else f"a value too large to work with ({value:g})"
-    raise DataError(f"{what} has {kind} in {place}. Correct it or drop the row.")
-
-
-def column_of(values: Any, what: str, n_rows: int, *, dtype: Any = None, several: bool = False) -> Array:
-    """`values` as an array with one entry, or with `several` one row, per row of X."""
-    if values is None:
-        raise DataError("This model requires y to be passed, but the target y is None.")
-    try:
-        array = check_array(values, ensure_2d=False, dtype=dtype, ensure_all_finite=False, input_name=what)
-    except (ValueError, TypeError) as error:
-        raise DataError(f"{what} cannot be used: {error}") from None
-    if len(array) != n_rows or (array.ndim > 1 and not several):
-        raise DataError(f"{what} has shape {array.shape}, but X has {count(n_rows, 'row')}. Give one for each.")
-    return array
-
-
-def checked_weights(sample_weight: Any, n_rows: int) -> Array:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = column_of(sample_weight, "sample_weight", n_rows, dtype=np.float64)
-    check_finite(weights[:, None], "sample_weight")
-    if weights.min() < 0:
-        raise DataError(f"sample_weight is negative in row {weights.argmin()} (counting from 0). Use 0 or more.")
-    if not weights.any():
-        raise DataError("Every sample weight is zero. Give at least some rows a positive weight.")
-    return weights
-
-
-def checked_groups(groups: Any, n_rows: int) -> Indices | None:
-    """Group labels of any type, as numbers from 0."""
-    if groups is None:
-        return None
-    return np.unique(column_of(groups, "groups", n_rows).astype(str), return_inverse=True)[1]
-
-
-def check_same_order(model: Any, columns: Any) -> None:
-    """For a model that trains on from its weights, which belong to its inputs by their places."""
-    known = list(getattr(model, "feature_names_in_", ()))
-    places = {name: place for place, name in enumerate(known)}
-    for place, name in enumerate(columns):
-        if places.get(name, place) != place:
-            raise DataError(
-                f"Column {name!r} is input {place + 1} here, but input {places[name] + 1} of the network. "
-                f"Give the inputs in its order: {listing(known, 20)}."
-            )

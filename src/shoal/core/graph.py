@@ -125,3 +125,21 @@ def inlined(results: Sequence[Node]) -> set[int]:
             chosen.update(inner)
             depths[node.birth] = 1 + max((depths[birth] for birth in inner), default=0)
     return chosen
+
+
+def logistic(z: Any) -> Any:
+    return 0.5 * np.tanh(0.5 * z) + 0.5
+
+
+def normalized(values: Any) -> Any:
+    return values / values.reduced("sum")
+
+
+def softmax(z: Any) -> Any:
+    return normalized(np.exp(z - z.reduced("largest")))
+
+
+def radial(point: Node, centres: Any, factors: Any, logs: Any, heights: Any, basis: str) -> Any:
+    """Σ height × basis(factor × ‖point − centre‖²). A normalized Gaussian's exponent is raised by `logs`."""
+    units = np.column_stack([centres, *(np.broadcast_to(each, len(centres)) for each in (factors, logs)), heights])
+    return Node("radial", heights.shape[1], (point,), (units, basis))

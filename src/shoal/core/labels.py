@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing, suggest
 from shoal.common.parameters import number
-from shoal.core.estimator import check_finite, column_of
+from shoal.core.checks import check_finite, column_of
 
 MOST_CLASSES = 1000
 
@@ -27,11 +26,15 @@ def coded_classes(y: Any, weights: Array, *, several: bool = True) -> tuple[Arra
         if labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
             raise DataError("With several columns, y must hold only 0 and 1. Fit one model per column instead.")
         return np.arange(labels.shape[1]), labels.astype(int)
+    if labels.ndim == 2:
+        from sklearn.utils.validation import column_or_1d
+
+        labels = column_or_1d(labels, warn=True)
     try:
-        classes, codes = np.unique(column_or_1d(labels, warn=True), return_inverse=True)
+        classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         raise DataError("Unknown label type: y mixes types or has gaps. Give every row a label of one type.") from None
-    if len(present := np.unique(codes[weights > 0])) < 2:
+    if len(present := np.flatnonzero(np.bincount(codes, weights))) < 2:
         raise DataError(f"y has only one class, {str(classes[present[0]])!r}. A classifier needs rows of two or more.")
     if len(classes) > MOST_CLASSES:
         raise DataError(
@@ -57,6 +60,9 @@ def known_codes(y: Any, classes: Array, n_rows: int) -> Indices:
     labels, order = column_of(y, "y", n_rows, several=True).reshape(n_rows, -1), np.argsort(classes)
     if labels.shape[1] > 1:
         raise DataError(f"y has shape {labels.shape}. Give one label for each row.")
+    numbered = labels.dtype.kind == classes.dtype.kind == "i" and np.array_equal(classes, np.arange(len(classes)))
+    if numbered and 0 <= labels.min() <= labels.max() < len(classes):  # they are their own places
+        return labels[:, 0]
     found = np.isin(labels[:, 0], classes)
     if not found.all():
         raise DataError(
@@ -66,15 +72,10 @@ def known_codes(y: Any, classes: Array, n_rows: int) -> Indices:
     return order[np.searchsorted(classes[order], labels[:, 0])]
 
 
-def class_emphasis(class_weight: Any, classes: Array, codes: Indices | None, weights: Array) -> Array:
-    """The factor that `class_weight` puts on each row."""
-    if class_weight is None:
-        return np.ones(len(weights))
-    if codes is None:
-        raise ParameterError("class_weight needs one label per row. Use sample_weight instead.")
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
+    """The factor that `class_weight` puts on each class, whose rows weigh `totals`."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(codes, weights)
-        return weights.sum() / (np.count_nonzero(totals) * totals[codes])
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ParameterError(f"class_weight must be 'balanced' or a dict from label to weight, not {class_weight!r}.")
     # By spelling too, because a dict that came as JSON has only text for keys.
@@ -84,4 +85,4 @@ def class_emphasis(class_weight: Any, classes: Array, codes: Indices | None, wei
         if label not in places:
             raise ParameterError(f"class_weight names {label!r}, which is not in y. {suggest(label, classes)}")
         factors[places[label]] = number(f"class_weight[{label!r}]", factor)
-    return factors[codes]
+    return factors

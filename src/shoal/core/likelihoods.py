@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, xlogy
 
 from shoal.common.arrays import Array
+from shoal.core.graph import logistic, softmax
 from shoal.core.losses import Loss
 
 
@@ -26,6 +29,8 @@ class Poisson(Loss):
 
     def predict(self, z: Array) -> Array:
         return np.exp(np.minimum(z, 80))
+
+    graph = predict
 
     def raw_gradient(self, z: Array, delta: Array) -> Array:
         return self.predict(z) * delta
@@ -72,6 +77,9 @@ class BinaryCrossEntropy(_CrossEntropy):
     def predict(self, z: Array) -> Array:
         return expit(z)
 
+    def graph(self, z: Any) -> Any:
+        return logistic(z)
+
     def raw(self, prediction: Array) -> Array:
         return np.log(np.maximum(prediction, 1e-15) / np.maximum(1 - prediction, 1e-15))
 
@@ -117,6 +125,9 @@ class SoftmaxCrossEntropy(_CrossEntropy):
         _, powers, total = self._exponentials(z)
         return powers / total
 
+    def graph(self, z: Any) -> Any:
+        return softmax(z)
+
     def raw(self, prediction: Array) -> Array:
         logs = np.log(np.maximum(prediction, 1e-15))
         return logs - logs.mean(axis=-1, keepdims=True)
@@ -158,6 +169,10 @@ class CumulativeLogit(_CrossEntropy):
     def predict(self, z: Array) -> Array:
         return np.maximum.accumulate(expit(z), axis=-1)
 
+    def graph(self, z: Any) -> Any:
+        chances = logistic(z)
+        return reduce(np.maximum, (chances[np.minimum(np.arange(z.size), k)] for k in range(z.size)))
+
     def raw(self, prediction: Array) -> Array:
         return BinaryCrossEntropy().raw(prediction)
 
@@ -191,6 +206,9 @@ class ZeroOne(Loss):
 
     def predict(self, z: Array) -> Array:
         return (z.argmax(axis=1)[:, None] == np.arange(z.shape[1]) if self.exclusive else z > 0).astype(z.dtype)
+
+    def graph(self, z: Any) -> Any:
+        return np.equal(z.reduced("argmax"), np.arange(z.size)) if self.exclusive else z > 0
 
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
         return self.on_predictions(self.predict(z), y)

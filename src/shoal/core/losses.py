@@ -6,8 +6,9 @@ None carries a factor ½ unless its formula shows one.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import lgamma, log
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -62,6 +63,10 @@ class Loss(ABC):
         """The prediction that raw outputs stand for."""
         return z
 
+    def graph(self, z: Any) -> Any:
+        """`predict`, for export."""
+        return z
+
     def raw_gradient(self, z: Array, delta: Array) -> Array:
         """Takes a gradient with respect to the predictions back through `predict`."""
         return delta
@@ -85,9 +90,11 @@ class Loss(ABC):
         """Several models' predictions (stacked on the first axis), made fit for plain averaging."""
         return predictions
 
-    def canonical(self, prediction: Array) -> Array:
-        """An average of aligned predictions, in the form that `predict` gives."""
-        return prediction
+    def average(self, predictions: Array, shares: Array) -> Array:
+        return np.tensordot(shares, predictions, 1)
+
+    def average_graph(self, predictions: list[Any], shares: Array) -> Any:
+        return reduce(np.add, (each * share for each, share in zip(predictions, shares, strict=True)))
 
     def rescaled(self, scaling: Scaling, noise: Callable[[], Array]) -> "Loss":
         """This loss for targets that have been through `scaling`. `noise()` guesses their noise level."""
@@ -99,7 +106,7 @@ class Loss(ABC):
 
     def check_targets(self, y: Array) -> None:
         low, high = self.support
-        if len(outside := np.argwhere((y < low) | (y > high))):
+        if low > -np.inf and len(outside := np.argwhere((y < low) | (y > high))):
             raise DataError(
                 f"The {self} loss needs targets from {low:g} to {high:g}, but row {outside[0, 0]} (counting "
                 f"from 0) has {y[tuple(outside[0])]:g}. Correct it, or choose another loss."
@@ -262,8 +269,17 @@ class Angular(Loss):
     def predict(self, z: Array) -> Array:
         return self.centre + self.residual(z, np.asarray(self.centre, z.dtype))
 
-    def canonical(self, prediction: Array) -> Array:
-        return self.predict(prediction)
+    def average(self, predictions: Array, shares: Array) -> Array:
+        return self.predict(super().average(self.aligned(predictions), shares))
+
+    def average_graph(self, predictions: list[Any], shares: Array) -> Any:
+        def near(angle: Any, middle: Any) -> Any:
+            return angle - 2 * np.pi * np.floor((angle - middle + np.pi) / (2 * np.pi))
+
+        middle = predictions[0]
+        for _ in range(2):
+            middle = super().average_graph([near(each, middle) for each in predictions], shares)
+        return near(middle, self.centre)
 
     def constant(self, y: Array, weights: Array) -> Array:
         return np.arctan2(weights @ np.sin(y), weights @ np.cos(y))

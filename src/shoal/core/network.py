@@ -49,6 +49,10 @@ class Network(ABC):
         """The sum of `jacobian` over rows. Override it where that is cheaper."""
         return self.jacobian(weights, trace, delta).sum(axis=0)
 
+    def input_gradient(self, weights: Array, trace: Trace, delta: Array) -> Array:
+        """Rows × inputs. Row n is the gradient of delta[n] · outputs[n]. Only explanations need it."""
+        raise NotImplementedError
+
     def hessian_product(
         self, weights: Array, inputs: Array, delta: Array, respond: Callable[[Array], Array], direction: Array
     ) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.curvature import Curvature, DenseCurvature, RowCurvature
 from shoal.core.losses import Loss
-from shoal.core.network import Network
+from shoal.core.network import Network, Trace
 from shoal.core.rows import Rows
 from shoal.runtime import lapack
 from shoal.runtime.workers import Workers
@@ -98,9 +98,14 @@ class Objective:
         sums = self._sum_lanes(over, self.rows, self.gradient_flops())
         return Point(weights, float(sums[0]), sums[1:] if gradient else None)
 
+    def forward(self, full: Array, rows: Rows) -> Trace:
+        """The network's pass over some of the rows, with their offset."""
+        trace = self.network.forward(full, rows.inputs)
+        return trace if rows.offset is None else Trace(trace.outputs + rows.offset, trace.kept)
+
     def on_tile(self, full: Array, tile: Rows, *, gradient: bool = True) -> tuple[float, Array | float]:
         """The summed loss of a few rows and its gradient, for a full weight vector."""
-        trace = self.network.forward(full, tile.inputs)
+        trace = self.forward(full, tile)
         terms, delta = self.loss.evaluate(trace.outputs, tile.targets)
         if self._weighted:
             terms, delta = terms * tile.weights[:, None], delta * tile.weights[:, None]
@@ -113,7 +118,7 @@ class Objective:
         """
         for row in (self.rows if order is None else self.rows[order]).tiles(1):
             full = self.expand(weights)
-            trace = self.network.forward(full, row.inputs)
+            trace = self.forward(full, row)
             terms, delta = self.loss.evaluate(trace.outputs, row.targets)
             others = self.loss.curvature_roots(trace.outputs, row.targets) if roots else ()
             probes = [delta * row.weights, *(root * row.weights**0.5 for root in others)]
@@ -162,7 +167,7 @@ class Objective:
         full = self.expand(weights, dtype)
         for tile in rows.tiles(int(np.clip(_JACOBIAN_NUMBERS // len(full), 256, 2048))):
             tile = tile.astype(dtype)
-            trace = self.network.forward(full, tile.inputs)
+            trace = self.forward(full, tile)
             factor = np.sqrt(inflation * tile.weights)[:, None]
             for root in self.loss.curvature_roots(trace.outputs, tile.targets):
                 yield self.network.jacobian(full, trace, factor * root)[:, self.free]
@@ -173,7 +178,7 @@ class Objective:
         move[self.free] = direction
 
         def over(tile: Rows) -> Array:
-            outputs, row_weights = self.network.forward(full, tile.inputs).outputs, tile.weights[:, None]
+            outputs, row_weights = self.forward(full, tile).outputs, tile.weights[:, None]
             delta = row_weights * self.loss.evaluate(outputs, tile.targets)[1]
 
             def respond(change: Array) -> Array:

@@ -14,20 +14,26 @@ class Rows:
     inputs: Array  # rows × inputs
     targets: Array  # rows × outputs
     weights: Array
+    offset: Array | None = None  # rows × outputs, added to a network's raw outputs
 
     @classmethod
     def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__slots__))
+        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
+
+    def _arrays(self) -> tuple[Array, ...]:
+        usual = self.inputs, self.targets, self.weights
+        return usual if self.offset is None else (*usual, self.offset)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, which: slice | Indices | Mask) -> "Rows":
-        return Rows(self.inputs[which], self.targets[which], self.weights[which])
+        offset = None if self.offset is None else self.offset[which]
+        return Rows(self.inputs[which], self.targets[which], self.weights[which], offset)
 
     def astype(self, dtype: DTypeLike) -> "Rows":
         """In Fortran order, so that inner loops run along the many rows and not along the few columns."""
-        return Rows(*(np.asfortranarray(part, dtype) for part in (self.inputs, self.targets, self.weights)))
+        return Rows(*(np.asfortranarray(part, dtype) for part in self._arrays()))
 
     def split(self, parts: int) -> Iterator["Rows"]:
         """Views of consecutive stretches of nearly equal length."""

@@ -49,6 +49,13 @@ class Scaling:
         scaled *= self.gain
         return scaled
 
+    def typical_row(self) -> Array:
+        """The row that becomes all zeros."""
+        typical = self.centre.copy()
+        if warp := self.warp:
+            typical[warp.columns] = warp.knee + warp.width * np.sinh(typical[warp.columns])
+        return typical
+
     def slope(self, values: Array) -> Array:
         """The derivative of `apply`, element by element."""
         slopes = np.tile(self.gain, (len(values), 1))

@@ -1,7 +1,6 @@
 """What models that learn from a stream share. Their scaling is frozen once the warm-up's rows have been seen."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,9 +17,9 @@ def warm_up(kept: Rows | None, new: Rows) -> tuple[Rows, Rows | None]:
     return joined, joined if len(joined) < WARM_UP_ROWS else None
 
 
-def recent_losses(model: Any) -> list[float]:
+def recent_losses(history: dict[str, Array]) -> list[float]:
     """What stays in a stream's history, which is that of the last 1,000 batches, when one more is added."""
-    return model.history_["loss"][-999:].tolist() if hasattr(model, "history_") else []
+    return history["loss"][-999:].tolist() if history else []
 
 
 def open_ended(scaling: Scaling) -> Scaling:

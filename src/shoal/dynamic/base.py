@@ -15,6 +15,7 @@ from shoal.common.parameters import at_most, flag, networks, number, one_of, see
 from shoal.common.text import Text, paragraph
 from shoal.core.estimator import Estimator
 from shoal.core.scaling import Scaling, standard_scaling
+from shoal.core.stopping import STOP_WORDS, StopReason, warn_about_stops
 from shoal.dynamic import forms
 from shoal.dynamic.assessment import Stretch, TimeScores, Traces, errors_by_horizon, traces
 from shoal.dynamic.ensemble import Ensemble, History
@@ -25,7 +26,7 @@ from shoal.dynamic.recurrence import Recurrence
 from shoal.feedforward.architecture import hidden_sizes, is_auto
 from shoal.runtime.workers import Workers, start_workers
 from shoal.training.config import checked_decay
-from shoal.training.loop import STOP_WORDS, Run, Stopping, StopReason, warn_about_stops
+from shoal.training.loop import Run, Stopping
 from shoal.training.trainers.choice import as_trainer
 
 _PILOT_SAMPLES = 6000

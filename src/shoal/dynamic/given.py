@@ -6,11 +6,11 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.core.scaling import Scaling
+from shoal.core.stopping import StopReason
 from shoal.dynamic import forms
 from shoal.dynamic.ensemble import Ensemble
 from shoal.dynamic.estimators import NARX
 from shoal.dynamic.learning import Member
-from shoal.training.loop import StopReason
 
 
 def narx_from_layers(

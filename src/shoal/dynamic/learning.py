@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.core.stopping import StopReason
 from shoal.dynamic.recordings import Track, delayed, times_of
 from shoal.dynamic.recurrence import Recurrence
 from shoal.runtime.workers import Workers
 from shoal.training.evidence import EvidenceUpdates
-from shoal.training.loop import Run, Stopping, StopReason, train
+from shoal.training.loop import Run, Stopping, train
 from shoal.training.trainers.levenberg import LevenbergMarquardt
 from shoal.training.trainers.trainer import Trainer
 

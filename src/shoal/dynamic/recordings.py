@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, count
-from shoal.core.estimator import check_finite
+from shoal.core.checks import check_finite
 
 Recording = tuple[Array, Array]  # inputs and outputs, each samples × channels
 

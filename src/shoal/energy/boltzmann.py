@@ -13,13 +13,14 @@ from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import at_most, flag, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
+from shoal.core.stopping import STOP_WORDS
 from shoal.energy.machine import Machine
 from shoal.energy.machine_training import first_machine, natural_rate, train_exactly, train_in_batches
 from shoal.energy.patterns import PatternModel
 from shoal.runtime.blas import one_blas_thread
 from shoal.runtime.workers import Workers
 from shoal.training.epochs import LearnsByEpochs
-from shoal.training.loop import STOP_WORDS, run_steps
+from shoal.training.loop import run_steps
 
 TRAINERS = {"exact": "the exact gradient", "pcd": "persistent contrastive divergence", "mean_field": "mean field"}
 MOST_UNITS = 20_000

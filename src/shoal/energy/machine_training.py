@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from shoal.common.arrays import Array
+from shoal.core.stopping import StopReason
 from shoal.energy.machine import Machine, logistic
 from shoal.energy.patterns import largest_gain
-from shoal.training.loop import StopReason
 
 Listener = Callable[[Machine, float], None]  # hears of the machine and its loss after each step
 

@@ -3,18 +3,21 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy
-from shoal.core.losses import Huber, Loss, Squared
+from shoal.core.losses import Huber, Squared
+from shoal.core.rows import Rows
+from shoal.tasks.coding import TargetCoding
 
 _SMALLEST_SHARE = 0.01
 
 
-class Mixer:
-    """`predictions` is models × rows × outputs."""
+class Stacker:
+    """`answers` is models × rows × outputs, for the truth of `rows`."""
 
-    def __init__(self, loss: Loss, predictions: Array, targets: Array, weights: Array) -> None:
-        self._whole = predictions = loss.aligned(predictions)
+    def __init__(self, coding: TargetCoding, answers: Array, rows: Rows) -> None:
+        loss, targets, weights = coding.loss, coding.encode(rows.targets), rows.weights
+        self._whole, predictions = loss.aligned(answers), loss.aligned(coding.encode(answers))
         if isinstance(loss, SoftmaxCrossEntropy):  # only the probability of the true class matters
             predictions = np.einsum("mnk,nk->mn", predictions, targets)[..., None]
             loss, targets = BinaryCrossEntropy(), np.ones((len(targets), 1))
@@ -24,9 +27,13 @@ class Mixer:
             loss = Huber(0.7 * errors + 1e-100)
         self._loss, self._predictions, self._targets, self._weights = loss, predictions, targets, weights
 
-    def row_losses(self) -> Array:
-        """Models × rows."""
-        return np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
+    def contenders(self) -> Mask:
+        """The models with a share, and those that the rows are too few to tell from the best."""
+        losses = np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
+        weights = self._weights / self._weights.sum()
+        excess = losses - losses[(losses @ weights).argmin()]
+        undecided = (excess @ weights <= np.sqrt(excess**2 @ weights**2)) & (len(weights) < 500)
+        return (self.shares() > 0.05) | undecided
 
     def shares(self, rows: Indices | slice = slice(None)) -> Array:
         """The shares, at least 0 and summing to 1, whose average has the least loss on `rows`."""

@@ -12,7 +12,7 @@ from shoal.common.text import paragraph
 from shoal.core.likelihoods import Poisson
 from shoal.explain.subject import Subject
 from shoal.kan import closed
-from shoal.kan.estimators import BaseKAN, network_of
+from shoal.kan.predictor import Splines
 from shoal.runtime.blas import one_blas_thread
 
 MOST_EDGES = 200
@@ -47,7 +47,7 @@ class ClosedFormula:
         verdict = f"On {count(len(self.rows), 'row')} that its constants were not tuned on, the formula differs from "
         verdict += f"the network by {self.gap:.3g} (RMS)."
         if self.error is not None:
-            measure = "log loss" if Subject.of(self._model).is_classifier else "RMSE"
+            measure = "log loss" if Subject.of(self._model).task.probabilities else "RMSE"
             verdict += f" Its {measure} there is {self.error:.3g}, and the network's {self.network_error:.3g}."
         return f"{self.text}\n\n{paragraph(verdict)}"
 
@@ -60,26 +60,25 @@ def formula(model: Any, data: Any = None, y: Any = None, *, member: int = 0) -> 
     Of several averaged networks, `member` lends its shape.
     """
     subject = Subject.of(model, data, y)
-    estimator = kan_of(subject, "A formula")
-    committee, subject = estimator.committee_, subject.sample(_MOST_ROWS)
-    team, weights = committee.member(member)
-    network, inputs = network_of(team), subject.inputs
-    if (n_edges := sum(int(live.sum()) for live in network.live_edges(team.trained))) > MOST_EDGES:
+    net, subject = splines_of(subject, member, "A formula"), subject.sample(_MOST_ROWS)
+    network, weights, inputs = net.network, net.weights[0], subject.inputs
+    if (n_edges := sum(int(live.sum()) for live in net.live_edges())) > MOST_EDGES:
         raise ParameterError(
             f"A formula is limited to {MOST_EDGES} edges, and this network has {n_edges:,}. Fit it with prune=True, "
             "or with fewer units."
         )
     if len(inputs) < _FEWEST_ROWS:
         raise DataError(f"A formula needs at least {_FEWEST_ROWS} rows to be fitted and checked, not {len(inputs)}.")
-    scaled, checked = team.scaling.apply(inputs), np.random.default_rng(0).permutation(len(inputs)) % 2 == 1
-    emphasis, targets = subject.weights * ~checked, committee.target_scaling
-    wanted = sum(one.share * one.network.forward(one.weights[0], scaled).outputs for one in committee.teams)
-    noise = np.sqrt(abs(estimator.history_["loss"][-1]) / (committee.loss.unit(targets) or 1))
+    scaled, checked = net.scaling.apply(inputs), np.random.default_rng(0).permutation(len(inputs)) % 2 == 1
+    emphasis, targets = subject.weights * ~checked, net.coding.scaling
+    nets = [splines_of(subject, k, "A formula") for k in range(len(subject.shares))]
+    wanted = np.tensordot(subject.shares, [one.network.forward(one.weights[0], scaled).outputs for one in nets], 1)
+    noise = np.sqrt(abs(subject.predictor.log.history.get("loss", [0])[-1]) / (net.coding.loss_unit or 1))
     slack = max(0.1 * float(noise), _FINEST)
     with one_blas_thread(), np.errstate(all="ignore"):
-        form = closed.tuned(closed.matched(network, weights, scaled, slack), scaled, np.asarray(wanted), emphasis)
-        form, units = closed.in_data_units(form, team.scaling, targets), np.where(targets.unit > 0, targets.unit, 1)
-        form = closed.rounded(form, inputs, targets.invert(np.asarray(wanted)), emphasis, units, slack)
+        form = closed.tuned(closed.matched(network, weights, scaled, slack), scaled, wanted, emphasis)
+        form, units = closed.in_data_units(form, net.scaling, targets), np.where(targets.unit > 0, targets.unit, 1)
+        form = closed.rounded(form, inputs, targets.invert(wanted), emphasis, units, slack)
         ours, theirs = _answers(subject, form), subject.answers(inputs)
 
     def mean(terms: Array) -> float:
@@ -88,10 +87,9 @@ def formula(model: Any, data: Any = None, y: Any = None, *, member: int = 0) -> 
     def error(answers: Array) -> float | None:
         if subject.known is None:
             return None
-        if not subject.is_classifier:
+        if not subject.task.probabilities:
             return mean(((answers - subject.truth) ** 2).mean(axis=1)) ** 0.5
-        chance = np.where(subject.truth > 0.5, answers, 1 if subject.has_one_class_per_row else 1 - answers)
-        return mean(-np.log(np.maximum(chance, 1e-15)).sum(axis=1))
+        return mean(subject.task.row_costs(answers, subject.truth))
 
     names = [[_symbol(name) for name in layer] for layer in node_names(subject, network.sizes)]
     gap = mean(((ours - theirs) ** 2).mean(axis=1)) ** 0.5
@@ -101,11 +99,10 @@ def formula(model: Any, data: Any = None, y: Any = None, *, member: int = 0) -> 
     )
 
 
-def kan_of(subject: Subject, what: str) -> BaseKAN:
-    if not isinstance(subject.estimator, BaseKAN):
-        kind = type(subject.estimator).__name__
-        raise ParameterError(f"{what} needs the edges of a KAN, which this {kind} lacks. Fit with model='kan'.")
-    return subject.estimator
+def splines_of(subject: Subject, member: int, what: str) -> Splines:
+    if not (net := (one := subject.predictor.member(member)).as_splines()):
+        raise ParameterError(f"{what} needs the edges of a KAN, which this {one} lacks. Fit with model='kan'.")
+    return net
 
 
 def node_names(subject: Subject, sizes: tuple[int, ...]) -> list[list[str]]:
@@ -117,12 +114,12 @@ def node_names(subject: Subject, sizes: tuple[int, ...]) -> list[list[str]]:
         [f"{letter}{k}_{j + 1}" if hidden[1:] else f"{letter}{j + 1}" for j in range(n)]
         for k, n in enumerate(hidden, 1)
     ]
-    if subject.is_classifier:
-        kind = "score" if subject.has_one_class_per_row and sizes[-1] > 1 else "log-odds"
+    if subject.task.probabilities:
+        kind = "score" if subject.task.exclusive and sizes[-1] > 1 else "log-odds"
         outputs = [f"{kind} of {caption}" for caption in subject.captions[-sizes[-1] :]]
     else:
         outputs = [str(each) for each in subject.model.response.expressions] if subject.table_model else subject.outputs
-        if isinstance(subject.estimator.committee_.loss, Poisson):
+        if isinstance(subject.task.loss, Poisson):
             outputs = [f"log of the mean of {name}" for name in outputs]
     return [subject.input_names, *units, outputs]
 
@@ -135,7 +132,6 @@ def _symbol(name: str) -> str:
 
 
 def _answers(subject: Subject, form: closed.ClosedForm) -> Array:
-    committee = subject.estimator.committee_
+    coding = splines_of(subject, 0, "A formula").coding
     with np.errstate(all="ignore"):
-        raw = committee.target_scaling.apply(form(subject.inputs))
-        return subject.in_own_units(subject.estimator._answers(committee.loss.predict(raw)))
+        return subject.in_own_units(coding.decode(coding.loss.predict(coding.scaling.apply(form(subject.inputs)))))

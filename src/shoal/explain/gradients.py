@@ -1,6 +1,5 @@
 """Derivatives of a model's answers with respect to its inputs."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,8 @@ import pandas as pd
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
-from shoal.core.likelihoods import CumulativeLogit
+from shoal.core.predictor import Predictor
 from shoal.explain.subject import Subject
-from shoal.feedforward.base import BaseMLP
-from shoal.feedforward.mlp import MLP
-from shoal.kan.network import SplineNetwork
 
 
 def derivatives(model: Any, data: Any = None, *, output: Any = None) -> pd.DataFrame:
@@ -21,8 +17,9 @@ def derivatives(model: Any, data: Any = None, *, output: Any = None) -> pd.DataF
     `output` names a target or class; by default the first target, or the last class.
     """
     subject = Subject.of(model, data)
-    k = subject.output(output)
-    slopes = sum(share * each for share, each in zip(subject.shares, member_slopes(subject, k), strict=True))
+    slopes = input_slopes(
+        subject.predictor, subject.inputs, output_delta(subject, subject.inputs, subject.output(output))
+    )
     return _by_column(subject, slopes)
 
 
@@ -33,51 +30,30 @@ def generalized_weights(model: Any, data: Any = None, *, output: Any = None) -> 
     """
     subject = Subject.of(model, data)
     slopes = derivatives(subject, output=output)
-    if not subject.is_classifier:
+    if not subject.task.probabilities:
         return slopes
     chance = subject.answers(subject.inputs)[:, subject.output(output)]
     return slopes.div(np.where((chance > 1e-300) & (chance < 1 - 1e-13), chance * (1 - chance), np.nan), axis=0)
 
 
-def member_slopes(subject: Subject, k: int) -> Iterator[Array]:
-    """For each member, rows × encoded inputs. Their mean by shares is the model's derivative of output k."""
-    estimator, inputs = subject.smooth("A derivative"), subject.inputs
-    committee, delta = estimator.committee_, output_delta(subject, estimator, inputs, k)
-    for team in committee.teams:
-        assert isinstance(team.network, MLP | SplineNetwork)
-        scaled, stretch = team.scaling.apply(inputs), team.scaling.slope(inputs)
-        for weights in team.weights:
-            trace = team.network.forward(weights, scaled)
-            yield stretch * team.network.input_gradient(
-                weights, trace, committee.loss.raw_gradient(trace.outputs, delta)
-            )
-
-
-def output_delta(subject: Subject, estimator: BaseMLP, inputs: Array, k: int) -> Array:
-    """The gradient of answer k with respect to the committee's predictions, row by row."""
-    committee = estimator.committee_
-    if not committee.loss.differentiable:
-        raise ParameterError(f"The {committee.loss} loss has no derivatives. Use permutation importance or profiles.")
-    predictions = committee.predict(inputs)
-    place, ones = np.arange(predictions.shape[1]), np.ones_like(predictions)
-    if not subject.is_classifier:
-        values = estimator._answers(predictions)
-        step = 1e-5 * committee.target_scaling.unit + 1e-300
-        untransformed = not subject.table_model or not subject.model.response.is_transformed
-        stretch = (
-            ones
-            if untransformed
-            else (subject.in_own_units(values + step) - subject.in_own_units(values - step)) / (2 * step)
+def input_slopes(predictor: Predictor, inputs: Array, delta: Array) -> Array:
+    """Rows × encoded inputs."""
+    if (slopes := predictor.input_gradient(inputs, delta)) is None:
+        raise ParameterError(
+            f"A derivative needs a smooth network and loss. For this {predictor}, use permutation importance, "
+            "partial_dependence or lek_profile."
         )
-        return stretch * committee.target_scaling.unit * (place == k)
-    if isinstance(committee.loss, CumulativeLogit):
-        return ones * (place == k) - (place == k - 1)
-    if not subject.has_one_class_per_row:
-        return ones * (place == k)
-    if len(place) == 1:
-        return ones * (2 * k - 1)
-    total = predictions.sum(axis=1, keepdims=True)
-    return ((place == k) - predictions[:, [k]] / total) / total
+    return slopes
+
+
+def output_delta(subject: Subject, inputs: Array, k: int) -> Array:
+    """The gradient of answer k with respect to the predictor's outputs, row by row."""
+    predictions = subject.predictor.predict(inputs)
+    delta = subject.task.answer_gradient(predictions, k)
+    if not (subject.table_model and subject.model.response.is_transformed):
+        return delta
+    step = 1e-5 * (predictions.std(axis=0) + 1e-2 * np.abs(predictions).mean(axis=0)) + 1e-300
+    return delta * (subject.in_own_units(predictions + step) - subject.in_own_units(predictions - step)) / (2 * step)
 
 
 def _by_column(subject: Subject, slopes: Any) -> pd.DataFrame:

@@ -21,12 +21,10 @@ from shoal.core.likelihoods import Poisson, SoftmaxCrossEntropy
 from shoal.core.losses import Power
 from shoal.core.objective import Objective, gradient_flops
 from shoal.core.rows import Rows
-from shoal.ensemble.committee import Team
 from shoal.explain.subject import Subject
-from shoal.feedforward.mlp import MLP
-from shoal.feedforward.streaming import as_cases
 from shoal.runtime.blas import one_blas_thread
 from shoal.training.evidence import dispersion
+from shoal.training.networks import Networks
 
 MOST_WEIGHTS = 2000
 _HESSIAN_FLOPS = 5e9  # past this, Gauss-Newton's matrix stands in for the exact Hessian
@@ -67,6 +65,8 @@ def statistics(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    counts: Any = None,
+    groups: Any = None,
     member: int = 0,
     level: float = 0.95,
     errors: str = "sandwich",
@@ -77,21 +77,24 @@ def statistics(
     not identify has infinite ones. For a committee, everything belongs to one `member`, counted from the largest
     share.
     """
-    subject, errors = Subject.of(model, data, y, sample_weight), one_of("errors", errors, ("sandwich", "laplace"))
-    subject.mlp("A weight's standard error")
+    subject, errors = (
+        Subject.of(model, data, y, sample_weight, counts, groups),
+        one_of("errors", errors, ("sandwich", "laplace")),
+    )
+    subject.layers("A weight's standard error", member)
     reach = ndtri(0.5 + number("level", level, high=1) / 2)
     with one_blas_thread(), np.errstate(all="ignore"):
-        objective, team, weights = _objective(subject, member)
+        objective, net, weights = _objective(subject, member)
         gauss_newton, penalty = objective.curvature(weights).matrix(), np.diag(2 * objective.decay)
         hessian, notes = gauss_newton + penalty, member_notes(subject, member)
-        if objective.n_free * gradient_flops(team.network, len(objective.rows)) < _HESSIAN_FLOPS:
+        if objective.n_free * gradient_flops(net.network, len(objective.rows)) < _HESSIAN_FLOPS:
             exact = objective.hessian(weights)
             if np.linalg.eigvalsh(exact)[0] > -_NULL * np.trace(exact):
                 hessian = exact
         inverse, scatter = _inverse(hessian, 0), _scatter(objective, weights)
         n_effective = float((_inverse(gauss_newton + penalty, 0) * gauss_newton).sum())
         spread = dispersion(objective, objective.at(weights, gradient=False), n_effective)
-        table, transform = _weight_table(subject, team, member)
+        table, transform = _weight_table(subject, net, member)
 
         def variances(covariance: Array) -> Array:
             return ((transform @ covariance) * transform).sum(axis=1).clip(0)
@@ -101,7 +104,7 @@ def statistics(
         for name, covariance in ("laplace", spread * inverse), ("sandwich", inverse @ scatter @ inverse):
             table[f"se_{name}"] = np.where(table["identified"], np.sqrt(variances(covariance)), np.inf)
         table["lower"], table["upper"] = (table["estimate"] + sign * reach * table[f"se_{errors}"] for sign in (-1, 1))
-        likelihood, n_noise, unit = _log_likelihood(subject, objective, weights)
+        likelihood, n_noise, unit = _log_likelihood(subject, net, objective, weights)
     size = n_noise + (n_effective if objective.decay.any() else len(table))
     charges = 2 * size, size * np.log(objective.total_weight), 2 * (n_noise + float((inverse * scatter).sum()) / unit)
     aic, bic, nic = (None if likelihood is None else float(charge - 2 * likelihood) for charge in charges)
@@ -112,7 +115,7 @@ def statistics(
         )
     if isinstance(objective.loss, SoftmaxCrossEntropy):
         notes.append(f"Output weights are differences from those of class {subject.outputs[0]!r}.")
-    restarts = subject.estimator.restarts_
+    restarts = subject.predictor.log.restarts
     columns = ["from", "to", "estimate", "se_laplace", "se_sandwich", "lower", "upper", "identified"]
     return Statistics(
         table[columns], likelihood, aic, bic, nic, n_effective, restarts and pd.DataFrame(restarts), notes
@@ -122,12 +125,12 @@ def statistics(
 def member_notes(subject: Subject, member: int) -> list[str]:
     if len(subject.shares) == 1:
         return []
-    team = subject.estimator.committee_.member(member)[0]
-    notes = [f"This is member {member} of the committee's {len(subject.shares)} ({team.label}), not the whole model."]
-    if subject.estimator.held_out_:
+    net = subject.predictor.member(member).as_network()
+    notes = [f"This is member {member} of the committee's {len(subject.shares)} ({net}), not the whole model."]
+    if subject.predictor.log.on_folds:
         notes.append("It was trained without one fold of these rows, so its statistics are approximate.")
-    if team.scaling.warp:
-        names = ", ".join(subject.input_names[j] for j in team.scaling.warp.columns[:10])
+    if net.scaling.warp:
+        names = ", ".join(subject.input_names[j] for j in net.scaling.warp.columns[:10])
         notes.append(f"It sees these on a logarithm-like scale, to which their weights refer: {names}.")
     return notes
 
@@ -151,27 +154,19 @@ def laplace_covariance(subject: Subject) -> Array | None:
     return _covariances[subject]
 
 
-def _objective(subject: Subject, member: int) -> tuple[Objective, Team, Array]:
-    estimator = subject.smooth("A standard error")
-    committee, n_rows = estimator.committee_, len(subject.targets)
-    team, weights = committee.member(member)
-    if not 0 < team.trained.sum() <= MOST_WEIGHTS or not committee.loss.differentiable:
+def _objective(subject: Subject, member: int) -> tuple[Objective, Networks, Array]:
+    if (
+        not (net := (one := subject.predictor.member(member)).as_network())
+        or not net.is_smooth
+        or not 0 < net.trained.sum() <= MOST_WEIGHTS
+    ):
         raise ParameterError(
-            f"Statistics need a smooth loss and 1 to {MOST_WEIGHTS:,} trained weights, and {team.label} has "
-            f"{team.trained.sum():,}. Choose another member, or fit one small network, such as hidden=(3,)."
+            f"Statistics need a smooth network and loss with 1 to {MOST_WEIGHTS:,} trained weights, unlike this {one}. "
+            "Choose another member, or fit one small network, such as hidden=(3,)."
         )
-    y = estimator.classes_[subject.targets[:, 0].astype(int)] if subject.has_one_class_per_row else subject.targets
-    counts = subject.weights if (subject.weights % 1 == 0).all() else subject.weights / subject.weights.mean()
-    rows = Rows(
-        team.scaling.apply(subject.inputs), committee.target_scaling.apply(estimator._targets(y, n_rows)), counts
-    )
-    rows = Rows(rows.inputs, rows.targets, counts * estimator._emphasis(as_cases(estimator, rows)))
-    decay = 0.0 if team.decay is None else team.decay[member - committee.member_teams.index(team)]
-    return (
-        Objective(team.network, committee.loss, rows, decay, free=team.trained, fixed=weights),
-        team,
-        weights[team.trained],
-    )
+    weights = subject.task.weighted(subject.targets, subject.weights)
+    rows = Rows(subject.inputs, subject.targets, weights * (subject.counts.sum() / weights.sum()))
+    return net.objective(rows), net, net.weights[0][net.trained]
 
 
 def _inverse(matrix: Array, for_null: float) -> Array:
@@ -198,42 +193,40 @@ def _scatter(objective: Objective, weights: Array) -> Array:
     return total
 
 
-def _weight_table(subject: Subject, team: Team, member: int) -> tuple[pd.DataFrame, Array]:
+def _weight_table(subject: Subject, net: Any, member: int) -> tuple[pd.DataFrame, Array]:
     """The weights as reported, and the matrix that takes changes of the free weights to changes of those."""
-    network, estimator = team.network, subject.estimator
-    assert isinstance(network, MLP)
-    relative = isinstance(estimator.committee_.loss, SoftmaxCrossEntropy)
+    network, relative = net.network, isinstance(net.coding.loss, SoftmaxCrossEntropy)
 
     def reported(weights: Array) -> Array:
-        *hidden, last = estimator._in_data_units(team, weights)
+        *hidden, last = net.in_data_units(weights)
         return np.concatenate([matrix.T.ravel() for matrix in (*hidden, last - last[:, :1] * relative)])
 
-    names, zero = subject.unit_names(network), reported(np.zeros(network.n_weights))
+    names, zero = subject.unit_names(network, member), reported(np.zeros(network.n_weights))
     pairs = [
         (source, unit)
         for number, layer in enumerate(network.layers, 1)
         for unit in names[number]
         for source in ["(bias)", *(name for earlier, _ in layer.sources for name in names[earlier])]
     ]
-    units = (np.arange(network.n_weights) == place for place in np.flatnonzero(team.trained))
+    units = (np.arange(network.n_weights) == place for place in np.flatnonzero(net.trained))
     transform = np.array([reported(unit.astype(float)) - zero for unit in units]).T
-    shown = team.trained & transform.any(axis=1)
-    table = pd.DataFrame(pairs, columns=["from", "to"]).assign(
-        estimate=reported(estimator.committee_.member(member)[1])
-    )
+    shown = net.trained & transform.any(axis=1)
+    table = pd.DataFrame(pairs, columns=["from", "to"]).assign(estimate=reported(net.weights[0]))
     return table[shown].reset_index(drop=True), transform[shown]
 
 
-def _log_likelihood(subject: Subject, objective: Objective, weights: Array) -> tuple[float | None, int, float]:
-    """With the number of noise parameters, and the loss that one unit of −log likelihood stands for."""
+def _log_likelihood(
+    subject: Subject, net: Networks, objective: Objective, weights: Array
+) -> tuple[float | None, int, float]:
+    """The log likelihood, the number of noise parameters, and the loss that one unit of −log likelihood stands for."""
     loss, rows, total = objective.loss, objective.rows, objective.at(weights, gradient=False).loss
     if loss.degree is None:
         return -total, 0, 1.0
     if isinstance(loss, Poisson):
         saturated = xlogy(rows.targets, rows.targets) - rows.targets - gammaln(rows.targets + 1)
         return float(rows.weights @ saturated.sum(axis=1)) - total, 0, 1.0
-    unit = subject.estimator.committee_.target_scaling.unit
-    if not isinstance(loss, Power) or subject.is_classifier or not (total and unit.all()):
+    unit = net.coding.scaling.unit
+    if not isinstance(loss, Power) or subject.task.probabilities or not (total and unit.all()):
         return None, 0, 1.0
     level = loss.p * total / (objective.total_weight * objective.n_outputs)
     return -total / level - objective.total_weight * float((loss.log_normalizer(level) + np.log(unit)).sum()), 1, level

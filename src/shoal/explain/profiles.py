@@ -81,9 +81,12 @@ def _profile(subject: Subject, name: str, rows: pd.DataFrame, weights: Array, ou
         curves = np.array([subject.member_answers(part)[:, :, k] @ shares for part in parts]).T
         mean, spread = mean_and_spread(curves, subject.shares)
         if len(curves) == 1 and (covariance := laplace_covariance(subject)) is not None:
-            slopes = np.array([_weight_gradient(subject, part, shares, k) for part in parts])
+            network = subject.predictor.as_network()
+            slopes = np.array(
+                [network.weight_gradient(part, output_delta(subject, part, k) * shares[:, None]) for part in parts]
+            )
             spread = np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
-    low, high = (0, 1) if subject.is_classifier else (-np.inf, np.inf)
+    low, high = (0, 1) if subject.task.probabilities else (-np.inf, np.inf)
     return pd.DataFrame(
         {
             "value": grid,
@@ -92,14 +95,3 @@ def _profile(subject: Subject, name: str, rows: pd.DataFrame, weights: Array, ou
             "upper": (mean + 2 * spread).clip(None, high),
         }
     )
-
-
-def _weight_gradient(subject: Subject, inputs: Array, shares: Array, k: int) -> Array:
-    """Of the mean answer, by the free weights."""
-    committee = subject.estimator.committee_
-    team, weights = committee.member(0)
-    trace = team.network.forward(weights, team.scaling.apply(inputs))
-    delta = committee.loss.raw_gradient(
-        trace.outputs, output_delta(subject, subject.estimator, inputs, k) * shares[:, None]
-    )
-    return team.network.backward(weights, trace, delta)[team.trained]

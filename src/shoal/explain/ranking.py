@@ -10,9 +10,8 @@ from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import named, whole
 from shoal.core.activations import Identity
-from shoal.explain.gradients import member_slopes, with_column
+from shoal.explain.gradients import input_slopes, output_delta, with_column
 from shoal.explain.subject import Subject, mean_and_spread
-from shoal.feedforward.mlp import MLP
 from shoal.runtime.blas import one_blas_thread
 
 
@@ -64,21 +63,14 @@ Measured = tuple[Array, Array | None]  # members × columns, and the whole model
 def _permutation(subject: Subject, output: Any) -> Measured:
     truth, frame, rng = subject.truth, subject.frame, np.random.default_rng(0)
     shares = subject.weights / subject.weights.sum()
-    outputs = slice(None) if output is None else [subject.output(output)]
-    spread = truth.std(axis=0)[outputs]
-    units = np.where(spread > 0, spread, 1) if len(spread) > 1 else 1  # several targets count alike
+    task, k = subject.task, None if output is None else subject.output(output)
 
     def costs(inputs: Array) -> Array:
         members = subject.member_answers(inputs)
-        answers = np.concatenate([members, np.tensordot(subject.shares, members, 1)[None]])
-        if not subject.is_classifier:
-            return np.sqrt((((answers - truth)[..., outputs] / units) ** 2).mean(axis=2) @ shares)
-        if subject.has_one_class_per_row and output is None:
-            chance = (answers * truth).sum(axis=2, keepdims=True)
-        else:
-            chance = np.where(truth > 0.5, answers, 1 - answers)[..., outputs]
-        losses = -np.log(np.maximum(chance, 1e-15)) if hasattr(subject.estimator, "predict_proba") else 1 - chance
-        return losses.mean(axis=2) @ shares
+        answers = np.concatenate([members, task.loss.average(members, subject.shares)[None]])
+        rows = task.row_costs(answers, truth, k)
+        means = (rows if subject.predictor.probabilistic else rows > 0) @ shares
+        return means if task.probabilities else np.sqrt(means)
 
     # Rows that count several are drawn as often as they count.
     alike, repeats = np.ptp(shares) == 0, min(max(2000 // len(frame), 1), 10)
@@ -107,9 +99,9 @@ def _sensitivity(subject: Subject, output: Any) -> Measured:
     outputs = subject.telling_outputs if output is None else [subject.output(output)]
     totals = np.zeros((len(subject.shares) + 1, len(blocks)))
     for k in outputs:
-        whole_model = np.zeros_like(centred)
-        for member, slopes in enumerate(member_slopes(subject, k)):
-            totals[member] += squares(slopes)
+        whole_model, delta = np.zeros_like(centred), output_delta(subject, subject.inputs, k)
+        for member, one in enumerate(subject.predictor.members):
+            totals[member] += squares(slopes := input_slopes(one, subject.inputs, delta))
             whole_model += subject.shares[member] * slopes
         totals[-1] += squares(whole_model)
     sizes = np.sqrt(totals.clip(0) / len(outputs))
@@ -119,33 +111,35 @@ def _sensitivity(subject: Subject, output: Any) -> Measured:
 def _olden(subject: Subject, output: Any) -> Measured:
     """On the standardized inputs. A category takes the value of its strongest level."""
     rows, k = [], subject.output(output)
-    for team in subject.mlp("Olden's method").committee_.teams:
-        assert isinstance(team.network, MLP)
-        linear = replace(team.network, activations=(Identity(),) * len(team.network.layers))
+    for member, one in enumerate(subject.predictor.members):
+        network, scaled, plain = subject.layers("Olden's method", member)
+        linear = replace(network, activations=(Identity(),) * len(network.layers))
         delta = np.eye(linear.sizes[-1])[[min(k, linear.sizes[-1] - 1)]]
-        if subject.has_one_class_per_row and linear.sizes[-1] < len(subject.outputs):
+        if subject.task.exclusive and linear.sizes[-1] < len(subject.outputs):
             # One output serves two classes, and an ordinal model's outputs fall as its level rises.
-            delta = delta * (1 if k else -1) * (-1 if hasattr(subject.estimator, "levels") else 1)
-        for weights in team.weights:
-            paths = linear.input_gradient(weights, linear.forward(weights, np.zeros((1, linear.sizes[0]))), delta)[0]
-            paths *= team.scaling.unit > 0
-            rows.append([max(paths[own], key=abs, default=0) for own in subject.columns.values()])
+            delta *= (1 if k else -1) * (-1 if (net := one.as_network()) and net.coding.has_cut_points else 1)
+        weights = np.concatenate([matrix.T.ravel() for matrix in scaled])
+        paths = linear.input_gradient(weights, linear.forward(weights, np.zeros((1, linear.sizes[0]))), delta)[0]
+        # A constant column has no weights in the data's units.
+        paths *= np.any(
+            [plain[n][own].any(axis=1) for n, layer in enumerate(network.layers) for s, own in layer.sources if not s],
+            axis=0,
+        )
+        rows.append([max(paths[own], key=abs, default=0) for own in subject.columns.values()])
     return np.array(rows), None
 
 
 def _garson(subject: Subject, output: Any) -> Measured:
     """As Garson defined it, the output weights cancel."""
     rows = []
-    for team in subject.mlp("Garson's method").committee_.teams:
-        network = team.network
-        assert isinstance(network, MLP)
+    for member, one in enumerate(subject.predictor.members):
+        network, scaled, plain = subject.layers("Garson's method", member)
         if len(network.sizes) != 3 or network.sizes[-1] != 1 or network.skips:
             raise ParameterError(
-                f"Garson's method needs one hidden layer, one output and no skips, unlike {team.label}. "
+                f"Garson's method needs one hidden layer, one output and no skips, unlike {one}. "
                 "Use method='permutation', 'sensitivity' or 'olden'."
             )
-        for weights in team.weights:
-            sizes = np.abs(network.layers[0].matrix(weights)[:, 1:]) * (team.scaling.unit > 0)
-            parts = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
-            rows.append([parts[own].sum() / max(parts.sum(), 1e-300) for own in subject.columns.values()])
+        sizes = np.abs(scaled[0][1:].T) * plain[0][1:].any(axis=1)
+        parts = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
+        rows.append([parts[own].sum() / max(parts.sum(), 1e-300) for own in subject.columns.values()])
     return np.array(rows), None

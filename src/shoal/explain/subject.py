@@ -1,77 +1,91 @@
 """A model together with rows to examine it on, whether it came from `shoal.fit` or is a bare estimator."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, suggest
-from shoal.core.estimator import checked_weights, column_of
-from shoal.core.labels import known_codes
-from shoal.feedforward.base import BaseMLP
-from shoal.feedforward.mlp import MLP
-from shoal.tables.encoding.rows import usable_rows
-from shoal.tables.model import TableModel, answers_of
+from shoal.common.registry import purpose_of
+from shoal.core.checks import checked_counts, checked_groups, checked_weights
+from shoal.core.predictor import Layers, Predictor
+from shoal.ensemble.model import Model
+from shoal.tables.encoding.rows import UsableRows
+from shoal.tables.model import TableModel
 from shoal.tables.reading.spelling import folded, spelled
 from shoal.tables.reading.table import open_table
+from shoal.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     model: Any
     rows: pd.DataFrame | None  # the original columns that the model uses, typed
-    known: Array | None  # rows × targets; classes by their places
-    weights: Array
+    known: Array | None  # rows × outputs: what the model's answers would be if they were perfect
+    weights: Array  # multiplied by the counts
+    counts: Array
+    groups: Indices | None = None
+    purpose = "target"
 
     @classmethod
-    def of(cls, model: Any, data: Any = None, y: Any = None, sample_weight: Any = None) -> "Subject":
+    def of(
+        cls,
+        model: Any,
+        data: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        counts: Any = None,
+        groups: Any = None,
+    ) -> "Subject":
         if isinstance(model, Subject):
             return model
-        if not isinstance(model, TableModel):
-            if hasattr(model, "simulate") or not (is_classifier(model) or is_regressor(model)):
-                raise ParameterError(
-                    f"This needs a regressor or classifier of a table's rows, not a {type(model).__name__}. "
-                    "Signals and maps have plots of their own, such as shoal.plot.free_run and shoal.plot.units."
-                )
-            check_is_fitted(model)
-        if data is None:
-            seen = model.training if isinstance(model, TableModel) else None
-            return cls(model, seen.frame, seen.targets, seen.weights) if seen else cls(model, None, None, np.ones(0))
-        if isinstance(model, TableModel):
-            table = model.open(data)
-            frame = model.encoding.typed_columns(table)
-            if not all(map(table.has, model.response.kinds)):
-                return cls(model, frame, None, np.ones(len(frame)))
-            counts = model.origin.sample_weight
-            used = usable_rows(
-                table,
-                model.response,
-                counts if sample_weight is None and counts and table.has(counts) else sample_weight,
-                None,
+        if purpose_of(model) != "target":
+            raise ParameterError(
+                f"This needs a regressor or classifier of a table's rows, not a {type(model).__name__}. "
+                "Signals and maps have plots of their own, such as shoal.plot.free_run and shoal.plot.units."
             )
-            return cls(model, frame.iloc[used.rows], used.targets, used.weights)
-        inputs, targets = model._inputs(data), None
-        if y is not None and is_classifier(model) and not getattr(model, "multilabel_", False):
-            targets = known_codes(y, model.classes_, len(inputs))[:, None]
-        elif y is not None:
-            targets = column_of(y, "y", len(inputs), dtype=float, several=True).reshape(len(inputs), -1)
-        frame = pd.DataFrame(inputs, columns=_input_names(model))
-        return cls(model, frame, targets, checked_weights(sample_weight, len(inputs)))
+        model.stored()  # which fails if it has not been fitted
+        seen = model.training if isinstance(model, TableModel) else None
+        if data is None:
+            return cls._of_rows(model, seen.frame, seen.used) if seen else cls(model, None, None, *np.ones((2, 0)))
+        if isinstance(model, TableModel):
+            frame = model.encoding.typed_columns(table := model.open(data))
+            if not all(map(table.has, model.response.kinds)):
+                return cls(model, frame, None, *np.ones((2, len(frame))))
+            used = model.rows_with_target(table, sample_weight, counts, groups)
+            return cls._of_rows(model, frame.iloc[used.rows], used)
+        frame = pd.DataFrame(model.checked_inputs(data), columns=_input_names(model))
+        truth, counts = (
+            None if y is None else model.model_.task.truth(y, len(frame)),
+            checked_counts(counts, len(frame)),
+        )
+        weights = checked_weights(sample_weight, len(frame)) * counts
+        return cls(model, frame, truth, weights, counts, checked_groups(groups, len(frame)))
+
+    @classmethod
+    def _of_rows(cls, model: TableModel, frame: pd.DataFrame, used: UsableRows) -> "Subject":
+        return cls(model, frame, model.response.as_columns(used.targets), used.weights, used.counts, used.groups)
 
     @property
     def table_model(self) -> TableModel | None:
         return self.model if isinstance(self.model, TableModel) else None
 
     @property
-    def estimator(self) -> Any:
-        return self.model.estimator if self.table_model else self.model
+    def fitted(self) -> Model:
+        return self.model.model_
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.fitted.predictor
+
+    @property
+    def task(self) -> Task:
+        return self.fitted.task
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -85,60 +99,40 @@ class Subject:
             raise DataError("This needs data with the target. Pass a table that holds it, or for an estimator X and y.")
         return self.known
 
-    def mlp(self, what: str) -> BaseMLP:
-        if not isinstance(self.smooth(what).committee_.teams[0].network, MLP):
+    def layers(self, what: str, member: int) -> Layers:
+        if not (layers := (one := self.predictor.member(member)).layers()):
+            others = ", formula, or shoal.plot.edges" if one.as_splines() else " or partial_dependence"
             raise ParameterError(
-                f"{what} needs a multilayer perceptron's weights. For this {type(self.estimator).__name__}, use "
-                "permutation or sensitivity importance, formula, or shoal.plot.edges."
+                f"{what} needs a multilayer perceptron's weights. For this {one}, use permutation importance{others}."
             )
-        return self.estimator
-
-    def smooth(self, what: str) -> BaseMLP:
-        """The estimator, if its networks have gradients."""
-        if not isinstance(self.estimator, BaseMLP) or not self.estimator.committee_.teams[0].network.differentiable:
-            raise ParameterError(
-                f"{what} needs a multilayer perceptron with smooth units. For this {type(self.estimator).__name__}, "
-                "use permutation importance, partial_dependence or lek_profile."
-            )
-        return self.estimator
-
-    @property
-    def is_classifier(self) -> bool:
-        return bool(is_classifier(self.estimator))
-
-    @property
-    def has_one_class_per_row(self) -> bool:
-        return self.is_classifier and not getattr(self.estimator, "multilabel_", False)
+        return layers
 
     @cached_property
     def outputs(self) -> list[str]:
         """The names of the targets or classes."""
         if self.table_model:
             return self.model.score_labels
-        if self.is_classifier:
-            return [str(label) for label in self.model.classes_]
-        return (
-            ["y"]
-            if self.model.flat_target_
-            else [f"y{name}" if name.isdecimal() else name for name in self.model.target_names_]
-        )
+        if self.task.probabilities:
+            return self.task.labels
+        is_flat = self.task.decide(np.zeros((1, len(self.task.labels)))).ndim == 1
+        return ["y"] if is_flat else [f"y{name}" if name.isdecimal() else name for name in self.task.labels]
 
     @cached_property
     def captions(self) -> list[str]:
         """`outputs`, with a label such as "1" or "yes" put after its column's name."""
-        if not self.has_one_class_per_row or max(map(len, self.outputs)) > 5:
+        if not self.task.exclusive or max(map(len, self.outputs)) > 5:
             return self.outputs
         return [f"{self.model.response.names[0] if self.table_model else 'y'}={label}" for label in self.outputs]
 
     @property
     def telling_outputs(self) -> list[int]:
         """Of two classes, the positive one says it all."""
-        return [1] if self.has_one_class_per_row and len(self.outputs) == 2 else list(range(len(self.outputs)))
+        return [1] if self.task.exclusive and len(self.outputs) == 2 else list(range(len(self.outputs)))
 
     def output(self, name: Any) -> int:
         """By default the last: the positive class, or the highest level."""
         if name is None:
-            return len(self.outputs) - 1 if self.is_classifier else 0
+            return len(self.outputs) - 1 if self.task.probabilities else 0
         if str(name) not in self.outputs:
             raise ParameterError(f"The model has no output {name!r}. {suggest(name, self.outputs)}")
         return self.outputs.index(str(name))
@@ -191,9 +185,9 @@ class Subject:
             row[name] = values.array[[place]]
         return pd.DataFrame(row)
 
-    def unit_names(self, network: MLP) -> list[list[str]]:
+    def unit_names(self, network: Any, member: int) -> list[list[str]]:
         """Layer by layer. An ordinal model ends in its score and its cut points."""
-        is_ordinal = hasattr(self.estimator, "levels")
+        is_ordinal = bool((net := self.predictor.member(member).as_network()) and net.coding.has_cut_points)
         hidden = network.sizes[1 : -1 - is_ordinal]
         names = [[f"h{k}.{j + 1}" if hidden[1:] else f"h{j + 1}" for j in range(n)] for k, n in enumerate(hidden, 1)]
         ends = (
@@ -218,49 +212,34 @@ class Subject:
 
     def answers(self, inputs: Array) -> Array:
         """Rows × outputs: predictions or probabilities."""
-        if isinstance(self.estimator, BaseMLP):
-            return self.in_own_units(self.estimator._answers(self.estimator.committee_.predict(inputs)))
-        names = getattr(self.estimator, "feature_names_in_", None)
-        return self.in_own_units(
-            answers_of(self.estimator, inputs if names is None else pd.DataFrame(inputs, columns=names))
-        )
+        return self.in_own_units(self.fitted.answers(inputs))
 
     @property
     def shares(self) -> Array:
-        return self.estimator.committee_.shares if isinstance(self.estimator, BaseMLP) else np.ones(1)
+        return self.predictor.shares
 
     def member_answers(self, inputs: Array) -> Array:
         """Members × rows × outputs."""
-        if len(self.shares) == 1:
-            return self.answers(inputs)[None]
         return np.array(
-            [self.in_own_units(self.estimator._answers(each)) for each in self.estimator.committee_.members(inputs)]
+            [self.in_own_units(self.task.finished(one)) for one in self.predictor.member_predictions(inputs)]
         )
 
     @property
     def truth(self) -> Array:
-        """What `answers` would be if they were perfect."""
-        if self.has_one_class_per_row:
-            return (self.targets == np.arange(len(self.outputs))).astype(float)
         return self.in_own_units(self.targets)
 
     def sample(self, most: int) -> "Subject":
         if len(self.frame) <= most:
             return self
-        rows = np.sort(np.random.default_rng(0).choice(len(self.frame), most, replace=False))
-        return replace(
-            self,
-            rows=self.frame.iloc[rows],
-            known=None if self.known is None else self.known[rows],
-            weights=self.weights[rows],
-        )
+        return self[np.sort(np.random.default_rng(0).choice(len(self.frame), most, replace=False))]
+
+    def __getitem__(self, rows: Indices) -> "Subject":
+        known, groups = (None if each is None else each[rows] for each in (self.known, self.groups))
+        return Subject(self.model, self.frame.iloc[rows], known, self.weights[rows], self.counts[rows], groups)
 
 
 def _input_names(estimator: Any) -> list[str]:
-    return [
-        str(name)
-        for name in getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(estimator.n_features_in_)])
-    ]
+    return estimator.known_names or [f"x{j}" for j in range(estimator.n_features_in_)]
 
 
 def mean_and_spread(values: Array, shares: Array) -> tuple[Array, Array]:

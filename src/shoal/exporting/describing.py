@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from shoal import __version__
 from shoal.common.errors import ParameterError
 from shoal.common.registry import purpose_of
-from shoal.core.estimator import Estimator
 from shoal.core.graph import Node, join, row
-from shoal.core.scaling import Scaling
 from shoal.exporting.features import with_features
-from shoal.exporting.networks import answer_of
 from shoal.exporting.program import Column, Mapping, Stepper
 from shoal.exporting.recurrences import stepper_of
 from shoal.tables.encoded import EncodedModel
@@ -24,34 +20,43 @@ from shoal.tables.encoding.encoder import Variable
 from shoal.tables.encoding.response import plain_response
 from shoal.tables.reading.numbers import gap_numbers
 from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER
+from shoal.validation.learner import name_of
 
 
 def program_of(model: Any) -> Mapping | Stepper:
-    estimator, is_table = getattr(model, "estimator", model), isinstance(model, EncodedModel)
-    if not isinstance(estimator, Estimator):
-        remedy = " Convert it with to_mlp()." if purpose_of(model) == "approximation" else ""
-        raise ParameterError(f"shoal.export(model, path) takes a Shoal model, not a {type(model).__name__}.{remedy}")
-    check_is_fitted(estimator)
-    title = f"{type(estimator).__name__}, exported by Shoal {__version__}"
-    if estimator.purpose == "signals":
-        return stepper_of(estimator, title)
-    by_name = is_table or hasattr(estimator, "feature_names_in_")
-    columns = _columns(model) if is_table else _plain_columns(estimator)
-    x = Node("input", len(columns), data="x")
-    if not (answer := answer_of(estimator, _encoded(model, x) if is_table else x)):
-        raise ParameterError(
-            f"{type(estimator).__name__} cannot be exported. Save it with shoal.save, or if it predicts from a table, "
-            "copy it into an MLP with shoal.distill."
+    purpose, is_table = purpose_of(model), isinstance(model, EncodedModel)
+    if purpose not in ("target", "map", "signals"):
+        remedy = (
+            "Convert it with to_mlp()." if purpose == "approximation" else "Shoal's own can be kept with shoal.save."
         )
-    mapping = Mapping(title, columns, by_name, is_table, answer[0], [], answer[1])
-    if mapping.meaning == "features":
+        raise ParameterError(f"A {type(model).__name__} cannot be exported. {remedy}")
+    stored, estimator = model.stored(), model.estimator if is_table and purpose == "map" else model
+    name = name_of(stored.learner) if purpose == "target" else type(estimator).__name__
+    title = f"{name}, exported by Shoal {__version__}"
+    if purpose == "signals":
+        return stepper_of(model, title)
+    source = model.model_.predictor if purpose == "target" else estimator
+    columns = _columns(model) if is_table else _plain_columns(model, source.typical_input())
+    x = Node("input", len(columns), data="x")
+    if (values := source.graph(_encoded(model, x) if is_table else x)) is None:
+        raise ParameterError(
+            f"{name} cannot be exported. Save it with shoal.save, or if it predicts from a table, copy it into an MLP "
+            "with shoal.distill."
+        )
+    mapping = Mapping(title, columns, is_table or bool(model.known_names), is_table, values, [], "features")
+    if purpose == "map":
         return with_features(mapping, model, estimator)
-    response, values = model.response if is_table else plain_response(estimator), answer[0]
+    task = model.model_.task
+    meaning = "predictions" if not task.probabilities else "probabilities" if source.probabilistic else "scores"
+    response, values = model.response if is_table else plain_response(task), task.finished_graph(values)
+    mapping = replace(mapping, values=values, meaning=meaning)
     if response.classes is None:
         if response.is_transformed:
             values = join(each.invert(values[k]) for k, each in enumerate(response.expressions))
-        names = [f"{'predicted' if response.task == 'regression' else 'probability'}_{name}" for name in response.names]
-        return replace(mapping, values=values, value_names=names, flat=getattr(estimator, "flat_target_", False))
+        names = [f"{'probability' if task.probabilities else 'predicted'}_{name}" for name in response.names]
+        return replace(
+            mapping, values=values, value_names=names, flat=task.decide(np.zeros((1, values.size))).ndim == 1
+        )
     word = "probability" if mapping.meaning == "probabilities" else "score"
     return replace(
         mapping,
@@ -62,15 +67,9 @@ def program_of(model: Any) -> Mapping | Stepper:
     )
 
 
-def _plain_columns(estimator: Any) -> list[Column]:
-    size = getattr(estimator, "n_features_in_", 0)
-    owner = estimator.committee_.teams[0] if hasattr(estimator, "committee_") else estimator
-    scaling = getattr(owner, "scaling", getattr(owner, "scaling_", Scaling.identity(size)))
-    typical = scaling.centre.copy()
-    if warp := scaling.warp:
-        typical[warp.columns] = warp.knee + warp.width * np.sinh(typical[warp.columns])
-    names = getattr(estimator, "feature_names_in_", [f"x{j + 1}" for j in range(size)])
-    return [Column(name, typical=float(value)) for name, value in zip(names, typical, strict=True)]
+def _plain_columns(estimator: Any, typical: Any) -> list[Column]:
+    names = estimator.known_names or [f"x{j + 1}" for j in range(estimator.n_features_in_)]
+    return [Column(name, typical=0.0 if typical is None else float(typical[j])) for j, name in enumerate(names)]
 
 
 def _columns(model: EncodedModel) -> list[Column]:
@@ -117,7 +116,7 @@ def _encoded(model: EncodedModel, x: Node) -> Node:
         if coding.gaps == "kept":
             return value
         gap = np.isnan(value)
-        return join([np.where(gap, coding.fill, value), *[gap] * coding.has_flag(alone=how["alone"])])
+        return join([np.where(gap, coding.fill, value), *([gap] if coding.has_flag(alone=how["alone"]) else [])])
 
     def products(left: Node, right: Node) -> Node:
         first, second = np.divmod(np.arange(left.size * right.size), max(right.size, 1))

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shoal.core.graph import Node, affine, constant, join
+from shoal.core.graph import Node, affine, constant, join, logistic
 from shoal.dynamic.learning import Member
-from shoal.exporting.networks import logistic
 from shoal.exporting.program import Stepper
 
 

@@ -1,1 +1,1 @@
-"""Feedforward networks and their estimators."""
+"""Feedforward networks: the multilayer perceptron, threshold units and the reward network."""

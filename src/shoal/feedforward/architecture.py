@@ -5,6 +5,7 @@ biases in row 0. The network itself works on scaled inputs and targets.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -13,9 +14,11 @@ import numpy as np
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError, count
 from shoal.common.parameters import whole
-from shoal.core.activations import Activation, Tanh, layer_activation
+from shoal.core.activations import Activation, Identity, Tanh, layer_activation
 from shoal.core.scaling import Scaling
 from shoal.feedforward.mlp import MLP
+from shoal.tasks.coding import TargetCoding
+from shoal.training.config import NetworkConfig
 
 MOST_WEIGHTS = 50_000_000
 
@@ -109,3 +112,23 @@ def from_data_units(network: MLP, weights: Array, inputs: Scaling, targets: Scal
         matrix[:, 0] += np.nan_to_num(matrix[:, columns]) @ inputs.centre
         matrix[:, columns] *= inputs.unit
     return weights
+
+
+def with_cut_points(config: NetworkConfig, coding: TargetCoding) -> NetworkConfig:
+    """For ordered classes, add a layer whose biases are the cut points and whose weights are fixed at −1."""
+    if not coding.has_cut_points:
+        return config
+    body: Any = config.network
+    network = replace(body, sizes=(*body.sizes, coding.n_outputs), activations=(*body.activations, Identity()))
+    start = np.full(body.n_weights, np.nan) if config.start is None else config.start
+    free = np.ones(body.n_weights, bool) if config.free is None else config.free
+    start, free = (
+        np.append(start, [np.nan, -1] * coding.n_outputs),
+        np.append(free, [free.any(), False] * coding.n_outputs),
+    )
+    start[body.output_biases], free[body.output_biases] = 0, False
+    return replace(config, network=network, start=start, free=free, label=str(config))
+
+
+def n_output_units(coding: TargetCoding) -> int:
+    return 1 if coding.has_cut_points else coding.n_outputs

@@ -1,4 +1,4 @@
-"""The configs that the default committee chooses among. They depend only on the shape of the table.
+"""The networks that the default committee chooses among. They depend only on the shape of the table.
 
 They differ in kind as well as size, because a mixture gains most from models that err differently:
 small smooth networks under the evidence, wide ReLU networks, and one whose first layer cuts each input at
@@ -6,68 +6,119 @@ its quantiles, which lets it follow steps and thresholds as trees do.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.core.activations import Activation, Identity, ReLU, SaturatingLinear, Softplus, Tanh
+from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, sorted_sample, standard_scaling, warped_scaling
+from shoal.feedforward.architecture import n_output_units, with_cut_points
 from shoal.feedforward.mlp import MLP
-from shoal.training.config import NetworkConfig
+from shoal.feedforward.predictor import LayeredNetworks
+from shoal.runtime.workers import Workers
+from shoal.tasks.coding import TargetCoding
+from shoal.training.config import NetworkConfig, fit_network
+from shoal.training.continuing import continued_members
 from shoal.training.loop import Stopping
 from shoal.training.trainers.adam import Adam
 from shoal.training.trainers.choice import lm_step_flops
 from shoal.training.trainers.levenberg import LevenbergMarquardt
+from shoal.validation.folds import N_FOLDS
+from shoal.validation.learner import Learner
+from shoal.validation.problem import Problem
 
 _DEEP = ((4, 3), (8, 6), (12, 8), (16, 12), (16, 16, 12), (24, 16, 12), (32, 24, 16))
 _TOL = 1e-4
 
 
-def candidate_configs(
-    rows: Rows, n_outputs: int, output: Activation, *, classes: bool, scale: bool
-) -> list[NetworkConfig]:
-    """The constant and the linear baseline come first."""
-    shapes = _Shapes(rows, n_outputs, output, scale)
-    linear = NetworkConfig(shapes.network(()), shapes.plain, stopping=Stopping(100, _TOL / 10), label="linear")
-    biases = linear.network.weight_groups("unit") * (1 + shapes.n_inputs) == np.arange(linear.network.n_weights)
-    free = biases & (output != Identity())  # behind an identity they start at their best values
-    constant = replace(linear, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
-    deeper = shapes.smooth(_DEEP, Tanh(), 100, budget=3, decay_factor=1.5)
-    small = [
-        shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),
-        shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),
-        shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),
-        shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2, successor=deeper),
+@dataclass(eq=False, repr=False)
+class Candidate(Learner):
+    """One MLP whose shape and scalings are settled, so that its fits on the folds can be pooled."""
+
+    config: NetworkConfig
+    coding: TargetCoding
+    literal_weights: bool = False
+    dearer: "Candidate | None" = None
+
+    def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
+        rng = np.random.default_rng(problem.seed)
+        trained = fit_network(self.config, self.coding.loss, self._rows(problem), rng, workers)
+        return LayeredNetworks.of(self.config, self.coding, [trained])
+
+    def _rows(self, problem: Problem) -> Rows:
+        return self.coding.coded(problem.rows(literal=self.literal_weights))
+
+    @property
+    def cost(self) -> float:
+        return self.config.network.n_weights
+
+    def successor(self) -> "Candidate | None":
+        return self.dearer
+
+    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
+        members = predictors[0].joined(predictors[1:])
+        data = problem.all_rows(self.coding, literal=self.literal_weights)
+        return [continued_members(members, self.config, data, self._rows(problem), workers) if data else members]
+
+
+def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:
+    """It depends on the task and the rows alone, and so is the same beside every model."""
+    task, rows = problem.task.for_baselines(), problem.rows()
+    coding = problem.coding if task is problem.task else task.coding(rows)
+    network = MLP((rows.inputs.shape[1], n_output_units(coding)), (task.output_activation,))
+    scaling, stopping = standard_scaling(rows.inputs, rows.weights, tame=False), Stopping(100, _TOL / 10)
+    config = NetworkConfig(network, scaling, stopping=stopping, loss_unit=coding.loss_unit, label="linear")
+    if constant:
+        biases = np.arange(network.n_weights) % (1 + network.sizes[0]) == 0
+        free = biases & (task.output_activation != Identity())  # behind an identity they start at their best values
+        config = replace(config, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
+    return Candidate(with_cut_points(config, coding), coding)
+
+
+def constant_baseline(problem: Problem) -> Candidate:
+    return linear_baseline(problem, constant=True)
+
+
+Choice = tuple[NetworkConfig | None, ...]  # a network, then any dearer one to try if it leads; None if too dear
+
+
+def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool) -> list[Choice]:
+    shapes = _Shapes(problem, n_output_units(coding), scale)
+    choices: list[Choice] = [
+        (shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),),
+        (shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),),
+        (shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),),
+        (shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2), shapes.smooth(_DEEP, Tanh(), 100, 3, decay_factor=1.5)),
     ]
-    if not classes and len(rows) < 3000:  # for nearly noiseless data: many steps under the weakest decay
-        longer = shapes.smooth(_DEEP[:3], Tanh(), 150, budget=3, weight_decay="evidence")
-        small.append(shapes.smooth(_DEEP[:3], Tanh(), 70, weight_decay="evidence", successor=longer))
-    wide = [
-        shapes.wide(successor=shapes.wide(budget=3, shrink=0.5)),
-        shapes.binned(successor=shapes.binned(budget=2, shrink=0.5)),
-    ]
-    return [constant, linear, *filter(None, small + wide)]
+    if coding.loss.degree is not None and shapes.n_parts < 3000:
+        # For nearly noiseless data: many steps under the weakest decay.
+        weak = partial(shapes.smooth, _DEEP[:3], Tanh(), weight_decay="evidence")
+        choices.append((weak(70), weak(150, budget=3)))
+    choices += [(shapes.wide(), shapes.wide(3, shrink=0.5)), (shapes.binned(), shapes.binned(2, shrink=0.5))]
+    return [choice for choice in choices if choice[0]]
 
 
 class _Shapes:
-    """Sizes configs to a table, within a budget of work that grows with its rows and columns."""
+    """Sizes networks to a table, within a budget of work that grows with its rows and columns."""
 
-    def __init__(self, rows: Rows, n_outputs: int, output: Activation, scale: bool) -> None:
-        self.rows, self.n_inputs, self.n_outputs = rows, rows.inputs.shape[1], n_outputs
-        self.output = output
-        self.n_rows = max(len(rows) * 7 // 8, 1)
-        self.plain = self.tamed = self.warped = Scaling.identity(self.n_inputs)
+    def __init__(self, problem: Problem, n_outputs: int, scale: bool) -> None:
+        self.rows = rows = problem.rows()
+        self.n_inputs, self.n_outputs, self.output = rows.inputs.shape[1], n_outputs, problem.task.output_activation
+        self.n_parts = int(np.minimum(1 / problem.cases.share_of_one, N_FOLDS).round().sum())  # that the folds hold
+        self.n_rows = max(self.n_parts * 7 // 8, 1)
+        self.tamed = self.warped = Scaling.identity(self.n_inputs)
         if scale:
-            self.plain = standard_scaling(rows.inputs, rows.weights, tame=False)
             self.tamed = standard_scaling(rows.inputs, rows.weights, tame=True)
             self.warped = warped_scaling(rows.inputs, rows.weights)
-        self.thousands = max(len(rows) / 1000, 1)
+        self.thousands = max(self.n_parts / 1000, 1)
         # Up to 10,000 rows the budget outgrows the table a little, since larger networks begin to pay.
         growth = self.thousands * min(self.thousands, 10) ** 0.15
-        self.smallness = min(len(rows) / 250, 1)  # so few rows cannot use what the least budget would buy
+        self.smallness = min(self.n_parts / 250, 1)  # so few rows cannot use what the least budget would buy
         self.flops = 6e9 * growth * max(self.smallness**3, 0.03) * max(self.n_inputs / 10, 1) ** 0.5
 
     def network(self, hidden: tuple[int, ...], activation: Activation | None = None) -> MLP:
@@ -82,10 +133,8 @@ class _Shapes:
             network = self.network(hidden, activation)
             affordable = steps * lm_step_flops(network, self.n_rows, self.n_outputs) <= budget * self.flops
             if affordable and min(hidden, default=np.inf) >= self.n_outputs / 2:
-                stopping, trainer = (
-                    Stopping(steps, _TOL),
-                    LevenbergMarquardt(damping=0.01),
-                )  # for so few steps, a bold start
+                stopping = Stopping(steps, _TOL)
+                trainer = LevenbergMarquardt(damping=0.01)  # for so few steps, a bold start
                 config = NetworkConfig(network, self.warped, trainer, "relevance", stopping, dtype=np.float32)
                 return replace(config, **settings)
         return None
@@ -102,15 +151,13 @@ class _Shapes:
             stopping=Stopping(max(int(updates * max(self.smallness, 0.4) / batches), 3), 0.0),
         )
 
-    def wide(self, budget: float = 1, shrink: float = 1, successor: NetworkConfig | None = None) -> NetworkConfig:
+    def wide(self, budget: float = 1, shrink: float = 1) -> NetworkConfig:
         room = budget * self.thousands * self.n_outputs**0.5
         width = 64 if room < 12 else 128 if room < 100 else 256
         updates = 450 * (budget * self.thousands) ** 0.65
-        return replace(self._stochastic(self.network((width, width), ReLU()), updates, shrink), successor=successor)
+        return self._stochastic(self.network((width, width), ReLU()), updates, shrink)
 
-    def binned(
-        self, budget: float = 1, shrink: float = 1, successor: NetworkConfig | None = None
-    ) -> NetworkConfig | None:
+    def binned(self, budget: float = 1, shrink: float = 1) -> NetworkConfig | None:
         bins = int(min(16 * self.thousands**0.65, 64, 512 / self.n_inputs))
         ramps = _ramps(sorted_sample(self.warped.apply(self.rows.inputs), self.rows.weights), bins)
         if bins < 3 or len(ramps) <= self.n_inputs:
@@ -120,7 +167,7 @@ class _Shapes:
         start = np.concatenate([ramps.ravel(), np.full(network.n_weights - ramps.size, np.nan)])
         config = self._stochastic(network, 450 * budget * self.thousands**0.65, shrink)
         label = f"{'-'.join(map(str, sizes))} relu on binned inputs"
-        return replace(config, start=start, free=np.isnan(start), label=label, successor=successor)
+        return replace(config, start=start, free=np.isnan(start), label=label)
 
 
 def _ramps(ordered: Array, bins: int) -> Array:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array
 
 from shoal.common.errors import DataError
 from shoal.common.parameters import whole
-from shoal.core.estimator import column_of
+from shoal.core.checks import column_of
 
 
 def cover_fraction(n_points: int, n_inputs: int, *, bias: bool = True) -> float:

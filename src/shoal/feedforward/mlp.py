@@ -130,7 +130,7 @@ class MLP(Network):
 
     @property
     def differentiable(self) -> bool:
-        return all(unit.differentiable for each in self.activations for unit in getattr(each, "units", [each]))
+        return all(each.differentiable for each in self.activations)
 
     def compiled_sweep(self, loss: Loss) -> CompiledSweep | None:
         return online.compiled_sweep(self, loss)
@@ -211,7 +211,6 @@ class MLP(Network):
         return transposed.T
 
     def input_gradient(self, weights: Array, trace: Trace, delta: Array) -> Array:
-        """Rows × inputs. Row n is the gradient of delta[n] · outputs[n]."""
         return sum(
             error.T @ layer.matrix(weights)[:, columns]
             for layer, _, error in replace(self, fixed_layers=0)._backpropagate(weights, trace, delta)

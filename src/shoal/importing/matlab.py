@@ -12,7 +12,7 @@ from shoal.common.errors import DataError, ParameterError, ShoalError
 from shoal.common.parameters import whole
 from shoal.core.scaling import Scaling
 from shoal.dynamic.given import narx_from_layers
-from shoal.feedforward.given import from_layers, name_inputs
+from shoal.estimators.given import from_layers, name_inputs
 from shoal.importing.matlab_network import Layer, Reading, Signal, linear_map
 from shoal.importing.matlab_text import functions_in
 from shoal.runtime.files import FilePath

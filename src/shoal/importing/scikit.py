@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.errors import ParameterError
 from shoal.core.scaling import Scaling
-from shoal.feedforward.given import from_layers
+from shoal.estimators.given import from_layers
 
 
 def from_sklearn(model: Any) -> Any:

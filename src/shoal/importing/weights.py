@@ -10,8 +10,8 @@ import numpy as np
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import one_of, whole
 from shoal.core.activations import Identity
+from shoal.estimators.given import from_layers
 from shoal.feedforward import architecture
-from shoal.feedforward.given import from_layers
 
 _MOST_BYTES = 200_000_000
 

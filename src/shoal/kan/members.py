@@ -9,6 +9,7 @@ from shoal.kan.plan import Plan
 from shoal.kan.refining import SplineFit
 from shoal.kan.stages import HeldOutRows, Stage, train_in_stages
 from shoal.runtime.workers import Workers
+from shoal.tasks.coding import TargetCoding
 from shoal.validation.folds import make_folds
 from shoal.validation.problem import Problem
 
@@ -39,11 +40,11 @@ def wants_companions(plan: Plan, leader: Stage) -> bool:
 
 
 def companions(
-    plan: Plan, leader: Stage, problem: Problem, seed: int, workers: Workers
+    plan: Plan, leader: Stage, problem: Problem, coding: TargetCoding, seed: int, workers: Workers
 ) -> tuple[list[Stage], HeldOutRows | None]:
     """More networks of the leader's shape. Each leaves out a fold, which shows the errors on new rows."""
     folds, sizes = make_folds(problem.cases, np.random.default_rng(seed)), leader.state.network.sizes
-    rows = problem.rows(folds, literal=not isinstance(plan.weight_decay, str))
+    rows = coding.coded(problem.of_cases(folds.parts).rows(literal=not isinstance(plan.weight_decay, str)))
     grids = tuple(each for each in plan.grids if each <= leader.intervals)
     alike = replace(plan, shapes=[sizes[1:-1]], grids=grids, free_grid=False, chooses=False, validation=None)
     held = [folds.fold == k for k in range(min(_COMPANIONS, folds.n_folds))]
@@ -59,4 +60,4 @@ def companions(
         return [], None
     predictions = np.concatenate([stage.predict(rows.inputs[places]) for stage, places in scored])
     places = np.concatenate([places for _, places in scored])
-    return [stage for stage, _ in peers], HeldOutRows(rows, places, predictions)
+    return [stage for stage, _ in peers], HeldOutRows(rows[places], predictions)

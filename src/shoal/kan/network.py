@@ -202,7 +202,6 @@ class SplineNetwork(Network):
         return gradient
 
     def input_gradient(self, weights: Array, trace: Trace, delta: Array) -> Array:
-        """Rows × inputs. Row n is the gradient of delta[n] · outputs[n]."""
         return list(self.deltas(trace, delta))[-1].T
 
     def decay_groups(self, *, per_input: bool = False) -> Indices:

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array
 from shoal.core.rows import Rows
-from shoal.ensemble.committee import predict_one
+from shoal.core.stopping import StopReason
 from shoal.kan.grids import Grid, grid_for
 from shoal.kan.judging import evidence_score
 from shoal.kan.network import SplineNetwork
 from shoal.kan.plan import Plan
 from shoal.kan.refining import SplineFit, deepened, regridded
 from shoal.runtime.workers import Workers
-from shoal.training.config import NetworkConfig, Trained, fit_network
-from shoal.training.loop import Run, StopReason
+from shoal.training.config import NetworkConfig, Trained, fit_network, predict_one
+from shoal.training.loop import Run
 from shoal.training.sizing.search import SizeSearch
 
 _SEARCH_ROWS = 10_000  # the shape is chosen on so many, and then trained on all
@@ -26,8 +26,9 @@ _EXACT = 1e-14  # not worth anything more
 
 
 class HeldOutRows(NamedTuple):
+    """Rows that a network predicted without being trained on them."""
+
     rows: Rows
-    places: Indices  # of the rows that a network predicted without being trained on them
     predictions: Array
 
 
@@ -48,7 +49,7 @@ class Stage:
 
     def predict(self, inputs: Array) -> Array:
         loss = self.trained.objective.loss
-        return predict_one(self.state.network, self.config.scaling, self.state.weights, loss, inputs)
+        return predict_one(self.config, self.state.weights, loss, inputs)
 
     @property
     def was_cut_short(self) -> bool:
@@ -73,7 +74,7 @@ def train_in_stages(plan: Plan, key: list[int], start: SplineFit | None, workers
     elif not course.cut_short:
         last, held_out = _Course(replace(plan, chooses=False), plan.all_rows, rng, workers), None
         if (held := plan.validation) and plan.rows is not plan.all_rows:
-            held_out = HeldOutRows(Rows.joined([held, plan.rows]), np.arange(len(held)), best.predict(held.inputs))
+            held_out = HeldOutRows(held, best.predict(held.inputs))
         best = replace(last.stage(best.state, best.intervals, best), cost=best.cost, held_out=held_out)
     if course.cut_short:  # the stage that was kept may have ended before that
         run = replace(best.trained.run, stop_reason=course.cut_short)

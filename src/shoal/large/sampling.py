@@ -8,7 +8,7 @@ import pandas as pd
 
 from shoal.common.arrays import Indices, Mask
 from shoal.common.errors import DataError, count
-from shoal.core.estimator import check_finite
+from shoal.core.checks import check_finite
 from shoal.core.labels import MOST_CLASSES
 from shoal.core.rows import Rows
 from shoal.large.blocks import ArrayBlocks, Blocks, drawn

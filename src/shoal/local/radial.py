@@ -1,12 +1,19 @@
 """The radial basis function network."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import special
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.errors import count
+from shoal.common.text import paragraph
 from shoal.core.distances import exponentials, squared_distances
+from shoal.core.graph import Node, affine, normalized, radial, softmax
 from shoal.core.network import Network, Trace
+from shoal.core.predictor import ScaledPredictor
+from shoal.core.scaling import Scaling
 
 BASES = ("gaussian", "multiquadric", "thin_plate")
 
@@ -91,3 +98,59 @@ class RadialNetwork(Network):
         by_centres = (2 * blame * np.exp(-2 * log_widths))[:, :, None] * (centres - inputs[:, None])
         by_heights = delta[:, :, None] * np.hstack([self.terms(inputs), activities])[:, None]
         return np.hstack([part.reshape(len(delta), -1) for part in (by_centres, -2 * blame * squares, by_heights)])
+
+
+@dataclass(frozen=True, eq=False)
+class RadialBases(ScaledPredictor):
+    """The predictor. For classes, outputs become probabilities by a softmax with this `sharpness`, if it has one."""
+
+    network: RadialNetwork
+    weights: Array
+    target_scaling: Scaling
+    ridge: float
+    sharpness: float | None = None
+
+    @property
+    def tile_rows(self) -> int:
+        return max(2**16 // self.network.width, 256)
+
+    def predict(self, inputs: Array) -> Array:
+        tiles = [self.network.forward(self.weights, self.scaling.apply(tile)).outputs for tile in self.tiles(inputs)]
+        outputs = self.target_scaling.invert(np.concatenate(tiles))
+        return outputs if self.sharpness is None else special.softmax(self.sharpness * outputs, axis=1)
+
+    def graph(self, x: Node) -> Any:
+        network, point = self.network, self.scaling.graph(x)
+        (centres, log_widths, heights), n = network.parts(self.weights), network.n_terms
+        basis = "normalized" if network.normalized else network.basis
+        bumps = radial(point, centres, np.exp(-2 * log_widths), 0.0, heights[:, n:].T, basis)
+        outputs = self.target_scaling.invert(bumps + affine(heights[:, :n], point[: n - 1]))
+        return outputs if self.sharpness is None else softmax(outputs * self.sharpness)
+
+    def units(self) -> tuple[Array, None]:
+        return self.scaling.invert(self.network.parts(self.weights)[0]), None
+
+    @property
+    def widths(self) -> Array:
+        return np.outer(np.exp(self.network.parts(self.weights)[1]), self.scaling.unit)
+
+    def __str__(self) -> str:
+        return "RBF network"
+
+    def describe(self) -> str:
+        network, log = self.network, self.log
+        kind = f"{'normalized ' if network.normalized else ''}{network.basis.replace('_', ' ')} unit"
+        tuned = f" Centres and widths were then trained for {count(log.n_iter, 'step')}." if log.history else ""
+        return paragraph(f"An {self} of {count(network.n_centres, kind)}, with ridge {self.ridge:.2g}.{tuned}")
+
+
+class RadialVotes(RadialBases):
+    """Each unit votes for one class, as after dynamic decay adjustment."""
+
+    def predict(self, inputs: Array) -> Array:
+        votes = super().predict(inputs)
+        votes += 1e-15 * votes.sum(axis=1, keepdims=True) + 1e-300
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def graph(self, x: Node) -> Any:
+        return normalized(super().graph(x))

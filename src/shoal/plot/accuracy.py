@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, roc_curve
-from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
+from shoal.common.registry import purpose_of
 from shoal.explain.subject import Subject
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, line_style, text
 
@@ -24,31 +24,35 @@ class _Outcomes(NamedTuple):
 
 def _outcomes(model: Any, data: Any, y: Any, *, classes: bool) -> _Outcomes:
     subject = Subject.of(model, data, y)
-    if subject.is_classifier != classes:
-        offered = "confusion, roc, calibration or regions" if subject.is_classifier else "predicted or residuals"
+    if subject.task.probabilities != classes:
+        offered = "confusion, roc, calibration or regions" if subject.task.probabilities else "predicted or residuals"
         raise ParameterError(f"This plot is for {'classes' if classes else 'numeric targets'}. Use {offered}.")
     seen = subject.table_model and subject.model.training
     if not (seen and subject.rows is seen.frame):
-        return _Outcomes(subject, subject.answers(subject.inputs), subject.truth, subject.weights, "the given rows")
+        weights = subject.weights * (subject.counts.sum() / subject.weights.sum())
+        return _Outcomes(subject, subject.answers(subject.inputs), subject.truth, weights, "the given rows")
     if not (held := seen.out_of_fold):
         raise DataError("The model has no held-out predictions. Pass data with the target, or leave validate=True.")
+    answers, truth = map(subject.in_own_units, (held.answers["model"], held.rows.targets))
     return _Outcomes(
         subject,
-        subject.in_own_units(held.predictions["model"]),
-        subject.truth[held.rows],
-        held.weights,
+        answers,
+        truth,
+        held.rows.weights * (held.parts.counts.sum() / held.rows.weights.sum()),
         "held-out rows",
     )
 
 
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
     """The loss after each step, with the validation loss if there is one. For a committee, its leading member's."""
-    check_is_fitted(estimator := getattr(model, "estimator", model))
-    if not getattr(estimator, "history_", None):
-        raise ParameterError(f"This {type(estimator).__name__} was not trained in steps. Use predicted or confusion.")
+    predictor = Subject.of(model).predictor if purpose_of(model) == "target" else None
+    if not (steps := predictor.log.history if predictor else getattr(model.stored(), "history_", None)):
+        raise ParameterError(
+            f"This {predictor or type(model).__name__} was not trained in steps. Use predicted or confusion."
+        )
     ax = axes(ax)
     names = {"loss": "training", "validation_loss": "validation", "reward": "reward"}
-    curves = {names[key]: values for key, values in estimator.history_.items() if key in names}
+    curves = {names[key]: values for key, values in steps.items() if key in names}
     lines = [
         ax.plot(values, marker="o" if len(values) < 3 else None, **line_style(k))[0]
         for k, values in enumerate(curves.values())
@@ -60,9 +64,7 @@ def history(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.axvline(int(np.nanargmin(curves["validation"])), color=GREY, linewidth=0.8)
         legend(ax, lines, list(curves))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    title = "Training" + " of the leading member" * (
-        hasattr(estimator, "committee_") and len(estimator.committee_.shares) > 1
-    )
+    title = "Training of the leading member" if predictor and len(predictor.shares) > 1 else "Training"
     ax.set(xlabel="Step", ylabel="Mean reward" if "reward" in curves else "Mean loss", title=title)
     return ax
 
@@ -109,7 +111,7 @@ def _binned(x: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
 def confusion(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Counts of each actual class by predicted class, shaded by their share of the row."""
     subject, answers, truth, weights, source = _outcomes(model, data, y, classes=True)
-    if not subject.has_one_class_per_row:
+    if not subject.task.exclusive:
         raise ParameterError("A confusion matrix needs one class per row. Use roc or calibration.")
     ax, size = axes(ax), len(subject.outputs)
     counts = np.bincount(truth.argmax(axis=1) * size + answers.argmax(axis=1), weights, size * size).reshape(size, size)
@@ -161,9 +163,7 @@ def calibration(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None 
     subject, answers, truth, weights, source = outcomes = _outcomes(model, data, y, classes=True)
     ax, shown, lines = axes(ax), _classes_to_show(outcomes), []
     for number, k in enumerate(shown):
-        said, seen, rows = _binned(
-            answers[:, k], truth[:, k], weights if (weights % 1 == 0).all() else weights / weights.mean()
-        )
+        said, seen, rows = _binned(answers[:, k], truth[:, k], weights)
         error = 2 * np.sqrt((seen * (1 - seen)).clip(0) / rows)
         lines.append(ax.errorbar(said, seen, error, marker="o", markersize=3, elinewidth=0.7, **line_style(number)))
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)

@@ -9,32 +9,17 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ParameterError
-from shoal.core.activations import Heaviside
 from shoal.explain.subject import Subject
-from shoal.feedforward.architecture import matrices
-from shoal.feedforward.base import BaseMLP
-from shoal.feedforward.mlp import MLP
 from shoal.plot.style import BLUE, GREY, RED, axes, legend, text
 
 _MOST_UNITS, _MOST_LINES, _MOST_VALUES = 40, 400, 24
 
 
-def _parts(subject: Subject, member: int) -> tuple[MLP, list[Array], list[Array], str]:
+def _parts(subject: Subject, member: int) -> tuple[Any, list[Array], list[Array], str]:
     """The network, its weights on scaled data and in the data's units, and a title."""
-    estimator, title = subject.estimator, type(subject.estimator).__name__
-    if isinstance(estimator, BaseMLP):
-        team, weights = estimator.committee_.member(member)
-        if not isinstance(team.network, MLP):
-            raise ParameterError(f"{title} has a spline on each edge, not a weight. Use shoal.plot.edges.")
-        title = team.label if len(subject.shares) == 1 else f"Member {member} of {len(subject.shares)}: {team.label}"
-        return team.network, matrices(team.network, weights), estimator.member_weights(member), title
-    if hasattr(estimator, "network_"):
-        scaled = matrices(estimator.network_, estimator.state_["weights"])
-        return estimator.network_, scaled, scaled, f"{title}, on standardized inputs"
-    if not hasattr(estimator, "coef_"):
-        raise ParameterError(f"{title} has no layers to draw. Use importance or profile.")
-    return MLP(estimator.coef_.shape[::-1], (Heaviside(),)), [estimator.state_["kept"].T], estimator.weights_, title
+    one, n_members = subject.predictor.member(member), len(subject.shares)
+    title = str(one) if n_members == 1 else f"Member {member} of {n_members}: {one}"
+    return *subject.layers("The diagram", member), title
 
 
 def diagram_size(model: Any, member: int = 0) -> tuple[float, float]:
@@ -74,7 +59,7 @@ def network(model: Any, *, member: int = 0, values: bool | None = None, ax: Axes
         )
         for bias, height in zip(plain[number - 1][0], own, strict=True) if values and number else ():
             ax.text(number, height, f"{bias:.3g}", ha="center", va="center", fontsize=7, zorder=4)
-    names = subject.unit_names(net)
+    names = subject.unit_names(net, member)
     for number, side, reach in (0, -1, area / 3), (len(net.layers), 1, area):
         for name, height in zip(names[number], heights[number], strict=True):
             if np.isfinite(height):
@@ -93,7 +78,7 @@ def network(model: Any, *, member: int = 0, values: bool | None = None, ax: Axes
     ax.set(
         xlim=(-0.1, len(net.layers) + 0.1),
         ylim=(-0.02, 1.02),
-        title=title + "\n(strongest units and weights only)" * hidden_part,
+        title=f"{title}\n(strongest units and weights only)" if hidden_part else title,
     )
     ax.set_axis_off()
     return ax

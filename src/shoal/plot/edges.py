@@ -8,9 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from shoal.common.arrays import Array
-from shoal.explain.formulas import kan_of, node_names
+from shoal.explain.formulas import node_names, splines_of
 from shoal.explain.subject import Subject
-from shoal.kan.estimators import network_of
 from shoal.plot.style import GREY, axes, legend, line_style, text
 
 _COLUMNS, _MOST_PANELS, _MOST_CURVES = 4, 12, 8
@@ -18,8 +17,8 @@ _PANEL, _HEADING = (2.3, 1.9), 0.55  # inches
 
 
 def edges_size(model: Any, member: int = 0) -> tuple[float, float]:
-    team = kan_of(Subject.of(model), "This plot").committee_.member(member)[0]
-    shown = [min(int(live.any(axis=1).sum()), _MOST_PANELS) for live in network_of(team).live_edges(team.trained)]
+    net = splines_of(Subject.of(model), member, "This plot")
+    shown = [min(int(live.any(axis=1).sum()), _MOST_PANELS) for live in net.live_edges()]
     height = sum(_HEADING + _PANEL[1] * -(-n // _COLUMNS) for n in shown)
     return _PANEL[0] * min(max(*shown, 2), _COLUMNS), height + 0.4
 
@@ -32,18 +31,17 @@ def edges(model: Any, *, member: int = 0, ax: Axes | None = None) -> Axes:
     strongest nodes, and the edges into its first 8 units.
     """
     subject = Subject.of(model)
-    estimator, size = kan_of(subject, "This plot"), edges_size(subject, member)
-    team = estimator.committee_.member(member)[0]
-    network, ax = network_of(team), axes(ax, size)
+    net, size = splines_of(subject, member, "This plot"), edges_size(subject, member)
+    network, ax = net.network, axes(ax, size)
     names, n_columns, top = node_names(subject, network.sizes), round(size[0] / _PANEL[0]), size[1] - 0.4
     ax.set(xlim=(0, size[0]), ylim=(0, top))
     ax.set_axis_off()
     several = len(subject.shares) > 1
-    ax.set_title(f"Member {member} of {len(subject.shares)}: {team.label}" if several else team.label)
-    for k, (layer, live) in enumerate(zip(estimator.edges(member), network.live_edges(team.trained), strict=True)):
+    ax.set_title(f"Member {member} of {len(subject.shares)}: {net}" if several else str(net))
+    for k, (layer, live) in enumerate(zip(net.edges(), net.live_edges(), strict=True)):
         curves = {}
         for node in np.flatnonzero(live.any(axis=1)):
-            (low, high), breaks = estimator.ranges_[member][k][node], layer.edges[node].breaks
+            (low, high), breaks = net.ranges[k][node], layer.edges[node].breaks
             breaks = breaks[(low < breaks) & (breaks < high)]
             x = np.interp(np.linspace(0, len(breaks) + 1, 241), np.arange(len(breaks) + 2), [low, *breaks, high])
             heights = layer.edges[node](x)
@@ -68,7 +66,7 @@ def _draw_heading(ax: Axes, units: dict[int, str], n_left_out: int) -> None:
     if not units:
         ax.text(0.5, 0.5, "No edges are left in this layer.", ha="center", va="center", color=GREY)
         return
-    title = "Edges into" + f" ({n_left_out} weaker nodes are left out)" * bool(n_left_out)
+    title = f"Edges into ({n_left_out} weaker nodes are left out)" if n_left_out else "Edges into"
     handles, labels = [Line2D([], [], **line_style(unit)) for unit in units], [text(name) for name in units.values()]
     legend(ax, handles, labels, loc="center", ncols=len(units), title=title, title_fontsize="small", columnspacing=1)
 

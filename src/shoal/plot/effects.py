@@ -39,20 +39,16 @@ def draw_importance(subject: Subject, table: pd.DataFrame, method: str, ax: Axes
     )
     ax.set_yticks(range(len(shown)), map(text, shown.index), fontsize=10 if len(shown) < 14 else 8)
     ax.axvline(0, color=GREY, linewidth=0.8)
-    cost = (
-        ("log loss" if hasattr(subject.estimator, "predict_proba") else "error rate")
-        if subject.is_classifier
-        else "RMSE"
-    )
+    cost = ("log loss" if subject.fitted.has_probabilities else "error rate") if subject.task.probabilities else "RMSE"
     labels = {"permutation": f"Rise in {cost} when shuffled", "sensitivity": "Typical effect of a typical change"}
-    title = "Importance" + f" (first {_MOST_BARS} of {len(table)})" * (len(table) > _MOST_BARS)
+    title = "Importance" + (f" (first {_MOST_BARS} of {len(table)})" if len(table) > _MOST_BARS else "")
     ax.set(xlabel=labels.get(method, f"{method.capitalize()}'s measure"), title=title)
     return ax
 
 
 def _answer_label(subject: Subject, output: Any) -> str:
     name = text(subject.captions[subject.output(output)], 22)
-    return f"Probability of {name}" if subject.is_classifier else name
+    return f"Probability of {name}" if subject.task.probabilities else name
 
 
 def _label_column(ax: Axes, name: str, values: Any) -> None:
@@ -133,7 +129,7 @@ def generalized_weights(
     _label_column(ax, name, subject.frame[name])
     what = text(subject.captions[subject.output(output)], 22)
     ax.set(
-        ylabel=f"Slope of the log-odds of\n{what}" if subject.is_classifier else f"Slope of {what}",
+        ylabel=f"Slope of the log-odds of\n{what}" if subject.task.probabilities else f"Slope of {what}",
         title="Generalized weights",
     )
     return ax
@@ -144,23 +140,21 @@ def centres(model: Any, data: Any = None, *, inputs: tuple[int, int] | None = No
     subject = Subject.of(model, data)
     numeric = [int(own[0]) for name, own in subject.columns.items() if subject.is_continuous(name) and len(own)]
     inputs = inputs or ((numeric[0], numeric[1]) if len(numeric) > 1 else (0, 1))
-    if not hasattr(subject.estimator, "centres_") or not all(0 <= j < len(subject.input_names) for j in inputs):
+    if not (units := subject.predictor.units()) or not all(0 <= j < len(subject.input_names) for j in inputs):
         raise ParameterError("This needs a model with centres, and two of its inputs by number. Use profile.")
-    ax, points = axes(ax), subject.estimator.centres_[:MOST_POINTS, inputs]
+    ax, points = axes(ax), units[0][:MOST_POINTS, inputs]
     if subject.rows is not None:
         rows = subject.sample(MOST_POINTS).inputs[:, inputs]
         ax.scatter(rows[:, 0], rows[:, 1], s=6, color="#bbbbbb", linewidths=0, rasterized=True)
-    owners, marks = getattr(subject.estimator, "centre_classes_", np.zeros(len(points)))[:MOST_POINTS], []
-    for k, owner in enumerate(
-        classes := getattr(subject.estimator, "classes_", [0]) if hasattr(subject.estimator, "centre_classes_") else [0]
-    ):
-        own, size = points[owners == owner], 40 if len(points) < 100 else 10
+    owners, marks = np.zeros(len(points)) if units[1] is None else units[1][:MOST_POINTS], []
+    for k in range(1 if units[1] is None else len(subject.outputs)):
+        own, size = points[owners == k], 40 if len(points) < 100 else 10
         marks.append(
             ax.scatter(
                 own[:, 0], own[:, 1], s=size, color=COLOURS[k % len(COLOURS)], marker="osD^v"[k % 5], rasterized=True
             )
         )
-    if len(classes) > 1:
+    if len(marks) > 1:
         legend(ax, marks[:10], [text(label, 20) for label in subject.outputs[:10]])
     ax.set(xlabel=text(subject.input_names[inputs[0]]), ylabel=text(subject.input_names[inputs[1]]), title="Centres")
     return ax
@@ -180,7 +174,7 @@ def regions(
         name for name in subject.columns if subject.is_continuous(name) and subject.frame[name].dtype.kind == "f"
     ]
     names = numeric[:2] if columns is None else [subject.column(name) for name in columns]
-    if not subject.has_one_class_per_row or len(set(names) & set(numeric)) != 2:
+    if not subject.task.exclusive or len(set(names) & set(numeric)) != 2:
         raise ParameterError("Decision regions need a classifier and two numeric columns. Use profile.")
     ax, frame = axes(ax), subject.frame
     spans = [
@@ -205,7 +199,7 @@ def regions(
         interpolation="nearest",
     )
     if subject.known is not None:
-        rows = [frame.loc[subject.known[:, 0] == k, names].to_numpy().T for k in range(size)]
+        rows = [frame.loc[subject.known[:, k] == 1, names].to_numpy().T for k in range(size)]
         marks = [
             ax.scatter(
                 own[0], own[1], s=14, color=colours[k], marker="osD^v"[k % 5], linewidths=0, rasterized=len(frame) > 500

@@ -23,7 +23,7 @@ def _parts(model: Any) -> tuple[Any, list[str]]:
     """The estimator and the names of its inputs."""
     check_is_fitted(estimator := getattr(model, "estimator", model))
     numbered = [f"x{j}" for j in range(estimator.n_features_in_)]
-    return estimator, list(getattr(model, "input_names", getattr(estimator, "feature_names_in_", numbered)))
+    return estimator, estimator.known_names or numbered if estimator is model else model.input_names
 
 
 def _som(model: Any) -> SOM:
@@ -133,8 +133,8 @@ def units(model: Any, *, ax: Axes | None = None) -> Axes:
     (estimator, names), ax = _parts(model), axes(ax, (7, 4))
     if purpose_of(estimator) == "map":
         values, what = estimator.profiles(), estimator.answer.capitalize()
-    elif hasattr(estimator, "centres_"):  # a radial network, or prototypes
-        values, what = estimator.centres_, "Category"
+    elif purpose_of(estimator) == "target" and (found := estimator.model_.predictor.units()):
+        values, what = found[0], "Category"
     else:
         raise ParameterError(f"A {type(estimator).__name__} has no units to show. Use shoal.plot.network.")
     if what == "Component":

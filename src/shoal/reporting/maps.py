@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from shoal import plot
+from shoal.common.markup import box, element, figure, table
 from shoal.core.distances import group_means
 from shoal.plot.maps import MOST_PLANES
-from shoal.reporting.markup import box, element, figure, table
 from shoal.tables.mapped import TableMap
 from shoal.validation.summary import figure as number
 

@@ -5,11 +5,13 @@ from typing import Any
 
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel
+from shoal.validation.learner import name_of
 
 
-def _given(estimator: Any) -> dict[str, Any]:
-    defaults = type(estimator)().get_params() | {"callback": getattr(estimator, "callback", None)}
-    return {name: value for name, value in estimator.get_params().items() if repr(value) != repr(defaults[name])}
+def _given(model: Any) -> dict[str, Any]:
+    """An estimator's or a learner's settings that are not the defaults."""
+    own, defaults = (each.settings() for each in (model, type(model)()))
+    return {name: value for name, value in own.items() if name != "callback" and repr(value) != repr(defaults[name])}
 
 
 def constructor_call(estimator: Any) -> str:
@@ -18,10 +20,12 @@ def constructor_call(estimator: Any) -> str:
 
 
 def how_to_reproduce(model: TableModel | TableMap) -> str:
-    origin, given = model.origin, _given(model.estimator) | model.origin.by_label
+    origin, settings = model.origin, model.estimator if isinstance(model, TableMap) else model.learner
+    given = _given(settings) | origin.by_label
     roles: dict[str, Any] = {
         "task": None if origin.task == "auto" else origin.task,
         "sample_weight": origin.sample_weight,
+        "counts": origin.counts,
         "groups": origin.groups,
     }
     command, function, usual, targets = "fit", "fit", "mlp", [origin.target]
@@ -50,9 +54,7 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
         return shlex.join(["shoal", command, *([*flags, "--", *operands] if dashed else [*operands, *flags])])
     arguments = [repr(origin.file) if origin.file else "data", *map(repr, targets)]
     if origin.model != usual:
-        arguments.append(
-            "model=" + (repr(origin.model) if origin.model else f"shoal.{type(model.estimator).__name__}()")
-        )
+        arguments.append("model=" + (repr(origin.model) if origin.model else f"shoal.{name_of(settings)}()"))
     arguments += [f"{name}={repr(value) if value else name}" for name, value in roles.items()]
     arguments += [
         f"{name}={_source(value)}" for name, value in (given | ({"read": origin.read} if origin.read else {})).items()

@@ -11,34 +11,35 @@ import pandas as pd
 
 from shoal import __version__, explain, plot
 from shoal.common.errors import DataError, ParameterError, count
-from shoal.dynamic.base import DynamicModel
+from shoal.common.markup import box, element, figure, page, table
+from shoal.common.registry import purpose_of
+from shoal.core.stopping import STOP_WORDS, StopReason
 from shoal.explain.subject import Subject
 from shoal.plot.diagram import diagram_size
 from shoal.plot.edges import edges_size
 from shoal.plot.effects import draw_importance, draw_profile
 from shoal.reporting.maps import map_sections
-from shoal.reporting.markup import box, element, figure, page, table
 from shoal.reporting.reproduce import how_to_reproduce
-from shoal.reporting.scores import score_markup
 from shoal.reporting.signals import signal_sections
 from shoal.runtime.blas import one_blas_thread
 from shoal.runtime.files import FilePath, replacing
+from shoal.tables.display import score_markup
 from shoal.tables.mapped import TableMap
-from shoal.tables.model import TableModel, answers_of, fingerprint, scores_of
-from shoal.training.loop import STOP_WORDS, StopReason
+from shoal.tables.model import TableModel, fingerprint
+from shoal.validation.intervals import held_out_coverage
 from shoal.validation.summary import verdict
 from shoal.workflow.fitting import fit
 
 _MOST_PROFILES, _MOST_TABLE_WEIGHTS = 6, 150
 
 
-def report(model: TableModel | TableMap | DynamicModel, path: FilePath, data: Any = None, **read: Any) -> None:
+def report(model: Any, path: FilePath, data: Any = None, **read: Any) -> None:
     """Write one self-contained HTML page about a model from `shoal.fit` or `shoal.fit_map`, or a dynamic one.
 
     A loaded model holds no rows, so its plots need `data`: the training table, which is then cross-validated again,
     or new rows with the target. `read` are options for `shoal.read_table`.
     """
-    if isinstance(model, DynamicModel) and data is None:
+    if purpose_of(model) == "signals" and data is None:
         title, parts = f"Modelling {' and '.join(model.output_names_)}", list(signal_sections(model))
     elif isinstance(model, TableMap):
         title, parts = f"The structure of {model.origin.file or 'a table'}", [*map_sections(model), *_treatment(model)]
@@ -60,7 +61,7 @@ def _table_sections(model: TableModel, data: Any, read: dict[str, Any]) -> list[
         source = model.open(data, **read)
         source.drop_total()
         subject = Subject.of(model, source)
-        is_new = fingerprint(subject.frame, subject.targets) != model.origin.fingerprint
+        is_new = fingerprint(subject.frame, model.rows_with_target(source).targets) != model.origin.fingerprint
         if not is_new:
             subject = Subject.of(model if model.training else _with_training(model, data, read))
     with one_blas_thread():
@@ -76,7 +77,7 @@ def _table_sections(model: TableModel, data: Any, read: dict[str, Any]) -> list[
 
 def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableModel:
     origin = model.origin
-    if "" in (origin.sample_weight, origin.groups):
+    if "" in (origin.sample_weight, origin.counts, origin.groups):
         raise DataError(
             "The weights or groups were given as arrays, so the folds cannot be made again. Report right after "
             "shoal.fit."
@@ -85,8 +86,9 @@ def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableM
     again = fit(
         data,
         origin.target,
-        model.estimator,
+        model.learner,
         task=model.task,
+        counts=origin.counts,
         sample_weight=origin.sample_weight,
         groups=origin.groups,
         read=given,
@@ -105,20 +107,16 @@ def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
             verdict(held),
             f"The scores come from {count(held.n_rows, 'held-out row')}, each predicted without being trained on: "
             f"{held.method}.",
+            *held.remarks,
         ]
     else:
         lines.append("The model was not cross-validated, so there is no verdict on it.")
-    if hasattr(model.estimator, "held_out_coverage") and seen and (folds := seen.out_of_fold):
-        some = np.arange(len(folds.rows))[:: -(-len(folds.rows) // 10_000)]
-        rows = folds.rows[some]
-        inputs, answers = subject.encode(seen.frame.iloc[rows]), folds.predictions["model"][some]
-        share = model.estimator.held_out_coverage(
-            inputs, seen.targets[rows], folds.weights[some], answers, folds.fold[some]
-        )
+    if subject.fitted.intervals and seen and (folds := seen.out_of_fold):
+        share = held_out_coverage(subject.predictor, subject.task.loss, folds.rows, folds.answers["model"], folds.fold)
         lines.append(
             f"95% prediction intervals, sized on half of the folds, held {share:.1%} of the rows in the other half."
         )
-    if (reason := getattr(model, "stop_reason_", None)) in (
+    if (reason := model.stop_reason_) in (
         StopReason.DIVERGED,
         StopReason.INTERRUPTED,
         StopReason.MAX_TIME,
@@ -131,16 +129,14 @@ def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
     extra = {}
     if is_new:
         sample = subject.sample(100_000)
-        extra["Model, on the new rows"] = scores_of(
-            model.estimator, model.response, answers_of(model.estimator, sample.inputs), sample.targets, sample.weights
-        )
+        extra["Model, on the new rows"] = model.scores(sample.answers(sample.inputs), sample.truth, sample.weights)
     yield score_markup(model, extra)
 
 
 def _treatment(model: TableModel | TableMap) -> Iterator[str]:
     treatments = model.encoding.treatments()
     yield element("h2", "The data")
-    yield element("p", model.describe_task() + " The first 300 columns are listed." * (len(treatments) > 300))
+    yield element("p", model.describe_task() + (" The first 300 columns are listed." if len(treatments) > 300 else ""))
     yield table([("Column", "Treatment"), *treatments[:300]], "<<")
 
 
@@ -159,7 +155,7 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
     else:
         yield element("p", "Every figure here comes from held-out predictions. Scatter plots show up to 2,000 rows.")
     figures = []
-    for name in subject.outputs[:4] if not subject.is_classifier else ():
+    for name in subject.outputs[:4] if not subject.task.probabilities else ():
         figures.append(figure(partial(plot.predicted, subject, output=name), "Good predictions lie on the line."))
         figures.append(
             figure(
@@ -167,9 +163,9 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
                 "A bend in the red line is a pattern that the model missed.",
             )
         )
-    if subject.has_one_class_per_row:
+    if subject.task.exclusive:
         figures.append(figure(partial(plot.confusion, subject), "Right answers lie on the diagonal."))
-    if subject.is_classifier and hasattr(subject.estimator, "predict_proba"):
+    if subject.fitted.has_probabilities:
         figures.append(
             figure(
                 partial(plot.roc, subject), "The nearer the top left corner, the better a class is told from the rest."
@@ -193,7 +189,9 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
         f"deviations {band}.",
     )
     # Shuffling costs rows × columns predictions, and a very wide table takes the cheaper measure.
-    method = "sensitivity" if len(subject.columns) > 60 and hasattr(subject.estimator, "committee_") else "permutation"
+    row = subject.sample(1).inputs
+    is_smooth = subject.predictor.input_gradient(row, np.ones((1, len(subject.outputs)))) is not None
+    method = "sensitivity" if len(subject.columns) > 60 and is_smooth else "permutation"
     ranking = explain.importance(
         subject, method=method, max_rows=int(np.clip(12_000 // len(subject.columns), 200, 1000))
     )
@@ -233,17 +231,24 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
 
 def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     yield element("h2", "The network")
-    yield element("pre", subject.estimator.describe())
-    teams = subject.estimator.committee_.member_teams if len(subject.shares) > 1 else []
-    member = next((k for k, team in enumerate(teams) if team.trainer and max(team.network.sizes[1:]) <= 40), 0)
+    yield element("pre", subject.fitted.describe())
+    members, several = subject.predictor.members, len(subject.shares) > 1
+    drawable = (
+        k
+        for k, one in enumerate(members)
+        if one.log.trainer and (own := one.layers()) and max(own.network.sizes[1:]) <= 40
+    )
+    member = next(drawable, 0)
     caption = (
-        "One member, not the whole committee." if teams else "Thicker lines are larger weights, on standardized inputs."
+        "One member, not the whole committee."
+        if several
+        else "Thicker lines are larger weights, on standardized inputs."
     )
     figures = []
     with suppress(ParameterError):  # each model has those of these plots that suit it
         figures.append(figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member)))
     with suppress(ParameterError):
-        caption = "The splines on the edges that leave each node." + " One member only." * bool(teams)
+        caption = "The splines on the edges that leave each node." + (" One member only." if several else "")
         figures.append(figure(partial(plot.edges, subject), caption, edges_size(subject)))
     with suppress(ParameterError):
         figures.append(figure(partial(plot.centres, subject), "The units, along two of the inputs."))
@@ -254,7 +259,7 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
         closed = explain.formula(subject)
         yield element("p", "As a formula" + ("." if is_new else ". Its errors are on training rows, and flatter both."))
         yield element("pre", str(closed))
-    free = teams[member].trained if teams else getattr(subject.estimator, "free_", None)
+    free = net.trained if (net := members[member].as_network()) else None
     if (
         is_new
         or subject.rows is None

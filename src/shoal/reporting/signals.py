@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from shoal import plot
+from shoal.common.markup import box, element, figure, table
 from shoal.dynamic.base import DynamicModel
-from shoal.reporting.markup import box, element, figure, table
 from shoal.reporting.reproduce import constructor_call
 
 

@@ -17,6 +17,9 @@ class MapModel(Estimator):
         """A row for each unit, category or component, and a column for each input."""
         raise NotImplementedError
 
+    def typical_input(self) -> Array | None:
+        return None
+
     def graph(self, x: Node) -> Node | None:
         """The components, or the unit and the outlier score. None if the model cannot be exported."""
         return None

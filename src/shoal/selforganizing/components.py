@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import number
-from shoal.core.estimator import check_finite, column_of
+from shoal.core.checks import check_finite, column_of
 from shoal.core.graph import Node, affine
 from shoal.selforganizing.base import MapModel
 from shoal.training.epochs import LearnsByEpochs

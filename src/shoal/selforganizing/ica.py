@@ -10,11 +10,11 @@ from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import number, one_of, seed_from, whole
 from shoal.common.text import paragraph
+from shoal.core.stopping import StopReason
 from shoal.runtime.workers import Workers, start_workers
 from shoal.selforganizing import separation
 from shoal.selforganizing.components import Components, signs
 from shoal.training.epochs import n_epochs
-from shoal.training.loop import StopReason
 
 _RULES = {"auto": "", "fixed_point": "the fixed-point rule", "infomax": "extended Infomax", "easi": "EASI"}
 _STEPS, _MOST_SOURCES = 30_000, 2000

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.parameters import flag, number
-from shoal.core.estimator import checked_weights
+from shoal.core.checks import checked_weights
 from shoal.core.graph import Node
 from shoal.core.labels import coded_classes
 from shoal.core.rows import Rows
@@ -120,6 +120,9 @@ class Quantizer(LearnsByEpochs, MapModel):
     def units(self) -> Array:
         """Units × inputs, scaled as the distances are measured."""
         return self.scaling_.apply(self.profiles())
+
+    def typical_input(self) -> Array:
+        return self.scaling_.typical_row()
 
     @property
     def scaling_(self) -> Scaling:

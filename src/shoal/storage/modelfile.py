@@ -8,30 +8,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from shoal import __version__
 from shoal.common.arrays import Array
 from shoal.common.errors import ModelFileError
-from shoal.core.estimator import Estimator
+from shoal.common.registry import purpose_of
+from shoal.ensemble.model import StoredEstimator
 from shoal.runtime.files import FilePath, replacing
+from shoal.storage import format_1
+from shoal.storage.records import name_for
 from shoal.storage.state import decode, encode, label_of
-from shoal.tables.encoded import EncodedModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _INDEX = "model.json"
 
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted model. If that fails or is interrupted, a file already at `path` is left as it was."""
-    if not isinstance(model, Estimator | EncodedModel):
-        remedy = " Convert it with to_mlp()." * hasattr(model, "to_mlp")
+    if purpose_of(model) != "target" and not (name_for(type(model)) or "").startswith(("fitted/", "table_")):
+        remedy = " Convert it with to_mlp()." if purpose_of(model) == "approximation" else ""
         raise ModelFileError(f"shoal.save(model, path) takes a Shoal model, not a {type(model).__name__}.{remedy}")
-    if isinstance(model, Estimator):
-        check_is_fitted(model)
     arrays: list[Array] = []
     index = {"format": "shoal", "version": FORMAT_VERSION, "written_by": __version__}
-    text = json.dumps(index | {"model": encode(model, arrays)}, allow_nan=False)
+    text = json.dumps(index | {"model": encode(model.stored(), arrays)}, allow_nan=False)
     # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), text)
@@ -80,4 +79,5 @@ def _read(archive: zipfile.ZipFile, size: int, functions: dict[str, Any]) -> Any
                 raise ValueError(f"array {place} is longer than its header says")
             return values
 
-    return decode(index["model"], array, functions)
+    model = decode(index["model"], array, functions, format_1.read if index["version"] == 1 else None)
+    return model.estimator() if isinstance(model, StoredEstimator) else model

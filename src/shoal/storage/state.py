@@ -1,12 +1,11 @@
 """Objects as JSON and arrays, and back.
 
-An object is saved under its name in `registry.KINDS`: a dataclass as its fields, an estimator as its
-parameters and the attributes it lists in `saved`. On loading, each is checked against its declared type.
+An object is saved as one of the records in `records`. On loading, each field is checked against its declared type.
 """
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -15,7 +14,10 @@ import numpy as np
 from shoal.common import registry
 from shoal.common.arrays import Array
 from shoal.common.errors import ModelFileError
-from shoal.core.estimator import Estimator
+from shoal.core.predictor import Predictor
+from shoal.storage.records import name_for, record_named
+from shoal.tasks.task import Task
+from shoal.validation.learner import Learner
 
 _MOST_INPUTS = 20_000_000
 
@@ -47,21 +49,29 @@ def encode(value: Any, arrays: list[Array]) -> Any:
             return {"objects": encode(array.tolist(), arrays)}
         arrays.append(array)
         return {"array": len(arrays) - 1}
-    kind = type(value)
-    if registry.KINDS.get(kind.__name__) != kind.__module__:
-        if isinstance(value, Estimator):
-            raise ModelFileError(f"{kind.__name__} is not one of Shoal's own models, so it cannot be saved.")
+    if isinstance(value, Learner) and registry.purpose_of(value) == "target":  # an estimator among `candidates`
+        value = value.plain()
+    if not (name := name_for(type(value))):
+        if isinstance(value, Predictor | Learner | Task) or registry.purpose_of(value) != "other":
+            raise ModelFileError(f"{type(value).__name__} is not Shoal's own, and must be registered to be saved.")
         return {"function": label_of(value)}
-    saved: dict[str, Any] = {"kind": kind.__name__}
-    if isinstance(value, Estimator):
-        given = {name: getattr(value, name) for name in value._get_param_names() if name != "callback"}
-        saved["state"] = {n: encode(vars(value)[n], arrays) for n in _state_types(kind) if n in vars(value)}
+    attributes = record_named(name).attributes
+    if is_dataclass(value):
+        held = {key: getattr(value, attribute) for key, attribute in attributes.items() if key != "callback"}
     else:
-        given = {name: getattr(value, name) for name in _field_types(kind)}
-    return saved | {"fields": {name: encode(item, arrays) for name, item in given.items()}}
+        held = {key: vars(value)[attribute] for key, attribute in attributes.items() if attribute in vars(value)}
+        held["parameters"] = {key: item for key, item in value.settings().items() if key != "callback"}
+    return {"record": name} | {key: encode(item, arrays) for key, item in held.items()}
 
 
-def decode(saved: Any, array: Callable[[int], Array], functions: Mapping[str, Any]) -> Any:
+def decode(
+    saved: Any,
+    array: Callable[[int], Array],
+    functions: Mapping[str, Any],
+    older: Callable[[dict[str, Any], Callable[[Any], Any]], Any] | None = None,
+) -> Any:
+    """`older` reads the objects of an earlier format, given the function that reads their parts."""
+
     def value(saved: Any) -> Any:
         match saved:
             case None | bool() | int() | float() | str():
@@ -85,27 +95,32 @@ def decode(saved: Any, array: Callable[[int], Array], functions: Mapping[str, An
                         "Pass it again: shoal.load(path, functions=[...])."
                     )
                 return functions[label]
-            case {"kind": str(name), "fields": dict(given)}:
-                if name not in registry.KINDS:
-                    raise ModelFileError(f"This model holds a {name!r}, unknown here. Upgrade Shoal.")
-                parts = [{key: value(item) for key, item in d.items()} for d in (given, saved.get("state", {}))]
-                return _build(registry.resolve(name, registry.KINDS), *parts)
+            case dict() if older:
+                return older(saved, value)
+            case {"record": str(name), **given}:
+                return build(name, {str(key): value(item) for key, item in given.items()})
         raise ValueError(f"unknown entry {str(saved)[:60]}")
 
     return value(saved)
 
 
-def _build(kind: type, given: dict[str, Any], state: dict[str, Any]) -> Any:
-    if is_dataclass(kind):
-        _check(given, _field_types(kind))
-        return kind(**given)
-    estimator, types = kind(**given), _state_types(kind)
-    _check(state, types)
-    if missing := [name for name, hint in types.items() if name not in state and not _conforms(None, hint)]:
-        raise ValueError(f"{missing[0]} is missing")
-    if (state.get("n_features_in_") or 0) > _MOST_INPUTS:  # its trial prediction would fill the memory
+def build(name: str, given: dict[str, Any]) -> Any:
+    """The object that a record stands for."""
+    kind, attributes = record_named(name)
+    is_estimator = not is_dataclass(kind)
+    values = {attributes[key]: value for key, value in given.items() if key != "parameters" or not is_estimator}
+    if (values.get("n_features_in_") or values.get("n_inputs") or 0) > _MOST_INPUTS:  # a trial would fill the memory
         raise ValueError("it claims too many inputs")
-    vars(estimator).update(state)
+    if not is_estimator:
+        if not issubclass(kind, Learner):  # whose settings are checked when they are used
+            _check(values, get_type_hints(kind))
+        return kind(**values)
+    estimator = kind(**given["parameters"])
+    types = {name: hint for base in kind.__mro__[::-1] for name, hint in vars(base).get("saved", {}).items()}
+    _check(values, types)
+    if missing := [name for name, hint in types.items() if name not in values and not _conforms(None, hint)]:
+        raise ValueError(f"{missing[0]} is missing")
+    vars(estimator).update(values)
     return estimator
 
 
@@ -131,12 +146,3 @@ def _conforms(value: Any, hint: Any) -> bool:
         hints = arguments[:1] * len(value) if origin is list or arguments[-1] is ... else arguments
         return len(hints) == len(value) and all(map(_conforms, value, hints))
     return True
-
-
-def _field_types(kind: type) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind) if field.init}
-
-
-def _state_types(kind: type) -> dict[str, Any]:
-    return {name: hint for base in kind.__mro__[::-1] for name, hint in vars(base).get("saved", {}).items()}

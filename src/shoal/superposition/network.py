@@ -143,7 +143,7 @@ class Layered(Approximation):
 
     def to_mlp(self) -> Any:
         from shoal.core.scaling import Scaling
-        from shoal.feedforward.given import from_layers
+        from shoal.estimators.given import from_layers
 
         box, sizes = self.target.box, (self.target.n, *self.hidden, self.target.n_outputs)
         weights = sum((before + 1) * after for before, after in pairwise(sizes))

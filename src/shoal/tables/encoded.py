@@ -1,4 +1,4 @@
-"""An estimator behind an encoding: what models of tables share, with or without a target."""
+"""A model behind an encoding: what models of tables share, with or without a target."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, count
-from shoal.core.estimator import Estimator
 from shoal.tables.encoding.codings import NumberCoding
 from shoal.tables.encoding.encoder import Encoding, Oddities, Variable, warn_about
 from shoal.tables.encoding.expression import Expression
@@ -30,6 +29,7 @@ class Origin:
     read: dict[str, Any]
     by_label: dict[str, Any]  # parameters that name classes, before those became numbers
     fingerprint: str
+    counts: str | None = None
 
 
 UNKNOWN_ORIGIN = Origin(None, "", None, "auto", None, None, {}, {}, "")
@@ -37,7 +37,6 @@ UNKNOWN_ORIGIN = Origin(None, "", None, "auto", None, None, {}, {}, "")
 
 @dataclass(eq=False, repr=False)
 class EncodedModel:
-    estimator: Estimator
     encoding: Encoding
     n_rows: int
     notes: list[str]
@@ -45,15 +44,18 @@ class EncodedModel:
     origin: Origin
 
     def __getattr__(self, name: str) -> Any:
-        if name.endswith("_") and not name.startswith("_"):
+        if name.startswith("_") or name == "estimator":
+            raise AttributeError(f"This {type(self).__name__} has no attribute {name!r}.")
+        if name.endswith("_"):
             return getattr(self.estimator, name)
-        is_inner = not name.startswith("_") and hasattr(vars(self).get("estimator"), name)
-        remedy = f" Its estimator has: use model.estimator.{name}, with model.encode(data) for any rows." * is_inner
-        raise AttributeError(f"A {type(self).__name__} has no attribute {name!r}.{remedy}")
+        remedy = f" Its estimator has: use model.estimator.{name}, with model.encode(data) for any rows."
+        raise AttributeError(
+            f"A {type(self).__name__} has no attribute {name!r}.{remedy if hasattr(self.estimator, name) else ''}"
+        )
 
-    @property
-    def purpose(self) -> str:
-        return self.estimator.purpose
+    def stored(self) -> "EncodedModel":
+        """What a model file holds."""
+        return self
 
     @property
     def input_names(self) -> list[str]:
@@ -78,19 +80,18 @@ class EncodedModel:
     def describe_task(self) -> str:
         raise NotImplementedError
 
-    def check_state(self) -> None:
-        self.estimator.check_state()
+    def check_encoding(self, n_inputs: int) -> None:
         self.encoding.check()
-        if len(self.input_names) != self.estimator.n_features_in_:
-            raise ValueError("the columns do not fit the estimator")
+        if len(self.input_names) != n_inputs:
+            raise ValueError("the columns do not fit the model")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.describe_task()}>"
 
 
-def plain_encoding(estimator: Estimator, columns: list[str]) -> Encoding:
+def plain_encoding(estimator: Any, columns: list[str]) -> Encoding:
     """For an estimator that was fitted to bare numbers. It takes the columns that it knows by name, or else all."""
-    names = list(getattr(estimator, "feature_names_in_", columns))
+    names = estimator.known_names or columns
     if len(names) != estimator.n_features_in_:
         raise DataError(
             f"This {type(estimator).__name__} knows no column names, and takes "

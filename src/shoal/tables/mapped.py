@@ -19,9 +19,12 @@ class TableMap(EncodedModel):
     The estimator's fitted attributes, such as `weights_`, can be read here too.
     """
 
+    estimator: Any
     label: str | None = None  # the column that the units were labelled by
     n_clusters: int | None = None  # as it was asked for
     clusters_: np.ndarray | None = None
+
+    purpose = "map"
 
     def transform(self, data: Any, **options: Any) -> pd.DataFrame:
         """Each row's unit, place, cluster, outlier score and class; or its components; or its category."""
@@ -29,7 +32,7 @@ class TableMap(EncodedModel):
 
     def answers(self, inputs: Array) -> pd.DataFrame:
         """For inputs that are already encoded. A row without a single value gets empty answers."""
-        model: Any = self.estimator
+        model = self.estimator
         if model.answer == "category":
             category = pd.Series(model.predict(inputs), dtype="Int64")
             return pd.DataFrame({"category": category.mask(category < 0)})
@@ -44,7 +47,7 @@ class TableMap(EncodedModel):
         return columns.reindex(range(len(inputs)))
 
     def unit_columns(self) -> dict[str, Indices]:
-        model: Any = self.estimator
+        model = self.estimator
         return model.unit_columns() | ({} if self.clusters_ is None else {"cluster": self.clusters_.ravel()})
 
     def describe_task(self) -> str:
@@ -57,6 +60,7 @@ class TableMap(EncodedModel):
         return Text("\n\n".join([*parts, self.encoding.describe()]))
 
     def check_state(self) -> None:
-        super().check_state()
+        self.estimator.check_state()
+        self.check_encoding(self.estimator.n_features_in_)
         if self.clusters_ is not None and self.clusters_.shape != self.estimator.hits_.shape:
             raise ValueError("the clusters do not fit the units")

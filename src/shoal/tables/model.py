@@ -1,20 +1,24 @@
-"""An estimator behind the recipe that encodes a table for it: what `shoal.fit` returns."""
+"""A fitted model behind the encoding of its table: what `shoal.fit` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ParameterError, count
+from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.text import Text, paragraph
-from shoal.core.estimator import Estimator
-from shoal.core.loss_names import as_loss
+from shoal.ensemble.model import Model, StoredEstimator
+from shoal.tables.display import notebook_view
 from shoal.tables.encoded import EncodedModel
 from shoal.tables.encoding.response import Response
-from shoal.tables.encoding.rows import usable_rows
-from shoal.tasks.scores import HeldOut, OutOfFold, Scores, class_scores, regression_scores
+from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
+from shoal.tables.reading.table import Table
+from shoal.tasks.scores import Scores
+from shoal.validation.held_out import HeldOut, OutOfFold, scores_of
+from shoal.validation.learner import Learner
 from shoal.validation.summary import describe_held_out
 
 
@@ -23,8 +27,7 @@ class Training:
     """The rows that a model was fitted to, for explanations and the report. They are never saved or pickled."""
 
     frame: pd.DataFrame
-    targets: Array
-    weights: Array
+    used: UsableRows
     out_of_fold: OutOfFold | None
 
 
@@ -43,19 +46,42 @@ class TableModel(EncodedModel):
     """
 
     response: Response
-    held_out_: HeldOut | None
+    learner: Learner
+    fitted: Model
     training: Training | None = field(default=None, init=False)
+    purpose = "target"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"training": None}
 
+    @cached_property
+    def estimator(self) -> Any:
+        """The scikit-learn estimator, which takes encoded inputs."""
+        return StoredEstimator(self.learner, self.fitted).estimator()
+
+    @property
+    def model_(self) -> Model:
+        """With anything that its estimator has learned since."""
+        return self.estimator.model_ if "estimator" in vars(self) else self.fitted
+
+    def stored(self) -> "TableModel":
+        return replace(self, fitted=self.model_)
+
+    @property
+    def held_out_(self) -> HeldOut | None:
+        return self.model_.held_out
+
+    @property
+    def stop_reason_(self) -> str | None:
+        return self.model_.predictor.log.stop_reason
+
     @property
     def task(self) -> str:
-        return self.response.task
+        return self.model_.task.name
 
     @property
     def classes_(self) -> Array:
-        if self.task == "regression":
+        if not self.model_.task.probabilities:
             raise AttributeError("A regression has no classes.")
         return np.array(self.response.names, object) if self.response.classes is None else self.response.classes
 
@@ -67,91 +93,116 @@ class TableModel(EncodedModel):
         """The estimator's inputs."""
         return self.encode(data, **options)
 
+    def answers(self, inputs: Array) -> Array:
+        """Rows × targets in their own units, or rows × classes, for inputs that are already encoded."""
+        return self.response.in_own_units(self.model_.answers(inputs))
+
     def predict(self, data: Any, return_std: bool = False, **options: Any) -> Any:
-        if return_std:
-            self._require("predict_interval")
-            if self.response.is_transformed:
-                raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
-            return self.estimator.predict(self.transform(data, **options), return_std=True)
-        answers = self.estimator.predict(self.transform(data, **options))
-        return self.response.in_own_units(answers) if self.response.classes is None else self.response.classes[answers]
+        """Predictions, and with `return_std` the standard deviation of a new observation about each."""
+        inputs, model, classes = self.encode(data, **options), self.model_, self.response.classes
+        if not return_std:
+            answers = self.answers(inputs)
+            return model.task.decide(answers) if classes is None else classes[answers.argmax(axis=1)]
+        if self.response.is_transformed:
+            raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
+        return tuple(map(model.task.decide, model.answers_with_std(inputs)))
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Rows × classes, in the order of `classes_`."""
-        return self._require("predict_proba")(self.transform(data, **options))
+        if not self.model_.has_probabilities:
+            raise ParameterError(f"This model ({self.model_.predictor}) gives no class probabilities. Use predict.")
+        return self.answers(self.encode(data, **options))
 
     def predict_interval(self, data: Any, level: float = 0.95, **options: Any) -> Array:
         """Rows × (lower, upper), or rows × targets × (lower, upper)."""
-        return self.interval(self.transform(data, **options), level)
+        return self.model_.task.decide(self.interval(self.encode(data, **options), level))
 
     def interval(self, inputs: Array, level: float) -> Array:
-        """`predict_interval` for inputs that are already encoded."""
-        return np.sort(self.response.in_own_units(self._require("predict_interval")(inputs, level)), axis=-1)
+        """Rows × targets × (lower, upper), for inputs that are already encoded."""
+        return np.sort(self.response.in_own_units(self.model_.interval(inputs, level)), axis=-1)
 
-    def _require(self, method: str) -> Any:
-        if not hasattr(self.estimator, method):
-            offered = [
-                name for name in ("predict", "predict_proba", "predict_interval") if hasattr(self.estimator, name)
-            ]
-            what = "class probabilities" if method == "predict_proba" else "prediction intervals"
-            raise ParameterError(f"{type(self.estimator).__name__} gives no {what}. Use {' or '.join(offered)}.")
-        return getattr(self.estimator, method)
+    def answer_columns(self, answers: Array, bounds: Array | None = None) -> dict[str, Array]:
+        """As `shoal predict` writes them. A class is spelt as in the data."""
+        model, names, columns = self.model_, self.response.names, {}
+        if model.task.exclusive:
+            columns[f"predicted_{names[0]}"] = np.array(self.response.spellings, object)[answers.argmax(axis=1)]
+        else:
+            for k, values in enumerate(model.task.decide(answers).reshape(len(answers), -1).T):
+                columns[f"predicted_{names[k]}"] = values
+                if bounds is not None:
+                    columns[f"lower_{names[k]}"], columns[f"upper_{names[k]}"] = bounds[:, k].T
+        if model.has_probabilities:
+            columns |= {f"probability_{label}": answers[:, k] for k, label in enumerate(self.score_labels)}
+        return columns
 
-    def evaluate(self, data: Any, sample_weight: Any = None, **options: Any) -> Scores:
-        """Scores on a table that holds the target too. `sample_weight` is a column's name or an array."""
+    def held_out_predictions(self) -> pd.DataFrame:
+        """For each training row: its target, the `fold` that held it out, and its prediction from the other folds.
+
+        Columns are named as by `shoal predict`. In a long table only some folds are run, and the other rows are empty.
+        """
+        if not (self.training and (held := self.training.out_of_fold)):
+            raise DataError(
+                "Held-out predictions come with a model fresh from shoal.fit that was cross-validated. They are not "
+                "saved, since they would reveal the rows."
+            )
+        response, targets, scored = self.response, self.training.used.targets, np.flatnonzero(held.part_of_row >= 0)
+        answers = response.in_own_units(held.answers["model"][held.part_of_row[scored]])
+        columns = {"fold": pd.array(held.fold[held.part_of_row[scored]] + 1), **self.answer_columns(answers)}
+        actual = response.in_own_units(targets)
+        if response.classes is not None:
+            actual = response.classes[targets.astype(int)]
+            columns[f"predicted_{response.names[0]}"] = response.classes[answers.argmax(axis=1)]
+        parts = pd.DataFrame(actual, columns=response.names), pd.DataFrame(columns, scored)
+        return pd.concat(parts, axis=1).sort_index().set_axis(self.training.frame.index)
+
+    def rows_with_target(
+        self, table: Table, sample_weight: Any = None, counts: Any = None, groups: Any = None
+    ) -> UsableRows:
+        """The columns that held the weights and the counts in training do so again, if the table has them."""
+        weights, numbers = [
+            trained if given is None and trained and table.has(trained) else given
+            for given, trained in [(sample_weight, self.origin.sample_weight), (counts, self.origin.counts)]
+        ]
+        return usable_rows(table, self.response, Roles(weights, numbers, groups))
+
+    def evaluate(self, data: Any, sample_weight: Any = None, *, counts: Any = None, **options: Any) -> Scores:
+        """Scores on a table that holds the target too.
+
+        `sample_weight` and `counts` are each a column's name or an array, and by default the columns used in training.
+        """
         table = self.open(data, **options)
         table.drop_total()
-        used = usable_rows(table, self.response, sample_weight, None)
-        inputs = self.transform(table)[used.rows]
-        scores = scores_of(
-            self.estimator, self.response, answers_of(self.estimator, inputs), used.targets, used.weights
-        )
-        if hasattr(self.estimator, "predict_interval"):
-            bounds = self.estimator.predict_interval(inputs).reshape(len(inputs), -1, 2)
-            inside = (bounds[..., 0] <= used.targets) & (used.targets <= bounds[..., 1])
+        used, model = self.rows_with_target(table, sample_weight, counts), self.model_
+        inputs, truth = self.encode(table)[used.rows], self.response.as_columns(used.targets)
+        scores = self.scores(self.answers(inputs), self.response.in_own_units(truth), used.weights)
+        if model.intervals:
+            bounds = model.interval(inputs, 0.95)
+            inside = (bounds[..., 0] <= truth) & (truth <= bounds[..., 1])
             scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()
-        return {"n_rows": len(inputs), **scores}
+        return {"n_rows": int(used.counts.sum()), **scores}
+
+    def scores(self, answers: Array, truth: Array, weights: Array) -> Scores:
+        return scores_of(self.model_.task, answers, truth, weights, probabilistic=self.model_.predictor.probabilistic)
 
     def describe_task(self) -> str:
         names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
         kinds = "" if classes is None else f" ({count(len(classes), 'class')})"
         return (
-            f"{self.task.capitalize()}{' model' * (self.task == 'ordinal')} of {names}{kinds} "
-            f"on {count(len(self.encoding.kinds), 'column')}, "
+            f"{self.model_.task.title} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
             f"fitted to {count(self.n_rows, 'row')}."
         )
 
     def summary(self) -> Text:
         """The held-out score, what was built, and what was done with each column."""
-        held_out = describe_held_out(self.held_out_, self.score_labels, exclusive=self.response.classes is not None)
-        parts = [paragraph(self.describe_task()), held_out, self.estimator.describe(), self.encoding.describe()]
+        held_out = describe_held_out(self.held_out_, self.score_labels, exclusive=self.model_.task.exclusive)
+        parts = [paragraph(self.describe_task()), held_out, self.model_.describe(), self.encoding.describe()]
         return Text("\n\n".join(parts + [paragraph(f"Note: {note}") for note in self.notes]))
 
     def check_state(self) -> None:
-        super().check_state()
-        answers = answers_of(self.estimator, np.zeros((1, len(self.input_names))))
-        if answers.shape[1] != len(self.score_labels):
-            raise ValueError("the targets do not fit the estimator")
+        self.check_encoding(self.fitted.n_inputs)
+        self.fitted.check_state()
+        if len(self.fitted.task.labels) != len(self.score_labels):
+            raise ValueError("the targets do not fit the model")
 
     def _repr_html_(self) -> str:
-        from shoal.reporting.scores import notebook_view
-
         return notebook_view(self)
-
-
-def scores_of(estimator: Any, response: Response, answers: Array, targets: Array, weights: Array) -> Scores:
-    """Of an estimator's `answers`, against targets as `Response.read` gives them."""
-    if response.task == "regression":
-        loss = as_loss(estimator.loss) if isinstance(estimator, Estimator) and hasattr(estimator, "loss") else None
-        return regression_scores(response.in_own_units(answers), response.in_own_units(targets), weights, loss)
-    scores = class_scores(answers, response.as_columns(targets), weights, exclusive=response.classes is not None)
-    has_probabilities = estimator is None or hasattr(estimator, "predict_proba")
-    return scores if has_probabilities else {key: scores[key] for key in ("accuracy", "recall")}
-
-
-def answers_of(estimator: Any, inputs: Array) -> Array:
-    """Rows × targets for numbers; for classes, rows × probabilities, which are 0 or 1 if it has none."""
-    if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(inputs)
-    answers = estimator.predict(inputs).reshape(len(inputs), -1)
-    return (answers == estimator.classes_).astype(float) if hasattr(estimator, "classes_") else answers

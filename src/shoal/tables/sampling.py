@@ -28,7 +28,7 @@ def keys_of(table: Table, number: int) -> Array:
 class Sampler:
     target: Any
     task: str
-    sample_weight: str | None
+    weights: tuple[str, ...]  # the columns of weights and counts
     options: ReadOptions
 
     def of_batches(self, batches: Iterable[Table]) -> tuple[Keyed, int]:
@@ -53,8 +53,8 @@ class Sampler:
     def thinned(self, table: Table, keys: Array, limit: float) -> Keyed:
         kept, formula = keys < limit, Formula.of(self.target, table)
         weightless = np.zeros(len(keys), bool)
-        if self.sample_weight is not None:
-            weightless = ~(table.column(self.sample_weight, "number") > 0)
+        for name in self.weights:
+            weightless |= ~(table.column(name, "number") > 0)
         order = np.lexsort((keys, weightless))
         declared = self.task in ("classification", "ordinal") or any(each.text in FACTORS for each in formula.responses)
         for name in formula.response_columns:

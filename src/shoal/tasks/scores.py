@@ -1,40 +1,13 @@
 """Scores of predictions against the truth."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array
 from shoal.core.losses import Loss, Squared
 
 Scores = dict[str, Any]  # a number for each score, or a list with one for each output or class
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Cross-validated scores of a model and of two baselines on the same folds."""
-
-    method: str
-    n_rows: float
-    model: dict[str, Any]
-    constant: dict[str, Any]
-    linear: dict[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class OutOfFold:
-    """Predictions for rows that were held out. A row that counts several may appear in several folds."""
-
-    rows: Indices
-    weights: Array
-    fold: Indices
-    predictions: dict[str, Array]  # by predictor: rows × targets in the data's units, or rows × probabilities
-    method: str
-
-    @property
-    def n_rows(self) -> float:
-        return float(self.weights.sum() if (self.weights % 1 == 0).all() else len(self.rows))
 
 
 def regression_scores(predictions: Array, targets: Array, weights: Array, loss: Loss | None = None) -> Scores:

@@ -44,7 +44,6 @@ class NetworkConfig:
     loss_unit: float = 1.0
     decay_factor: float = 1.0  # see EvidenceUpdates
     label: str = ""
-    successor: "NetworkConfig | None" = None  # a dearer one, for a committee to try if this one does best
 
     def trainer_for(self, rows: Rows, loss: Loss) -> Trainer:
         smooth = self.network.differentiable and loss.differentiable
@@ -63,27 +62,17 @@ class NetworkConfig:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """A trained network without its data."""
-
+class Trained:
     trainer: Trainer
     run: Run
     free: Mask
     decay: Array  # of every weight
+    objective: Objective
+    by_evidence: bool
 
     @property
     def weights(self) -> Array:
         return self.run.weights
-
-
-@dataclass(frozen=True, eq=False)
-class Trained(Fitted):
-    objective: Objective
-    by_evidence: bool
-
-    def without_data(self) -> Fitted:
-        run = replace(self.run, best=replace(self.run.best, curvature=None))
-        return Fitted(self.trainer, run, self.free, self.decay)
 
     @cached_property
     def curvature(self) -> Curvature:
@@ -143,7 +132,7 @@ def fit_network(
 
 
 def _objective(network: Network, scaling: Scaling, loss: Loss, rows: Rows, **settings: Any) -> Objective:
-    return Objective(network, loss, Rows(scaling.apply(rows.inputs), rows.targets, rows.weights), **settings)
+    return Objective(network, loss, replace(rows, inputs=scaling.apply(rows.inputs)), **settings)
 
 
 def _regularize(
@@ -178,3 +167,9 @@ def _regularize(
         every = 3
     per_input = config.weight_decay == "relevance"
     return EvidenceUpdates(objective, every, per_input=per_input, decay_factor=config.decay_factor)
+
+
+def predict_one(config: NetworkConfig, weights: Array, loss: Loss, inputs: Array) -> Array:
+    """In the units of the coded targets."""
+    tiles = np.array_split(config.scaling.apply(inputs), len(inputs) * config.network.width // 2**18 + 1)
+    return np.concatenate([loss.predict(config.network.forward(weights, tile).outputs) for tile in tiles])

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from shoal.core.losses import Loss
 from shoal.core.rows import Rows
-from shoal.ensemble.committee import Team
+from shoal.core.stopping import StopReason
+from shoal.large.objective import AllRows
 from shoal.runtime.workers import Workers
 from shoal.training.config import NetworkConfig, Trained, fit_network
-from shoal.training.loop import Stopping, StopReason
-from shoal.training.trainers.choice import TRAINERS
-from shoal.training.trainers.trainer import Trainer
-from shoal.validation.problem import Problem
+from shoal.training.loop import Stopping
+from shoal.training.networks import Networks
 
 _EPOCHS, _STEPS, _MEMBER_STEPS = 2, 30, 10
 
@@ -19,7 +19,7 @@ _EPOCHS, _STEPS, _MEMBER_STEPS = 2, 30, 10
 def continued(
     config: NetworkConfig,
     trained: Trained,
-    problem: Problem,
+    data: AllRows,
     rows: Rows,
     validation: Rows | None,
     max_iter: int | None,
@@ -33,43 +33,36 @@ def continued(
     stopping = replace(config.stopping, max_iter=usual if max_iter is None else max_iter)
     if max_iter is None:  # a step that gains less than this is lost in the data's noise
         stopping = replace(stopping, tol=max(stopping.tol, 1e-5))
-    start = {"start": trained.weights, "free": trained.free, "start_decay": trained.decay}
-    config = replace(config, trainer=trainer, stopping=stopping, **start)  # type: ignore[arg-type]
-    if not (further := _followed(config, problem, rows, workers, validation)):
+    config = replace(
+        config, trainer=trainer, stopping=stopping, start=trained.weights, free=trained.free, start_decay=trained.decay
+    )
+    if not (further := _on_all_rows(config, objective.loss, data, rows, workers, validation)):
         return trained
     objective.decay[:] = further.objective.decay
     best = objective.at(further.run.best.weights, gradient=False)
     return replace(trained, run=replace(further.run, best=best), decay=further.decay)
 
 
-def continued_team(team: Team, given: Trainer | None, problem: Problem, rows: Rows, workers: Workers) -> Team:
+def continued_members(
+    members: Networks, config: NetworkConfig, data: AllRows, rows: Rows, workers: Workers
+) -> Networks:
     """One network that has seen every row takes the place of the several that each saw part of the sample."""
-    if not team.trainer:
-        return team
-    trainer = next(each for each in [given, *TRAINERS.values()] if each and each.title == team.trainer)
-    config = NetworkConfig(
-        team.network,
-        team.scaling,
-        trainer,
-        "kept",
-        Stopping(_EPOCHS if trainer.stochastic else _MEMBER_STEPS, 1e-4),
-        team.weights[0],
-        team.free,
-        None if team.decay is None else team.decay[0],
-        np.float32,
-        label=team.label,
-    )
-    further = _followed(config, problem, rows, workers)
-    return Team.of(config, [further], team.share) if further and not workers.interrupted.is_set() else team
+    if not members.trained.any():
+        return members
+    trainer = config.trainer_for(rows, members.coding.loss)
+    stopping = Stopping(_EPOCHS if trainer.stochastic else _MEMBER_STEPS, 1e-4)
+    config = replace(config, trainer=trainer, weight_decay="kept", stopping=stopping, dtype=np.float32)
+    config = replace(config, start=members.weights[0], start_decay=members.decays[0])
+    further = _on_all_rows(config, members.coding.loss, data, rows, workers)
+    return members.of(config, members.coding, [further]) if further and not workers.interrupted.is_set() else members
 
 
-def _followed(
-    config: NetworkConfig, problem: Problem, rows: Rows, workers: Workers, validation: Rows | None = None
+def _on_all_rows(
+    config: NetworkConfig, loss: Loss, data: AllRows, rows: Rows, workers: Workers, validation: Rows | None = None
 ) -> Trained | None:
     try:
         workers.pass_on_interrupt()
-        rng = np.random.default_rng(0)
-        return fit_network(config, problem.loss, rows, rng, workers, validation=validation, data=problem.all_rows)
+        return fit_network(config, loss, rows, np.random.default_rng(0), workers, validation=validation, data=data)
     except KeyboardInterrupt:  # before the loop had begun
         workers.interrupted.set()
         return None

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import check_names, seed_from
-from shoal.core.estimator import check_finite, checked_weights, column_of
+from shoal.core.checks import check_finite, checked_weights, column_of
 from shoal.core.loss_names import as_loss
 from shoal.core.network import Network
 from shoal.core.rows import Rows
@@ -27,20 +28,18 @@ def train_network(
     trainer: Any = "auto",
     weight_decay: float | str = 0.0,
     sample_weight: Any = None,
+    offset: Any = None,
     random_state: Any = 0,
     **stopping: Any,
 ) -> Run:
     """Train any `Network` on unscaled data. The result has `weights`, `history`, `n_iter` and `stop_reason`.
 
+    `offset`, shaped like `y`, is added to the network's raw outputs: for counts, the logarithm of the exposure.
     `stopping` takes max_iter, tol, gradient_tol, target_loss, max_time and callback, as the estimators do.
     """
     check_names("train_network", stopping, Stopping.__dataclass_fields__)
-    inputs, targets = (
-        column_of(v, name, len(X), dtype=np.float64, several=True).reshape(len(X), -1)
-        for name, v in (("X", X), ("y", y))
-    )
-    check_finite(inputs, "X")
-    check_finite(targets, "y")
+    inputs, targets = _matrix(X, "X", len(X)), _matrix(y, "y", len(X))
+    offset = None if offset is None else _matrix(offset, "offset", len(X))
     if start is not None and (start := np.asarray(start, float)).shape != (network.n_weights,):
         raise ParameterError(
             f"start must be {network.n_weights} numbers, one for each weight, not shape {start.shape}."
@@ -48,6 +47,11 @@ def train_network(
     scaling, decay = Scaling.identity(inputs.shape[1]), checked_decay(weight_decay)
     config = NetworkConfig(network, scaling, as_trainer(trainer), decay, Stopping(**stopping), start)
     rng = np.random.default_rng(seed_from(random_state))
-    rows = Rows(inputs, targets, checked_weights(sample_weight, len(inputs)))[rng.permutation(len(inputs))]
+    rows = Rows(inputs, targets, checked_weights(sample_weight, len(inputs)), offset)[rng.permutation(len(inputs))]
     with start_workers(1) as workers:
         return fit_network(config, as_loss(loss), rows, rng, workers).run
+
+
+def _matrix(values: Any, what: str, n_rows: int) -> Array:
+    check_finite(matrix := column_of(values, what, n_rows, dtype=np.float64, several=True).reshape(n_rows, -1), what)
+    return matrix

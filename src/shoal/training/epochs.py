@@ -8,9 +8,10 @@ import numpy as np
 from shoal.common.arrays import Array
 from shoal.common.errors import count
 from shoal.common.parameters import whole
+from shoal.core.stopping import STOP_WORDS, StopReason, TrainingLog, warn_about_stops
 from shoal.core.streams import recent_losses
 from shoal.runtime.workers import Workers
-from shoal.training.loop import STOP_WORDS, StopReason, run_steps, warn_about_stops
+from shoal.training.loop import run_steps
 
 
 def n_epochs(max_iter: int | None, n_rows: int, presented: int, most: int, least: int = 1) -> int:
@@ -18,6 +19,20 @@ def n_epochs(max_iter: int | None, n_rows: int, presented: int, most: int, least
     if max_iter is not None:
         return whole("max_iter", max_iter, least=0)
     return min(max(-(-presented // n_rows), least), most)
+
+
+def log_of(losses: list[float], reason: StopReason = StopReason.MAX_ITER) -> TrainingLog:
+    return TrainingLog(reason.value, {"loss": np.array(losses)}, len(losses))
+
+
+def run_epochs(epochs: Iterator[float], most: int, workers: Workers) -> TrainingLog:
+    """`epochs` yields the loss of each. If it ends before `most`, it has converged."""
+    losses: list[float] = []
+    return log_of(losses, run_steps(map(losses.append, epochs), most, workers))
+
+
+def describe_epochs(n_iter: int, stop_reason: str) -> str:
+    return f"Training stopped after {count(n_iter, 'epoch')}: {STOP_WORDS[stop_reason]}."
 
 
 class LearnsByEpochs:
@@ -37,7 +52,7 @@ class LearnsByEpochs:
         warn_about_stops([reason], stacklevel=4)
 
     def _record_batch(self, loss: float) -> None:
-        self._record([*recent_losses(self), loss], StopReason.MAX_ITER)
+        self._record([*recent_losses(vars(self).get("history_", {})), loss], StopReason.MAX_ITER)
 
     def _describe_stop(self) -> str:
-        return f"Training stopped after {count(self.n_iter_, 'epoch')}: {STOP_WORDS[self.stop_reason_]}."
+        return describe_epochs(self.n_iter_, self.stop_reason_)

@@ -26,6 +26,12 @@ class Evidence:
     noise: Array | None  # the standard deviation of each output's noise, for squared loss
     log_evidence: float | None  # None where the loss is not a likelihood in closed form
 
+    def describe(self) -> str:
+        text = f"The evidence set the weight decay: {self.n_effective:.1f} weights are determined by the data"
+        if self.noise is not None:
+            text += f", the noise level is {', '.join(f'{level:.4g}' for level in self.noise)}"
+        return text + ("." if self.log_evidence is None else f", and the log evidence is {self.log_evidence:.1f}.")
+
 
 class EvidenceUpdates:
     """Re-estimates an objective's decay while it is being trained, after each `every` steps.
@@ -72,7 +78,7 @@ def dispersion(objective: Objective, point: Point, n_effective: float) -> float:
         return 1.0
     if objective.loss.robust:  # the wild targets that it is meant to ignore must not pass for noise
         rows = objective.rows[:2000]
-        outputs = objective.network.forward(objective.expand(point.weights, objective.dtype), rows.inputs).outputs
+        outputs = objective.forward(objective.expand(point.weights, objective.dtype), rows).outputs
         terms = objective.loss.evaluate(outputs, rows.targets)[0]
         tamed = np.minimum(terms, 3 * np.quantile(terms, 0.7, axis=0)).sum(axis=1)
         loss = float(np.average(tamed, weights=rows.weights)) * objective.total_weight

@@ -1,9 +1,7 @@
 """The one training loop. It owns stopping, validation, the history and the best weights."""
 
-import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from itertools import islice
 from math import isfinite
 from pathlib import Path
@@ -14,56 +12,16 @@ import numpy as np
 
 from shoal import __version__
 from shoal.common.arrays import Array
-from shoal.common.errors import ParameterError, ShoalWarning
+from shoal.common.errors import ParameterError
 from shoal.common.parameters import number, whole
 from shoal.core.objective import Objective, Point
+from shoal.core.stopping import StopReason
 from shoal.runtime import checkpoints
 from shoal.runtime.workers import Workers
 from shoal.training.evidence import EvidenceUpdates
 from shoal.training.trainers.trainer import Trainer
 
 CHECKPOINT_SECONDS = 10.0
-
-
-class StopReason(StrEnum):
-    CONVERGED = "converged"
-    GRADIENT = "gradient"
-    TARGET = "target_loss"
-    MAX_ITER = "max_iter"
-    MAX_TIME = "max_time"
-    VALIDATION = "validation"
-    CALLBACK = "callback"
-    SEPARATED = "separated"
-    DIVERGED = "diverged"
-    INTERRUPTED = "interrupted"
-    GIVEN = "given"
-
-
-STOP_WORDS: dict[str, str] = {
-    StopReason.CONVERGED: "further steps gained next to nothing",
-    StopReason.GRADIENT: "the gradient had become small",
-    StopReason.TARGET: "the target loss was reached",
-    StopReason.MAX_ITER: "the planned number of steps was reached",
-    StopReason.MAX_TIME: "the time was up",
-    StopReason.VALIDATION: "the error on the validation rows had stopped falling",
-    StopReason.CALLBACK: "the callback asked for it",
-    StopReason.SEPARATED: "every row was classified rightly",
-    StopReason.DIVERGED: "training diverged (the loss blew up)",
-    StopReason.INTERRUPTED: "training was interrupted",
-    StopReason.GIVEN: "the weights were given",
-}
-DIVERGENCE = (
-    "Training diverged: the loss blew up. The best weights before that were kept. "
-    "Lower the learning rate, and leave scale=True."
-)
-
-
-def warn_about_stops(reasons: Collection[str], stacklevel: int) -> None:
-    """`stacklevel` counts from the caller."""
-    if StopReason.DIVERGED in reasons:
-        warnings.warn(DIVERGENCE, ShoalWarning, stacklevel=stacklevel + 1)
-    if StopReason.INTERRUPTED in reasons:
-        warnings.warn("Training was interrupted. The best model so far was kept.", ShoalWarning, stacklevel + 1)
 
 
 class Step(NamedTuple):

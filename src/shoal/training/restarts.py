@@ -22,7 +22,7 @@ def split_off_validation(problem: Problem, fraction: float, seed: int, *, litera
     if not fraction:
         return problem.rows(literal=literal), None
     folds = make_folds(problem.cases, np.random.default_rng(seed), n_folds=100)
-    rows, n_held = problem.rows(folds, literal=literal), max(round(fraction * folds.n_folds), 1)
+    rows, n_held = problem.of_cases(folds.parts).rows(literal=literal), max(round(fraction * folds.n_folds), 1)
     if n_held == folds.n_folds:
         raise DataError(f"validation_fraction={fraction} leaves no rows to train on. Lower it.")
     # Blocks are taken from the end; dealt folds are taken evenly, which keeps the classes in proportion.

@@ -1,6 +1,7 @@
 """Carrying one network's training on from one batch of a stream to the next."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.core.objective import Objective
 from shoal.core.rows import Rows
-from shoal.ensemble.committee import Committee
-from shoal.training.loop import StopReason, has_diverged
+from shoal.core.stopping import StopReason, TrainingLog
+from shoal.core.streams import recent_losses
+from shoal.training.loop import has_diverged
+from shoal.training.networks import Networks
 from shoal.training.trainers.adam import Adam
 from shoal.training.trainers.choice import as_trainer
 from shoal.training.trainers.trainer import OnlineTrainer
@@ -34,30 +37,28 @@ class Stream:
     seen: float = 0.0  # the total weight of the rows so far
     warm_up: Rows | None = None
 
-    def advanced(
-        self, committee: Committee, trainer: OnlineTrainer, rows: Rows, decay: float
-    ) -> tuple["Stream", Committee, float]:
-        """After one pass over `rows`, with their running mean loss. If that diverges, nothing is learned."""
-        team, total = committee.teams[0], float(rows.weights.sum())
-        scaled = Rows(team.scaling.apply(rows.inputs), committee.target_scaling.apply(rows.targets), rows.weights)
+    def advanced(self, net: Networks, trainer: OnlineTrainer, rows: Rows, decay: float) -> tuple["Stream", Any]:
+        """After one pass over `rows`. If that diverges, nothing is learned."""
+        total = float(rows.weights.sum())
+        scaled = replace(net.coding.coded(rows), inputs=net.scaling.apply(rows.inputs))
         # The decay is spread over all rows so far, so that it does not depend on the size of a batch.
         objective = Objective(
-            *(team.network, committee.loss, scaled, decay * total / (self.seen + total)),
-            free=team.free,
-            fixed=team.weights[0],
-            dtype=trainer.precision(len(rows) * team.network.n_weights) or np.float64,
-            loss_unit=committee.loss.unit(committee.target_scaling),
+            *(net.network, net.coding.loss, scaled, decay * total / (self.seen + total)),
+            free=net.free,
+            fixed=net.weights[0],
+            dtype=trainer.precision(len(rows) * net.network.n_weights) or np.float64,
+            loss_unit=net.coding.loss_unit,
         )
         trainer.check(objective)
         state = {name: value.copy() for name, value in self.state.items() if self.trainer == trainer.title}
         with np.errstate(all="ignore"):
-            before = objective.at(team.weights[0][objective.free], gradient=False)
+            before = objective.at(net.weights[0][objective.free], gradient=False)
             point = trainer.sweep(objective, before.weights, state)
             diverged = has_diverged(objective.at(point.weights, gradient=False).loss, before.loss, objective)
+        reason = (StopReason.DIVERGED if diverged else StopReason.MAX_ITER).value
+        losses = [*recent_losses(net.log.history), objective.mean_loss(before if diverged else point)]
+        log = TrainingLog(reason, {"loss": np.array(losses)}, net.log.n_iter + 1, trainer.title, (reason,))
         if diverged:
-            team, stream = replace(team, stop_reasons=(StopReason.DIVERGED.value,)), self
-        else:
-            weights, reasons = objective.expand(point.weights)[None], (StopReason.MAX_ITER.value,)
-            team = replace(team, weights=weights, trainer=trainer.title, stop_reasons=reasons, decay=None)
-            stream = Stream(trainer.title, state, self.seen + total, self.warm_up)
-        return stream, replace(committee, teams=(team,)), objective.mean_loss(before if diverged else point)
+            return self, replace(net, log=log)
+        net = replace(net, weights=objective.expand(point.weights)[None], decay=None, posterior=None, log=log)
+        return Stream(trainer.title, state, self.seen + total, self.warm_up), net

@@ -1,43 +1,65 @@
 """A table's distinct rows, in an order that depends only on their values.
 
-Merging identical rows makes a weight of 3 the same as three copies, and the shuffle lets any stretch of rows
-serve as a random sample.
+The shuffle lets any stretch of rows serve as a random sample. A row's weight says how much it matters, and its count
+how many cases it stands for. Only counts, and rows that really are repeated, add to the number of observations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
     rows: Rows  # each weight is the sum over the row's copies
+    counts: Array  # of the rows that were merged into each
     source: Indices  # the place in the table of each row's first copy
     groups: Indices | None
-    classes: Indices | None  # where the target is one class per row
-    counted: bool  # whether the weights are whole numbers, and so count rows
+    strata: Indices | None
+    rows_per_observation: int  # 0 if repeated rows are copies of a single observation
+    weight_per_observation: float  # the total weight over Kish's effective sample size
+    case_of_row: Indices | None = None  # for the whole table; −1 where the weight is zero
+
+    def __getitem__(self, which: Indices | Mask) -> "Cases":
+        groups, strata = (None if each is None else each[which] for each in (self.groups, self.strata))
+        units = self.rows_per_observation, self.weight_per_observation
+        return Cases(self.rows[which], self.counts[which], self.source[which], groups, strata, *units)
+
+    @property
+    def share_of_one(self) -> Array:
+        """How much of each case one observation is: all of a row with its copies, but one count of a cell."""
+        return self.rows_per_observation / self.counts if self.rows_per_observation else np.ones(len(self.counts))
 
 
 def distinct_cases(
-    rows: Rows, groups: Indices | None = None, classes: Indices | None = None, marks: Indices | None = None
+    rows: Rows,
+    groups: Indices | None = None,
+    strata: Indices | None = None,
+    marks: Indices | None = None,
+    counts: Array | None = None,
 ) -> Cases:
-    """Rows of weight zero are left out. Rows that differ in any column of `marks` stay apart."""
+    """Rows of weight zero are left out. Rows that differ in any column of `marks` stay apart.
+
+    The weights have been multiplied by the `counts`.
+    """
     kept = np.flatnonzero(rows.weights)
-    labels = [rows.targets if classes is None else classes[:, None], *([] if groups is None else [groups[:, None]])]
-    table = np.hstack([rows.inputs, *labels, *([] if marks is None else [marks])])
+    keys = rows.inputs, rows.targets if strata is None else strata, groups, marks, rows.offset
+    table = np.column_stack([each for each in keys if each is not None])
     first, copy_of = distinct_rows(table if len(kept) == len(table) else table[kept])
     shuffle = np.random.default_rng(0).permutation(len(first))
-    source, weights = kept[first[shuffle]], np.bincount(copy_of, rows.weights[kept])[shuffle]
-    return Cases(
-        Rows(rows.inputs[source], rows.targets[source], weights),
-        source,
-        None if groups is None else groups[source],
-        None if classes is None else classes[source],
-        counted=bool((rows.weights % 1 == 0).all() and rows.weights.sum() < 1e9),
-    )
+    case_of_row, source = np.full(len(rows), -1), kept[first[shuffle]]
+    case_of_row[kept] = case = np.argsort(shuffle)[copy_of]
+    own_weights, own_counts = rows.weights[kept], np.ones(len(kept)) if counts is None else counts[kept]
+    merged, totals = replace(rows[source], weights=np.bincount(case, own_weights)), np.bincount(case, own_counts)
+    unit = counting_unit(merged, totals) if totals.max() > 1 else 0
+    shares = (own_weights if unit else merged.weights) / merged.weights.sum()
+    squares = shares @ (shares / own_counts) * unit if unit else shares @ shares
+    groups, strata = (None if each is None else each[source] for each in (groups, strata))
+    weight = float(f"{squares * merged.weights.sum():.12g}")  # rounded, so that weights of 1 stay exactly 1
+    return Cases(merged, totals, source, groups, strata, unit, weight, case_of_row)
 
 
 def distinct_rows(table: Array) -> tuple[Indices, Indices]:
@@ -60,3 +82,28 @@ def distinct_rows(table: Array) -> tuple[Indices, Indices]:
     copy_of = np.empty(len(table), int)
     copy_of[order] = np.cumsum(is_new) - 1
     return np.minimum.reduceat(order, np.flatnonzero(is_new)), copy_of
+
+
+def counting_unit(rows: Rows, counts: Array) -> int:
+    """How many identical rows make one observation, or 0 if repeats are copies of a single one.
+
+    Rows of a questionnaire or contingency table coincide by chance, and fresh data would repeat them too.
+    Holding out all of a cell's "yes" answers at once would then make a sound model look worse than a
+    constant. Repeats are taken for chance if chance explains at least a tenth of the identical pairs.
+    """
+    unit = int(np.gcd.reduce(counts.astype(int))) if len(rows) >= 20 else 1
+    counts = counts / unit
+    identical, total = float(counts @ (counts - 1)), float(counts.sum())
+    if not identical or total >= 1e9:
+        return 0
+
+    def agreement(columns: Array) -> float:
+        """The chance that two rows, drawn with replacement, agree on these columns."""
+        shares = np.bincount(distinct_rows(columns)[1], counts) / total
+        return float(shares @ shares)
+
+    same_target = agreement(rows.targets)
+    if_independent = total**2 * same_target * np.prod([agreement(column[:, None]) for column in rows.inputs.T])
+    only_targets_differ = total**2 * agreement(rows.inputs) - float(counts @ counts)
+    if_unrelated_target = only_targets_differ * same_target / max(1 - same_target, 1e-9)
+    return unit if max(if_independent, if_unrelated_target) > 0.1 * identical else 0

@@ -8,38 +8,83 @@ standard deviation times a quantile of the standardized residuals, so heavy tail
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from shoal.common.arrays import Array
+from shoal.core.losses import Loss
+from shoal.core.predictor import Predictor
+from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 
 _NORMAL_GRID = np.linspace(0, 5, 26)  # an interval's level, as the half-width a normal variable would need
 _GROWTH = 0.25  # standard deviations of the target, per standard deviation of an input outside its range
 _MOST_INPUTS = 50  # with more, the noise depends on the prediction alone
 
+_SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
+_CALIBRATION_ROWS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
-class Uncertainty:
-    """All in the units of the scaled targets."""
+class Errors:
+    """A predictor's errors on rows that it had not seen, or an estimate of them. The targets are the predictions."""
 
-    scaling: Scaling  # of the inputs and predictions side by side
+    rows: Rows
+    residuals: Array
+    model_variance: Array  # the part of their square that the predictor accounts for itself
+    held_out: bool = True  # False if they are only training errors
+
+    @classmethod
+    def of(cls, predictor: Predictor, loss: Loss, rows: Rows, held_out: Array) -> "Errors":
+        """From predictions for `rows` by predictors like this one that were trained without them."""
+        step = -(-len(rows) // _CALIBRATION_ROWS)
+        rows, held_out = rows[::step], held_out[::step]
+        fitted, variance = predict_with_variance(predictor, loss, rows.inputs)
+        if predictor.posterior_variance(rows.inputs[:1]) is None:
+            # Members agree more on rows they were trained on than they will on new ones. The gap between
+            # held-out and fitted predictions shows by how much.
+            gap = np.abs(loss.residual(held_out, fitted)).mean(axis=0)
+            spread = np.maximum(np.sqrt(variance).mean(axis=0), gap / 10) + 1e-300
+            variance *= np.minimum(1 + (gap / spread) ** 2 * _SPREAD_SHARE, 4)
+        return cls(Rows(rows.inputs, held_out, rows.weights), loss.residual(held_out, rows.targets), variance)
+
+
+def predict_with_variance(predictor: Predictor, loss: Loss, inputs: Array, *, posterior: bool = True) -> Any:
+    """Predictions, and their variance from the members' disagreement and from the weights' posterior."""
+    means, variances = [], []
+    for tile in predictor.tiles(inputs):
+        stack = predictor.member_predictions(tile)
+        means.append(loss.average(stack, predictor.shares))
+        variances.append(np.tensordot(_SPREAD_SHARE * predictor.shares, loss.residual(stack, means[-1]) ** 2, 1))
+    own = predictor.posterior_variance(inputs) if posterior else None
+    return np.concatenate(means), np.concatenate(variances) + (0 if own is None else own)
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """The coefficients and the growth are in the units of the scaled `targets`."""
+
+    targets: Scaling
+    scaling: Scaling  # of the inputs and scaled predictions side by side
     coefficients: Array  # outputs × features, of log noise(x)
     multipliers: Array  # outputs × levels of _NORMAL_GRID
     low: Array  # the range of the inputs
     high: Array
     growth: Array  # per output
+    held_out: bool = True
 
     def std(self, inputs: Array, predictions: Array, model_variance: Array) -> Array:
-        scaled = self.scaling.apply(np.hstack([inputs, predictions]))
+        scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(predictions)]))
         n_inputs = len(self.low)
         log_noise = [
             _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row for k, row in enumerate(self.coefficients)
         ]
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
         novelty = np.linalg.norm(outside.clip(-1e100, 1e100), axis=1, keepdims=True) * self.growth
-        return np.sqrt(np.exp(2 * np.array(log_noise).T) + model_variance + novelty**2)
+        variance = np.exp(2 * np.array(log_noise).T) + model_variance * self.targets.gain**2 + novelty**2
+        return np.sqrt(variance) * self.targets.unit
 
     def multiplier(self, level: float) -> Array:
         """The half-width, in standard deviations, that holds this share of the errors of each output."""
@@ -47,18 +92,16 @@ class Uncertainty:
         return np.array([np.interp(normal, _NORMAL_GRID, row) for row in self.multipliers]) * max(1, normal / 5)
 
 
-def fit_uncertainty(
-    inputs: Array,
-    predictions: Array,
-    residuals: Array,
-    model_variance: Array,
-    weights: Array,
-    *,
-    input_range: tuple[Array, Array],
-    target_spread: Array,
-) -> Uncertainty:
-    """`residuals` are held-out errors, of which `model_variance` is the part already accounted for."""
-    joint = np.hstack([inputs, predictions])
+def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Intervals:
+    """Intervals that hold these errors, for a predictor that has learned from the `training` rows."""
+    targets, inputs, weights = (
+        standard_scaling(training.targets, training.weights, tame=False),
+        errors.rows.inputs,
+        errors.rows.weights,
+    )
+    residuals = np.nan_to_num(errors.residuals * targets.gain).clip(-1e100, 1e100)
+    model_variance = np.nan_to_num(errors.model_variance * targets.gain**2)
+    joint = np.hstack([inputs, targets.apply(errors.rows.targets)])
     scaling = standard_scaling(joint, weights, tame=True)
     scaled, n_inputs = scaling.apply(joint), inputs.shape[1]
     coefficients, multipliers = [], []
@@ -71,7 +114,9 @@ def fit_uncertainty(
         row[0] += 0.5 * np.log(factor)
         coefficients.append(row)
         multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights))
-    return Uncertainty(scaling, np.array(coefficients), np.array(multipliers), *input_range, _GROWTH * target_spread)
+    limits = training.inputs.min(axis=0), training.inputs.max(axis=0)
+    growth = targets.apply(training.targets).std(axis=0) * (0 if linear else _GROWTH)
+    return Intervals(targets, scaling, np.array(coefficients), np.array(multipliers), *limits, growth, errors.held_out)
 
 
 def _features(inputs: Array, prediction: Array) -> Array:
@@ -120,3 +165,17 @@ def _multipliers(standardized: Array, weights: Array) -> Array:
     trust = (1 - levels) * n_rows / ((1 - levels) * n_rows + 3)
     assumed = stdtrit(max(n_rows - 1, 1), ndtr(_NORMAL_GRID))
     return np.maximum.accumulate((trust * observed + (1 - trust) * assumed) * (levels > 0))
+
+
+def held_out_coverage(predictor: Predictor, loss: Loss, rows: Rows, held_out: Array, fold: Array) -> float:
+    """The share of held-out rows inside 95% intervals that were sized on the other half of the folds."""
+    later, inside, total = fold >= np.unique(fold)[len(np.unique(fold)) // 2], 0.0, 0.0
+    halves = [Errors.of(predictor, loss, rows[half], held_out[half]) for half in (later, ~later)]
+    for sizing, tested in halves, halves[::-1]:
+        intervals = calibrate(sizing, rows, linear=predictor.is_linear)
+        std = intervals.std(tested.rows.inputs, tested.rows.targets, tested.model_variance)
+        inside += float(
+            tested.rows.weights @ (np.abs(tested.residuals) <= std * intervals.multiplier(0.95)).mean(axis=1)
+        )
+        total += float(tested.rows.weights.sum())
+    return inside / total

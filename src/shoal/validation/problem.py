@@ -1,25 +1,85 @@
-"""A supervised task, ready for training: distinct rows, a loss, and targets scaled to suit it."""
+"""A problem: a task with the rows to learn it from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
-from shoal.common.arrays import Array
-from shoal.core.losses import Angular, Loss
+from shoal.common.arrays import Array, Indices, Mask
+from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
-from shoal.core.scaling import Scaling, standard_scaling, weighted_quantile
+from shoal.large.blocks import Blocks
 from shoal.large.objective import AllRows
-from shoal.validation.cases import Cases
-from shoal.validation.folds import Folds
+from shoal.tasks.coding import TargetCoding
+from shoal.tasks.task import Task
+from shoal.validation.cases import Cases, distinct_cases
+
+
+class Recoder(Protocol):
+    """Inputs that were learned from the target must be learned again inside each fold."""
+
+    @property
+    def marks(self) -> Indices:
+        """Rows × numbers. Rows that differ here are no copies of each other."""
+
+    def __call__(self, rows: Indices, counts: Array, training: Mask) -> Array:
+        """The inputs of these rows of the table, learned from the `training` ones among them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    cases: Cases
-    loss: Loss  # on the scaled targets
-    target_scaling: Scaling
-    emphasis: Array  # for each case, a factor on its weight in training only: the class weight
-    all_rows: AllRows | None = None  # if the cases are only a sample
+    task: Task
+    table: Rows  # as given, with the truth for targets, and weights that have been multiplied by the counts
+    counts: Array | None = None
+    groups: Indices | None = None
+    recoder: Recoder | None = None
+    validation: Rows | None = None  # rows to stop on
+    previous: Predictor | None = None  # what a warm start continues
+    blocks: Blocks | None = None  # all rows, if the table is only a sample of them
+    total_weight: float = 0.0  # of the blocks, with the task's class weights
+    merged: Cases | None = None  # the table's cases, if they are known already
+    seed: tuple[int, ...] = (0,)  # for a learner that has none of its own
+
+    @cached_property
+    def cases(self) -> Cases:
+        strata, marks = self.task.strata(self.table.targets), self.recoder.marks if self.recoder else None
+        return self.merged or distinct_cases(self.table, self.groups, strata, marks, self.counts)
+
+    @cached_property
+    def coding(self) -> TargetCoding:
+        """The task's usual one."""
+        return self.task.coding(self.cases.rows)
+
+    def rows(self, *, literal: bool = False) -> Rows:
+        """The distinct rows, shuffled, with any class weights applied.
+
+        Unless weights are to be taken `literal`ly, they sum to the number of independent observations, which is what
+        the evidence weighs against its prior. So their scale does not matter.
+        """
+        rows = self.cases.rows
+        return replace(rows, weights=self.task.weighted(rows.targets, rows.weights) * self._weight_factor(literal))
+
+    def _weight_factor(self, literal: bool) -> float:
+        rows = self.cases.rows
+        emphasis = float(self.task.weighted(rows.targets, rows.weights).sum() / rows.weights.sum())
+        return 1.0 if literal else 1 / (emphasis * self.cases.weight_per_observation)
+
+    def in_order(self) -> Rows:
+        """The rows as they came, for a rule that takes them one by one."""
+        if self.merged:
+            return self.merged.rows[np.argsort(self.merged.source, kind="stable")]
+        return self.table if self.table.weights.all() else self.table[self.table.weights > 0]
+
+    def of_cases(self, cases: Cases) -> "Problem":
+        """The same task on other cases, such as those of some folds."""
+        return Problem(self.task, cases.rows, merged=cases, seed=self.seed)
+
+    def all_rows(self, coding: TargetCoding, *, literal: bool) -> AllRows | None:
+        """The blocks, with what makes their rows like those of the sample."""
+        factor = self._weight_factor(literal)
+        prepare = partial(_prepared, self.task, coding, factor)
+        return AllRows(self.blocks, prepare, factor * self.total_weight) if self.blocks else None
 
     @property
     def is_truth_table(self) -> bool:
@@ -28,49 +88,9 @@ class Problem:
         if not (2 <= n_inputs <= 4 and len(rows) == 2**n_inputs == len(np.unique(rows.inputs, axis=0))):
             return False
         two_valued = all(len(np.unique(column)) <= 2 for column in np.hstack([rows.inputs, rows.targets]).T)
-        return two_valued and rows.weights.max() <= 1
-
-    def rows(self, folds: Folds | None = None, *, literal: bool = True) -> Rows:
-        """What training sees: every case, or every part of a case in `folds`.
-
-        Unless weights are to be taken `literal`ly, they are rescaled to sum to the number of independent
-        observations, which is what the evidence weighs against its prior.
-        """
-        rows, emphasis = self.cases.rows, self.emphasis
-        if folds:
-            rows, emphasis = replace(rows[folds.case], weights=folds.weights), emphasis[folds.case]
-        weights = rows.weights * emphasis
-        if not literal:
-            total = rows.weights.sum() / (folds.copies if folds else 1) if self.cases.counted else len(rows)
-            weights *= total / weights.sum()
-        return Rows(rows.inputs, self.target_scaling.apply(rows.targets), weights)
+        return two_valued and self.cases.counts.max() <= 1
 
 
-def regression_problem(cases: Cases, loss: Loss, scaling: Scaling | None) -> Problem:
-    """Without a given `scaling`, targets are standardized where the loss allows it."""
-    rows = cases.rows
-    if scaling is None and loss.scalable:
-        scaling = standard_scaling(rows.targets, rows.weights, tame=loss.robust)
-    scaling = scaling or Scaling.identity(rows.targets.shape[1])
-    if isinstance(loss, Angular):  # answer in the turn that the data uses
-        low, high = rows.targets.min(), rows.targets.max()
-        centre = 0 if -np.pi <= low < 0 and high <= np.pi else np.pi if low >= 0 else (low + high) / 2
-        loss = Angular(float(centre if abs(centre - (low + high) / 2) <= np.pi else (low + high) / 2))
-    usable = replace(scaling, unit=np.where(scaling.unit > 0, scaling.unit, 1))
-    return Problem(cases, loss.rescaled(usable, lambda: _noise_level(rows)), scaling, np.ones(len(rows)))
-
-
-def _noise_level(rows: Rows) -> Array:
-    """A robust guess: the median size of a linear fit's residuals, refitted without the worst quarter."""
-    rows = rows[:5000]
-    inputs = standard_scaling(rows.inputs, rows.weights, tame=True).apply(rows.inputs)
-    design = np.hstack([np.ones((len(rows), 1)), inputs[:, : len(rows) // 5]])
-    levels = []
-    for target in rows.targets.T:
-        centred = target - np.median(target)
-        size = np.abs(centred)
-        for _ in range(3):
-            kept = size <= np.quantile(size, 0.75)
-            size = np.abs(centred - design @ np.linalg.lstsq(design[kept], centred[kept])[0])
-        levels.append(max(weighted_quantile(size, rows.weights, 0.5) / 0.6745, 1e-3 * np.abs(centred).mean()) or 1)
-    return np.array(levels)
+def _prepared(task: Task, coding: TargetCoding, factor: float, rows: Rows) -> Rows:
+    truth = task.truth(rows.targets, len(rows))
+    return Rows(rows.inputs, coding.encode(truth), task.weighted(truth, rows.weights) * factor)

@@ -24,12 +24,12 @@ def is_serial(cases: Cases) -> bool:
         starts = np.linspace(0, len(order) - _STRETCH_ROWS, _STRETCHES).astype(int)
         order = order[(starts[:, None] + np.arange(_STRETCH_ROWS)).ravel()]
     rows = cases.rows[order]
-    if _monotone(rows.inputs) or (cases.classes is None and _monotone(rows.targets)):
+    if _monotone(rows.inputs) or (cases.strata is None and _monotone(rows.targets)):
         return False  # a curve, or a table sorted by its target
     inputs = warped_scaling(rows.inputs, np.ones(len(rows))).apply(rows.inputs)
     residuals = _probe_residuals(inputs, rows.targets - rows.targets.mean(axis=0))
     fitted = rows.targets - rows.targets.mean(axis=0) - residuals
-    if cases.classes is not None:  # or sorting by class would pass for correlation
+    if cases.strata is not None:  # or sorting by class would pass for correlation
         residuals -= rows.targets @ np.linalg.lstsq(rows.targets, residuals)[0]
     spread = residuals.std(axis=0)
     if not (noisy := spread > 1e-3 * rows.targets.std(axis=0) + 1e-12 * np.abs(rows.targets[0])).any():

@@ -1,16 +1,13 @@
-"""A fitted model and its scores in plain words."""
+"""Scores in plain words."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from shoal.common.errors import count
 from shoal.common.text import paragraph
-from shoal.ensemble.committee import Committee
-from shoal.tasks.scores import HeldOut, Scores
-from shoal.training.evidence import Evidence
-from shoal.training.loop import STOP_WORDS, StopReason
+from shoal.tasks.scores import Scores
+from shoal.validation.held_out import HeldOut
 
 SCORE_NAMES = {
     "rmse": "RMSE",
@@ -64,18 +61,21 @@ def figure(key: str, value: float | None) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:#.4g}"
 
 
+def score_columns(held_out: HeldOut | None) -> dict[str, Scores]:
+    return {"Model": held_out.model, "Linear": held_out.linear, "Constant": held_out.constant} if held_out else {}
+
+
 def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclusive: bool) -> str:
     if held_out is None:
         return "No held-out score. Judge the model on rows that it has not seen."
-    columns = {"Model": held_out.model, "Linear": held_out.linear, "Constant": held_out.constant}
+    columns = score_columns(held_out)
     how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
-    return "\n".join(
-        ["Held-out score", score_table(columns, labels, exclusive=exclusive), paragraph(f"{verdict(held_out)} {how}")]
-    )
+    words = paragraph(" ".join([verdict(held_out), how, *held_out.remarks]))
+    return "\n".join(["Held-out score", score_table(columns, labels, exclusive=exclusive), words])
 
 
 def verdict(held_out: HeldOut) -> str:
-    key, name = next(pair for pair in _DECIDING.items() if pair[0] in held_out.model)
+    name = _DECIDING.get(key := next(iter(held_out.model)), key.replace("_", " "))
     model, linear, constant = (
         np.abs(np.array(scores[key], float) - (key == "accuracy")) + 1e-300
         for scores in (held_out.model, held_out.linear, held_out.constant)
@@ -90,40 +90,6 @@ def verdict(held_out: HeldOut) -> str:
     return f"The model's {name} is {min(over_linear, 0.99):.0%} below a linear model's."
 
 
-def describe_committee(
-    committee: Committee,
-    n_iter: int,
-    stop_reason: str,
-    evidence: Evidence | None,
-    sizes: Scores | None,
-) -> str:
-    team, n_members = committee.teams[0], len(committee.shares)
-    if stop_reason == StopReason.GIVEN:
-        return f"One network, {team.label}, with {count(team.trained.sum(), 'weight')} that were given, not trained."
-    if n_members == 1:
-        lines = [
-            f"One network, {team.label}, with {count(team.trained.sum(), 'weight')} "
-            f"and {committee.loss} loss. "
-            f"{team.trainer} stopped after {count(n_iter, 'step')}: {STOP_WORDS[stop_reason]}."
-        ]
-        if sizes:
-            judge = "the evidence" if "log_evidence" in sizes else "validation rows"
-            lines.append(f"Its size was chosen by {judge}, among {count(len(sizes['n_weights']), 'size')}.")
-        if evidence:
-            lines.append(_describe_evidence(evidence))
-        return paragraph(" ".join(lines))
-    rows = [["Share", "Networks", "Shape", "Trainer"]]
-    rows += [[f"{t.share:.0%}", str(len(t.weights)), t.label, t.trainer or "-"] for t in committee.teams]
-    reasons = Counter(reason for t in committee.teams if t.trainer for reason in t.stop_reasons)
-    stops = [f"in {count(times, 'network')} because {STOP_WORDS[reason]}" for reason, times in reasons.most_common()]
-    lines = [f"A committee of {n_members} networks with {committee.loss} loss", table(rows, ">><<")]
-    if stop_reason == StopReason.INTERRUPTED:
-        lines.append("The fit was interrupted, so the committee holds only what had been trained by then.")
-    elif stops:
-        lines.append(paragraph(f"Training stopped {', and '.join(stops)}."))
-    return "\n".join(lines)
-
-
 def describe_copy(figures: dict[str, float]) -> str:
     """What `distill` gave up."""
     if "disagreement" in figures:
@@ -135,10 +101,3 @@ def describe_copy(figures: dict[str, float]) -> str:
         before, after = (figure(key, figures[f"{key}_{when}"]) for when in ("before", "after"))
         text += f" That should raise the {_DECIDING[key]} on new rows from {before} to about {after}."
     return paragraph(text)
-
-
-def _describe_evidence(evidence: Evidence) -> str:
-    text = f"The evidence set the weight decay: {evidence.n_effective:.1f} weights are determined by the data"
-    if evidence.noise is not None:
-        text += f", the noise level is {', '.join(f'{level:.4g}' for level in evidence.noise)}"
-    return text + ("." if evidence.log_evidence is None else f", and the log evidence is {evidence.log_evidence:.1f}.")

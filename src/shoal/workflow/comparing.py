@@ -2,35 +2,43 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import lru_cache, partial
-from time import perf_counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.multioutput import MultiOutputRegressor
-from threadpoolctl import threadpool_limits
 
-from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import one_of, seed_from, whole
-from shoal.core.rows import Rows
-from shoal.feedforward.single import has_all_weights
+from shoal.core.predictor import Predictor
 from shoal.runtime.workers import Workers, start_workers
-from shoal.tables.encoding.encoder import learn_encoding
-from shoal.tables.encoding.formula import Formula
-from shoal.tables.encoding.response import Response
-from shoal.tables.encoding.rows import UsableRows, usable_rows
-from shoal.tables.model import scores_of
+from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
 from shoal.tables.reading.reader import read_options
-from shoal.tables.reading.table import Table, open_table
+from shoal.tables.reading.table import open_table
+from shoal.tasks.task import Task
+from shoal.validation.crossvalidation import CrossValidation, Split
 from shoal.validation.folds import make_folds
-from shoal.workflow.fitting import key_classes_by_place, linear_baseline, make_estimator, prepare
-from shoal.workflow.validation import Prepared, fit_and_answer, outcome_columns
+from shoal.validation.learner import Learner, learner_for
+from shoal.validation.problem import Problem
+from shoal.workflow.boosting import Boosting
+from shoal.workflow.preparing import Prepared, keyed_by_place, prepare
 
-Part = tuple[Indices, Array]  # places among the usable rows, and their weights
+Parts = tuple[UsableRows, UsableRows]  # to train on, and to test on
+
+
+@dataclass(eq=False)
+class _Contestant(Learner):
+    """A learner, or the name of one of the task's baselines, with the task as it poses it."""
+
+    learner: Learner | str
+    own_task: Task
+
+    def learn(self, problem: Problem, workers: Workers) -> Predictor:
+        problem, learner = replace(problem, task=self.own_task), self.learner
+        return (self.own_task.baselines()[learner](problem) if isinstance(learner, str) else learner).learn(
+            problem, workers
+        )
 
 
 def compare(
@@ -45,6 +53,7 @@ def compare(
     test: Any = None,
     task: str = "auto",
     sample_weight: Any = None,
+    counts: Any = None,
     read: dict[str, Any] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -67,80 +76,61 @@ def compare(
     """
     one_of("folds", folds, ("auto", "plain", "stratified", "grouped", "time"))
     table, rng = open_table(data, options := read_options(read)), np.random.default_rng(seed_from(random_state))
-    prepared, _ = prepare(table, target, task, sample_weight, groups)
-    response, used, formula = prepared.response, prepared.used, Formula.of(target, table)
-    estimators = _contestants(models, response)
-    new_table, new = table, used
+    prepared = prepare(table, target, task, Roles(sample_weight, counts, groups))[0]
+    response, task = prepared.response, prepared.response.task if task == "auto" else task
+    contestants, usual = _contestants(models, prepared, task)
     if test is None:
-        if started := [label for label, each in estimators.items() if has_all_weights(each)]:
-            raise ParameterError(
-                f"The start weights of {started[0][:40]} may have been trained on these rows, so no fold would be "
-                "held out. Give new rows as test, or set start_weights=None."
-            )
-        splits, method = _splits(
-            prepared, table, "time" if time else folds, whole("n_folds", n_folds, least=2), time, rng
-        )
+        n_folds = whole("n_folds", n_folds, least=2)
+        new_table, (splits, method) = table, _splits(prepared, usual, "time" if time else folds, n_folds, time, rng)
+        for label, each in contestants.items():
+            if not isinstance(each.learner, str) and each.learner.is_pretrained:
+                raise ParameterError(
+                    f"The start weights of {label[:40]} may have been trained on these rows, so no fold would be "
+                    "held out. Give new rows as test, or set start_weights=None."
+                )
     else:
         new_table = open_table(test, options, table.habits)
-        new = usable_rows(new_table, response, sample_weight if isinstance(sample_weight, str) else None, None)
-        splits, method = [(_whole(used), _whole(new))], "a fixed test set; standard errors are from ten parts of it"
+        roles = Roles(*(each if isinstance(each, str) else None for each in (sample_weight, counts)))
+        splits = [(prepared.used, usable_rows(new_table, response, roles))]
+        method = "a fixed test set; standard errors are from ten parts of it"
 
     @lru_cache(2)
-    def encoded(k: int) -> tuple[Rows, Indices | None, Array]:
-        (rows, weights), (held, _) = splits[k]
-        own_groups, targets = None if used.groups is None else used.groups[rows], used.targets[rows]
-        learned = learn_encoding(
-            table, formula, used.rows[rows], outcome_columns(response, targets), weights, own_groups, used.reserved
-        )
-        return (
-            Rows(learned.inputs, targets, weights),
-            own_groups,
-            learned.encoding.transform(new_table, Counter())[new.rows[held]],
-        )
+    def split(k: int) -> Split:
+        own = Prepared.of(table, prepared.formula, response, splits[k][0])
+        return own.problem(usual), own.learned.encoding.transform(new_table, Counter())[splits[k][1].rows]
 
-    tasks = [(k, name) for k in range(len(splits)) for name in estimators]
     with start_workers(n_jobs) as workers:
-        results = workers.spread(
-            "Comparing", lambda task: partial(_timed, estimators[task[1]], response, *encoded(task[0])), tasks
-        )
+        trials = CrossValidation(list(contestants.values()), split, workers)
+        trials.run(range(len(contestants)), len(splits), "Comparing")
     workers.pass_on_interrupt()
     records = []
-    for (k, name), (answers, seconds) in zip(tasks, results, strict=True):
-        (held, weights), truth = splits[k][1], new.targets[splits[k][1][0]]
-        parts = (
-            [] if test is None else np.array_split(np.random.default_rng(0).permutation(len(held)), min(10, len(held)))
-        )
-        for number, rows in enumerate([np.arange(len(held)), *parts]):
-            scores = scores_of(estimators[name], response, answers[rows], truth[rows], weights[rows])
-            plain = {key: np.array(value, float).mean() for key, value in scores.items() if key != "recall"}
-            records.append({"model": name, "part": k + number, "whole": not number, **plain, "fit_seconds": seconds})
+    for number, (label, contestant) in enumerate(contestants.items()):
+        for k, (trial, (_, held)) in enumerate(zip(trials.trials(number, len(splits)), splits, strict=True)):
+            answers, truth = map(response.in_own_units, (trial.answers, response.as_columns(held.targets)))
+            order = np.random.default_rng(0).permutation(len(truth))
+            for part, rows in enumerate([order, *([] if test is None else np.array_split(order, min(10, len(order))))]):
+                scores = contestant.own_task.scores(answers[rows], truth[rows], held.weights[rows])
+                shown = [key for key in scores if key != "recall"] if trial.probabilistic else ["accuracy"]
+                plain = {key: np.array(scores[key], float).mean() for key in shown}
+                records.append(
+                    {"model": label, "part": k + part, "whole": not part, "fit_seconds": trial.seconds} | plain
+                )
     return _summarized(pd.DataFrame(records), method)
 
 
-def _timed(
-    estimator: Any, response: Response, rows: Rows, groups: Indices | None, new: Array, workers: Workers
-) -> tuple[Any, float]:
-    with threadpool_limits(1, "openmp"):
-        start = perf_counter()
-        return fit_and_answer(estimator, response, rows, groups, new, workers), perf_counter() - start
-
-
-def _contestants(models: Any, response: Response) -> dict[str, Any]:
+def _contestants(models: Any, prepared: Prepared, task: str) -> tuple[dict[str, _Contestant], Task]:
+    """The baselines come first. They pose the task as the default model does."""
     if not isinstance(models, Mapping):
-        listed = models if isinstance(models, list | tuple) else [models]
-        models = {_label(model): model for model in listed}
-    estimators = {}
+        models = {_label(model): model for model in (models if isinstance(models, list | tuple) else [models])}
+    usual = prepared.task_of(learner_for("mlp", task, {}), task)
+    contestants = {f"{name} (baseline)": _Contestant(name, usual) for name in usual.baselines()}
     for label, model in models.items():
         model, parameters = model if isinstance(model, tuple) else (model, {})
-        estimators[str(label)] = make_estimator(model, response.task, parameters)
-        key_classes_by_place(estimators[str(label)], response)
-    baselines = {"linear": linear_baseline(response.task), "constant": None}
-    if response.classes is not None:
-        baselines["boosting"] = HistGradientBoostingClassifier(random_state=0)
-    elif response.task == "regression":
-        boosting = HistGradientBoostingRegressor(random_state=0)
-        baselines["boosting"] = boosting if len(response.names) == 1 else MultiOutputRegressor(boosting)
-    return estimators | {f"{name} (baseline)": estimator for name, estimator in baselines.items()}
+        learner = keyed_by_place(learner_for(model, task, parameters), prepared.response)[0]
+        contestants[str(label)] = _Contestant(learner.for_folds(), prepared.task_of(learner, task))
+    if usual.exclusive or not usual.probabilities:
+        contestants["boosting (baseline)"] = _Contestant(Boosting(), usual)
+    return contestants, usual
 
 
 def _label(model: Any) -> str:
@@ -149,15 +139,10 @@ def _label(model: Any) -> str:
     return " ".join(str(model).split())
 
 
-def _whole(used: UsableRows) -> Part:
-    return np.arange(len(used.rows)), used.weights
-
-
 def _splits(
-    prepared: Prepared, table: Table, kind: str, n_folds: int, time: str | None, rng: np.random.Generator
-) -> tuple[list[tuple[Part, Part]], str]:
-    """For each fold, the training part and the held-out part."""
-    used = prepared.used
+    prepared: Prepared, task: Task, kind: str, n_folds: int, time: str | None, rng: np.random.Generator
+) -> tuple[list[Parts], str]:
+    used, table = prepared.used, prepared.table
     if kind != "auto" and (kind == "grouped") != (used.groups is not None):
         raise ParameterError("groups goes with folds='grouped' or 'auto', and folds='grouped' needs groups.")
     if kind == "stratified" and prepared.response.classes is None:
@@ -170,23 +155,20 @@ def _splits(
         stretch = np.searchsorted(ordered, ordered) * (n_folds + 1) // len(order)  # equal times stay together
         if not (later := np.unique(stretch)[1:]).size:
             raise DataError(f"Column {time!r} has too few different times to part the rows by.")
-        pairs = [(order[stretch < k], order[stretch == k]) for k in later]
-        return [
-            ((a, used.weights[a]), (b, used.weights[b])) for a, b in pairs
-        ], f"{len(pairs)} stretches of time, each predicted from its past"
-    cases = prepared.cases()
+        pairs = [(used[order[stretch < k]], used[order[stretch == k]]) for k in later]
+        return pairs, f"{len(pairs)} stretches of time, each predicted from its past"
+    cases = prepared.problem(task).cases
     folds = make_folds(
-        replace(cases, classes=None) if kind == "plain" else cases, rng, n_folds, find_logs=kind == "auto"
+        replace(cases, strata=None) if kind == "plain" else cases, rng, n_folds, find_logs=kind == "auto"
     )
-    order = np.argsort(cases.source[folds.case], kind="stable")
-    rows, weights, fold = cases.source[folds.case][order], folds.weights[order], folds.fold[order]
-    return [
-        ((rows[fold != k], weights[fold != k]), (rows[fold == k], weights[fold == k])) for k in range(folds.n_folds)
-    ], folds.method
+    order = np.argsort(folds.parts.source, kind="stable")
+    parts, fold = folds.parts[order], folds.fold[order]
+    rows = replace(used[parts.source], weights=parts.rows.weights, counts=parts.counts)
+    return [(rows[fold != k], rows[fold == k]) for k in range(folds.n_folds)], folds.method
 
 
 def _summarized(records: pd.DataFrame, method: str) -> pd.DataFrame:
-    scores = [name for name in ("rmse", "mae", "r2", "log_loss", "accuracy", "auc") if name in records]
+    scores = list(records.columns[4:])
     means = (
         records[records["whole"]].groupby("model", sort=False)[[*scores, "fit_seconds"]].mean().sort_values(scores[0])
     )

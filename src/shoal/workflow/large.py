@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise, starmap
 from pathlib import Path
@@ -20,13 +20,14 @@ from shoal.core.rows import Rows
 from shoal.large import sampling as large
 from shoal.large.blocks import ArrayBlocks, Blocks
 from shoal.large.cluster import DaskBlocks, is_dask
+from shoal.runtime.workers import Workers
 from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
-from shoal.tables.encoding.rows import usable_rows
+from shoal.tables.encoding.rows import Roles, usable_rows
 from shoal.tables.reading.sources import WORKBOOKS, ReadOptions
 from shoal.tables.reading.table import Habits, Table, open_table, table_batches
 from shoal.tables.sampling import Keyed, Sampler, keys_of
-from shoal.workflow.validation import Prepared
+from shoal.workflow.preparing import Prepared
 
 _BATCH_ROWS = 30_000
 _BYTES_PER_ROW = 150  # of text, for a table of about a dozen columns
@@ -50,7 +51,7 @@ def is_large(data: Any) -> bool:
 
 
 def sample_table(data: Any, sampler: Sampler) -> tuple[Table, Array, int]:
-    """With its rows' keys, and the number of all rows."""
+    """A sample of a table, its rows' keys, and the number of all rows."""
     if not is_dask(data):
         (cells, keys), n_rows = sampler.of_batches(table_batches(data, sampler.options, None, _BATCH_ROWS))
         return Table(cells, sampler.options), keys, n_rows
@@ -73,22 +74,23 @@ def _thinned(sampler: Sampler, limit: float, number: int, part: Any) -> Keyed:
 class Encoder:
     encoding: Encoding
     response: Response
-    sample_weight: Any
+    roles: Roles
     options: ReadOptions
     habits: Habits
     sampled: Any  # by their keys, the sampled rows' mean codings, which were learned without their own targets
 
     @classmethod
-    def of(cls, prepared: Prepared, table: Table, keys: Array, sample_weight: Any) -> "Encoder":
+    def of(cls, prepared: Prepared, keys: Array, roles: Roles) -> "Encoder":
         learned, sampled = prepared.learned, None
         if learned.recoder:
             sampled = pd.DataFrame(learned.inputs[:, learned.recoder.blocks[0][0].start :], keys[prepared.used.rows])
             sampled = sampled[~sampled.index.duplicated()]
-        return cls(learned.encoding, prepared.response, sample_weight, table.options, table.habits, sampled)
+        table, roles = prepared.table, Roles(roles.sample_weight, roles.counts)
+        return cls(learned.encoding, prepared.response, roles, table.options, table.habits, sampled)
 
     def rows(self, number: int, part: Any) -> Rows:
         table = open_table(part, self.options, self.habits)
-        used = usable_rows(table, self.response, self.sample_weight, None, part=True)
+        used = usable_rows(table, self.response, self.roles, part=True)
         inputs = self.encoding.transform(table, Counter())[used.rows]
         if self.sampled is not None:
             places = self.sampled.index.get_indexer(keys_of(table, number)[used.rows])
@@ -131,15 +133,26 @@ def _spooled(batches: Iterator[Rows]) -> Rows:
         )
 
 
-def check_named(**roles: Any) -> None:
-    for name, given in roles.items():
-        if not isinstance(given, str | None):
+def sample_in_memory(prepared: Prepared, workers: Workers) -> tuple[Prepared, Blocks]:
+    """A long table that is at hand already: a sample of its encoded rows, and all of them as blocks."""
+    used, learned = prepared.used, prepared.learned
+    blocks = ArrayBlocks(Rows(learned.inputs, prepared.response.for_estimator(used.targets), used.weights))
+    size, classes = large.sample_size(learned.inputs.shape[1]), prepared.response.task != "regression"
+    places = large.sample_of(blocks, None, None, size, workers, classes=classes).places
+    return replace(prepared, used=used[places], learned=learned[places]), blocks
+
+
+def weight_columns(roles: Roles) -> tuple[str, ...]:
+    for name, given in vars(roles).items():
+        if not isinstance(given, str | bool | None):
             raise ParameterError(
                 f"For a table that is read in parts, {name} must name a column. Or give in_memory=True."
             )
+    return tuple(name for name in (roles.sample_weight, roles.counts) if name)
 
 
 def notes_on_parts(n_sampled: int, n_read: int, n_used: int) -> list[str]:
-    notes = [f"Left out {count(n_read - n_used, 'row')} without a target or a weight."] * (n_read > n_used)
-    coding = f"The columns' coding, and the counts of their gaps, come from {n_sampled:,} of the rows."
-    return notes + [coding] * (n_read > n_sampled)
+    notes = [f"Left out {count(n_read - n_used, 'row')} without a target or a weight."] if n_read > n_used else []
+    if n_read > n_sampled:
+        notes.append(f"The columns' coding, and the counts of their gaps, come from {n_sampled:,} of the rows.")
+    return notes

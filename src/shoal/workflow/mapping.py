@@ -15,7 +15,7 @@ from shoal.selforganizing.quantizer import Quantizer
 from shoal.tables.encoding.encoder import learn_encoding
 from shoal.tables.encoding.expression import parse
 from shoal.tables.encoding.formula import Formula
-from shoal.tables.encoding.rows import check_several_rows, usable_rows
+from shoal.tables.encoding.rows import Roles, check_several_rows, usable_rows
 from shoal.tables.mapped import TableMap
 from shoal.tables.reading.levels import level_names
 from shoal.tables.reading.reader import read_options
@@ -64,7 +64,7 @@ def fit_map(
     table = open_table(data, read_options(read))
     table.drop_total()
     check_several_rows(table)
-    used, label = usable_rows(table, None, sample_weight, None), label and table.find(label)
+    used, label = usable_rows(table, None, Roles(sample_weight)), label and table.find(label)
     formula = Formula((), parse(str(columns).removeprefix("~")).renamed(table.find))
     reserved = used.reserved | ({label: "it holds the labels"} if label else {})
     learned = learn_encoding(table, formula, used.rows, None, used.weights, None, reserved)
@@ -79,8 +79,8 @@ def fit_map(
         notes.append(f"The units fall into {count(len(shares), 'cluster')}, with {sizes} of the rows.{caveat}")
     if label:
         notes.append(_label(estimator, table, label, inputs, used.rows, used.weights))
-    origin = origin_of(data, table, str(columns), model, "auto", sample_weight, None, {}, "")
-    return TableMap(estimator, encoding, len(inputs), notes, table.habits, origin, label, n_clusters, clusters)
+    origin = origin_of(data, table, str(columns), model, "auto", Roles(sample_weight), {}, "")
+    return TableMap(encoding, len(inputs), notes, table.habits, origin, estimator, label, n_clusters, clusters)
 
 
 def _estimator(model: Any, parameters: dict[str, Any]) -> Any:

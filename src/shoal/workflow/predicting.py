@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from sklearn.base import is_classifier, is_regressor
 
 from shoal.common import registry
 from shoal.common.arrays import Array
@@ -18,7 +17,7 @@ from shoal.tables.encoded import UNKNOWN_ORIGIN, EncodedModel, plain_encoding
 from shoal.tables.encoding.encoder import Oddities, warn_about
 from shoal.tables.encoding.response import plain_response
 from shoal.tables.mapped import TableMap
-from shoal.tables.model import TableModel, answers_of
+from shoal.tables.model import TableModel
 from shoal.tables.reading.reader import read_options
 from shoal.tables.reading.table import Habits, Table, table_batches
 
@@ -29,18 +28,17 @@ def for_tables(
     model: Any, data: Any, options: dict[str, Any], *, target: bool, keep: Sequence[str] | None = None
 ) -> Any:
     """A loaded model as one that takes a table, and has a `target` or not. A bare estimator takes plain numbers."""
-    estimator = getattr(model, "estimator", model)
-    if hasattr(estimator, "simulate"):
+    if (purpose := registry.purpose_of(model)) == "signals":
         raise ModelFileError("This is a dynamic model. Use `shoal simulate` or `shoal forecast`.")
-    if registry.is_map(estimator) == target:
+    if (purpose == "map") == target:
         raise ModelFileError(
             f"This model has {'no' if target else 'a'} target. Use `shoal {'transform' if target else 'predict'}`."
         )
     if isinstance(model, EncodedModel):
         return model
-    if target and not (is_classifier(model) or is_regressor(model)):
+    if purpose == "other":
         raise ModelFileError(f"A {type(model).__name__} does not predict a table's rows. Use it from Python.")
-    named = hasattr(model, "feature_names_in_")
+    named = bool(model.known_names)
     if not named and str(data) == "-":
         raise ModelFileError("This model knows no column names, and needs the table as a file.")
     names = []
@@ -51,8 +49,10 @@ def for_tables(
     encoding = plain_encoding(model, names)
     vars(model).pop("feature_names_in_", None)  # the encoding now matches them
     if not target:
-        return TableMap(model, encoding, 0, [], Habits(), UNKNOWN_ORIGIN)
-    return TableModel(model, encoding, 0, [], Habits(), UNKNOWN_ORIGIN, plain_response(model), None)
+        return TableMap(encoding, 0, [], Habits(), UNKNOWN_ORIGIN, model)
+    return TableModel(
+        encoding, 0, [], Habits(), UNKNOWN_ORIGIN, plain_response(model.model_.task), model.plain(), model.model_
+    )
 
 
 def prediction_batches(
@@ -87,22 +87,9 @@ def prediction_batches(
 def _answers(model: TableModel | TableMap, inputs: Array, level: float | None) -> Any:
     if isinstance(model, TableMap):
         return pa.Table.from_pandas(model.answers(inputs), preserve_index=False).replace_schema_metadata()
-    response, estimator = model.response, model.estimator
-    bounds = None if level is None else model.interval(inputs, level).reshape(len(inputs), -1, 2)
-    shares = estimator.predict_proba(inputs) if hasattr(estimator, "predict_proba") else None
-    columns: dict[str, Any] = {}
-    if response.classes is not None:
-        places = (answers_of(estimator, inputs) if shares is None else shares).argmax(axis=1)
-        columns[f"predicted_{response.names[0]}"] = pa.array(response.spellings).take(places)
-    else:
-        values = response.in_own_units(estimator.predict(inputs)).reshape(len(inputs), -1)
-        for k, name in enumerate(response.names):
-            columns[f"predicted_{name}"] = values[:, k]
-            if bounds is not None:
-                columns[f"lower_{name}"], columns[f"upper_{name}"] = bounds[:, k].T
-    if shares is not None:
-        columns |= {f"probability_{label}": share for label, share in zip(model.score_labels, shares.T, strict=True)}
-    return pa.table(columns)
+    return pa.table(
+        model.answer_columns(model.answers(inputs), None if level is None else model.interval(inputs, level))
+    )
 
 
 def _kept(table: Table, name: str, typed: bool) -> Any:

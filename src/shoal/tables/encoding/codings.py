@@ -53,8 +53,8 @@ class NumberCoding:
         return {"far outside the training range": int(far.sum()), "with a gap, filled": int(gaps)}
 
     def describe(self) -> str:
-        how = (
-            "left open" if self.gaps == "kept" else "filled with the median" + " and flagged" * (self.gaps == "flagged")
+        how = {"kept": "left open", "filled": "filled with the median"}.get(
+            self.gaps, "filled with the median and flagged"
         )
         return f"{count(self.n_gaps, 'gap')} {how}" if self.n_gaps else ""
 
@@ -83,7 +83,7 @@ class LevelCoding:
             own = ~rare if rare.sum() > 1 and (~rare).any() else own
             if own.sum() > MOST_LEVELS:
                 own[np.argsort(-totals, kind="stable")[MOST_LEVELS // 2 :]] = False
-        class_names = [*names[own], *["(other)"] * (not own.all()), *["(missing)"] * bool(gaps)]
+        class_names = [*names[own], *([] if own.all() else ["(other)"]), *(["(missing)"] if gaps else [])]
         classes = np.append(np.where(own, np.cumsum(own) - 1, own.sum()), len(class_names) - bool(gaps))
         shares = np.bincount(classes, np.append(totals, gaps))[: len(class_names)] / weights.sum()
         return cls(tuple(names), classes, tuple(class_names), shares, ordered, int((values.codes < 0).sum()))

@@ -1,4 +1,4 @@
-"""The recipe that turns a table's columns into a network's inputs."""
+"""What turns a table's columns into a network's inputs."""
 
 import textwrap
 import warnings
@@ -23,7 +23,6 @@ from shoal.tables.encoding.means import MeanLearner, level_means
 from shoal.tables.reading.levels import match_levels, numbers_as_levels
 from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_cases, distinct_rows
-from shoal.validation.folds import counting_unit
 
 MOST_INPUTS = 100_000
 _MOST_MEANS = 8  # target columns whose means code a many-level column
@@ -71,7 +70,7 @@ class Encoding:
         inputs = [(":".join(parts), term) for term, labels in terms for parts in product(*labels)]
         for v, variable in enumerate(self.variables):
             width = 0 if variable.means is None else variable.means.shape[1]
-            inputs += [(f"{variable} mean" + f" {k + 1}" * (width > 1), (v,)) for k in range(width)]
+            inputs += [(f"{variable} mean {k + 1}" if width > 1 else f"{variable} mean", (v,)) for k in range(width)]
         return inputs
 
     @property
@@ -122,7 +121,7 @@ class Encoding:
         return self.kinds[name] in ("number", "date") and all(isinstance(coding, NumberCoding) for coding in uses)
 
     def check(self) -> None:
-        """Fail if the parts of a loaded recipe do not fit together."""
+        """Fail if the parts of a loaded encoding do not fit together."""
         samples: list[Any] = []
         for variable in self.variables:
             if not self.kinds.keys() >= set(variable.expression.columns()):
@@ -144,7 +143,7 @@ class Encoding:
                 words = ["ordered category" if coding.ordered else "category", coding.describe()]
             else:
                 words = [_KIND_WORDS[kind], coding.describe()]
-            words += ["also coded by each level's mean target"] * (variable.means is not None)
+            words.append("" if variable.means is None else "also coded by each level's mean target")
             rows.append((str(variable), ", ".join(filter(None, words))))
         return rows + [(name, f"left out: {reason}") for name, reason in self.left_out.items()]
 
@@ -217,6 +216,11 @@ class Learned:
     values: list[Any]  # of each variable
     recoder: MeanLearner | None
 
+    def __getitem__(self, rows: Indices) -> "Learned":
+        return Learned(
+            self.encoding, self.inputs[rows], [v[rows] for v in self.values], self.recoder and self.recoder[rows]
+        )
+
 
 def learn_encoding(
     table: Table,
@@ -226,10 +230,11 @@ def learn_encoding(
     weights: Array,
     groups: Indices | None = None,
     reserved: dict[str, str] | None = None,
+    counts: Array | None = None,
 ) -> Learned:
     """From these `rows` of the table. `reserved` names the columns that serve as weights or groups."""
     left_out, codes = dict(reserved or {}), set()
-    counts = weights if (weights % 1 == 0).all() else np.ones(len(rows))
+    counts = np.ones(len(rows)) if counts is None else counts
 
     def dot() -> list[str]:
         skipped = formula.response_columns | formula.removed_columns() | left_out.keys()
@@ -294,6 +299,6 @@ def _observations(rows: Rows) -> Indices:
     Copies must stay together. But rows that agree by chance must not be grouped by their target, or a level's "yes"
     rows would be coded by its "no" rows, and the network would learn the coding backwards.
     """
-    if (rows.weights == 1).all() and counting_unit(distinct_cases(rows)) == 1:
+    if (rows.weights == 1).all() and distinct_cases(rows).rows_per_observation == 1:
         return np.arange(len(rows))
     return distinct_rows(rows.inputs)[1]

@@ -46,12 +46,16 @@ class MeanLearner:
         """Rows of one unit, such as copies of a row, share an inner fold."""
         return cls(inputs, blocks, targets, np.random.default_rng(0).permutation(units.max() + 1)[units] % _INNER_FOLDS)
 
+    def __getitem__(self, rows: Indices) -> "MeanLearner":
+        blocks = [(columns, codes[rows], n_levels) for columns, codes, n_levels in self.blocks]
+        return MeanLearner(self.inputs[rows], blocks, self.targets[rows], self.inner_fold[rows])
+
     @property
     def marks(self) -> Indices:
         """What tells rows apart that have the same inputs now, but would not with means from other rows."""
         return np.column_stack([self.inner_fold, *(codes for _, codes, _ in self.blocks)])
 
-    def __call__(self, rows: Indices, weights: Array, training: Mask) -> Array:
+    def __call__(self, rows: Indices, counts: Array, training: Mask) -> Array:
         """The inputs of these rows, with means learned from the `training` ones among them alone."""
         inputs, targets, fold = self.inputs[rows], self.targets[rows], self.inner_fold[rows]
         parts = [
@@ -61,6 +65,6 @@ class MeanLearner:
         for columns, all_codes, n_levels in self.blocks:
             codes = all_codes[rows]
             for wanted, source in parts:
-                means = level_means(codes[source], n_levels, targets[source], weights[source])
+                means = level_means(codes[source], n_levels, targets[source], counts[source])
                 inputs[wanted, columns] = means[codes[wanted]]
         return inputs

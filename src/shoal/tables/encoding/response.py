@@ -9,7 +9,6 @@ import pandas as pd
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing, suggest
-from shoal.common.parameters import one_of
 from shoal.tables.encoding.encoder import check_defined, read_numbers, read_variable
 from shoal.tables.encoding.expression import FACTORS, Expression
 from shoal.tables.encoding.formula import Formula
@@ -17,8 +16,6 @@ from shoal.tables.reading.levels import level_names, match_levels, numbers_as_le
 from shoal.tables.reading.reader import public_column
 from shoal.tables.reading.spelling import BOOLEANS, folded, spelled, tidy
 from shoal.tables.reading.table import Table
-
-TASKS = ("auto", "regression", "classification", "ordinal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,23 +87,18 @@ class Response:
             return np.stack([each.invert(values[:, k]) for k, each in enumerate(self.expressions)], axis=1)
 
 
-def plain_response(estimator: Any) -> Response:
+def plain_response(task: Any) -> Response:
     """For an estimator that was fitted to bare arrays. Targets without names are y, or y1, y2 and so on."""
-    labels = getattr(estimator, "classes_", None)
-    if labels is not None and not getattr(estimator, "multilabel_", False):
-        return Response(
-            (Expression("column", "y"),), {"y": "text"}, "classification", labels, tuple(map(spelled, labels.tolist()))
-        )
-    names = estimator.target_names_ if labels is None else list(map(str, labels))
-    if names == [str(k) for k in range(len(names))]:
+    if task.exclusive:
+        spellings = tuple(map(spelled, task.classes.tolist()))
+        return Response((Expression("column", "y"),), {"y": "text"}, "classification", task.classes, spellings)
+    if (names := task.labels) == [str(k) for k in range(len(names))]:
         names = [f"y{k + 1}" for k in range(len(names))] if len(names) > 1 else ["y"]
-    task = "regression" if labels is None else "classification"
-    return Response(tuple(Expression("column", name) for name in names), dict.fromkeys(names, "number"), task)
+    return Response(tuple(Expression("column", name) for name in names), dict.fromkeys(names, "number"), task.name)
 
 
 def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response, list[str]]:
-    """With notes for the summary."""
-    one_of("task", task, TASKS)
+    """The response that a formula names, and any notes on it for the summary."""
     expressions, notes = formula.responses, []
     if not all(any(expression.columns()) for expression in expressions):
         raise ParameterError("The left side of the formula must name a column: y ~ x1 + x2.")

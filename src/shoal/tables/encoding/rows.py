@@ -1,5 +1,6 @@
 """The rows of a table that can be trained or scored on, with their targets, weights and groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,20 +8,34 @@ import numpy as np
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, count
-from shoal.core.estimator import checked_groups, checked_weights
+from shoal.core.checks import checked_counts, checked_groups, checked_weights
 from shoal.tables.encoding.encoder import read_numbers
 from shoal.tables.encoding.response import Response
 from shoal.tables.reading.table import Table
 
 
 @dataclass(frozen=True, eq=False)
+class Roles:
+    """Each is a column's name, an array or None."""
+
+    sample_weight: Any = None
+    counts: Any = None
+    groups: Any = None
+
+
+@dataclass(frozen=True, eq=False)
 class UsableRows:
     rows: Indices
     targets: Array
-    weights: Array
+    weights: Array  # each row's sample weight times its count
+    counts: Array
     groups: Indices | None
     reserved: dict[str, str]  # columns that are no inputs, with what they are instead
     notes: list[str]
+
+    def __getitem__(self, which: Any) -> "UsableRows":
+        parts = self.rows[which], self.targets[which], self.weights[which], self.counts[which]
+        return UsableRows(*parts, None if self.groups is None else self.groups[which], self.reserved, self.notes)
 
 
 def check_several_rows(table: Table) -> None:
@@ -28,32 +43,39 @@ def check_several_rows(table: Table) -> None:
         raise DataError(f"The table has {'only one row' if len(table) else 'no rows'} of data. A fit needs several.")
 
 
-def usable_rows(
-    table: Table, response: Response | None, sample_weight: Any, groups: Any, *, part: bool = False
-) -> UsableRows:
-    """`sample_weight` and `groups` are each a column's name, an array or None. A `part` may have none."""
-    targets, reserved, notes = response.read(table) if response else np.zeros((len(table), 0)), {}, list[str]()
-    has_target = ~np.isnan(targets).any(axis=1)
+def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: bool = False) -> UsableRows:
+    """A `part` of a table may have none."""
+    targets, reserved = response.read(table) if response else np.zeros((len(table), 0)), dict[str, str]()
+    has_target, notes = ~np.isnan(targets).any(axis=1), []
     if response and not (part or has_target.any()):
         raise DataError(f"No row has a value for the target {response.names[0]!r}.")
-    if isinstance(sample_weight, str):
-        reserved[name := table.find(sample_weight)] = "it holds the sample weights"
-        sample_weight = np.where(has_target, read_numbers(table, name, "number"), 0)
-        if len(bad := np.flatnonzero(~(sample_weight >= 0))):
-            raise DataError(f"The weight in {table.place(name, bad[0])} is missing or negative. Give it 0 or more.")
-    if part:
-        weights = np.where(has_target, 1.0 if sample_weight is None else sample_weight, 0)
-        return UsableRows(rows := np.flatnonzero(weights), targets[rows], weights[rows], None, reserved, notes)
+
+    def amounts(given: Any, what: str, check: Callable[[Any, int], Array]) -> Array:
+        if not isinstance(given, str):
+            return np.ones(len(table)) if given is None else check(given, len(table))
+        reserved[name := table.find(given)] = f"it holds the {what}s"
+        values = np.where(has_target, read_numbers(table, name, "number"), 0)
+        if len(bad := np.flatnonzero(~(values >= 0))):
+            raise DataError(f"The {what} in {table.place(name, bad[0])} is missing or negative. Give it 0 or more.")
+        if what == "count" and len(bad := np.flatnonzero(values % 1)):
+            raise DataError(
+                f"The count in {table.place(name, bad[0])} is no whole number. For weights, use sample_weight."
+            )
+        return values
+
+    counts, groups = amounts(roles.counts, "count", checked_counts), roles.groups
+    weights = amounts(roles.sample_weight, "sample weight", checked_weights) * counts * has_target
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"
         groups = table.column(name, "text").codes
         if len(bad := np.flatnonzero(has_target & (groups < 0))):
             raise DataError(f"The group in {table.place(name, bad[0])} is missing. Give every row a group.")
-    weights, groups = checked_weights(sample_weight, len(table)), checked_groups(groups, len(table))
     if not has_target.all():
         notes.append(
             f"Left out {count((~has_target).sum(), 'row')} without a target, "
             f"the first being row {table.rows[has_target.argmin()]}."
         )
-    rows = np.flatnonzero(checked_weights(weights * has_target, len(table)))
-    return UsableRows(rows, targets[rows], weights[rows], None if groups is None else groups[rows], reserved, notes)
+    every = UsableRows(
+        np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes
+    )
+    return every[np.flatnonzero(weights if part else checked_weights(weights, len(table)))]

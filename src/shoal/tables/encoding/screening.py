@@ -1,6 +1,7 @@
 """Columns that `.` should not stand for, and inputs that give the target away."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,8 +42,9 @@ def reason_to_leave_out(table: Table, name: str, rows: Array, counts: Array) -> 
     return "identifier" if all_differ or seldom_repeat else None
 
 
-def gives_away(values: Array, targets: Array) -> bool:
+def gives_away(values: Any, targets: Array) -> bool:
     """Whether rows that are neighbours in one input almost always agree in the target (von Neumann's ratio)."""
+    values = values.codes if isinstance(values, pd.Categorical) else values
     rows = np.random.default_rng(0).permutation(len(values))[:5000]
     if len(rows) < 30 or not (variance := targets[rows].var(axis=0).sum()):
         return False

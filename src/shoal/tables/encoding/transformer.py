@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError
-from shoal.core.estimator import Estimator, checked_groups, checked_weights, column_of
+from shoal.core.checks import checked_groups, checked_weights, column_of
+from shoal.core.estimator import Estimator
 from shoal.tables.encoding.encoder import Encoding, Oddities, learn_encoding, warn_about
 from shoal.tables.encoding.expression import parse
 from shoal.tables.encoding.formula import Formula

@@ -8,11 +8,10 @@ from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.core.losses import Loss
 from shoal.core.rows import Rows
-from shoal.ensemble.committee import predict_one
+from shoal.core.stopping import StopReason
 from shoal.runtime.workers import Workers
-from shoal.training.config import NetworkConfig, Trained, fit_network
+from shoal.training.config import NetworkConfig, Trained, fit_network, predict_one
 from shoal.training.evidence import assess
-from shoal.training.loop import StopReason
 from shoal.training.trainers.levenberg import LevenbergMarquardt
 
 CRITERIA = ("auto", "evidence", "validation")
@@ -47,7 +46,7 @@ class SizeSearch:
         objective = trained.objective
         reached = replace(config, start=trained.weights, start_decay=trained.decay)
         if held := self.validation:
-            predictions = predict_one(config.network, config.scaling, trained.weights, self.loss, held.inputs)
+            predictions = predict_one(config, trained.weights, self.loss, held.inputs)
             losses = self.loss.on_predictions(predictions, held.targets)[0].sum(axis=1) * held.weights
             self.stages.append(_Stage(reached, objective.n_free, float(losses.sum() / held.weights.sum()), losses))
         elif (evidence := assess(objective, trained.run.best, trained.curvature).log_evidence) is not None:

@@ -93,7 +93,7 @@ class Backprop(OnlineTrainer):
         (rate, move), size, rows = (self._started(objective, weights, state), self._size(objective), objective.rows)
         order = np.arange(len(rows)) if order is None else order
         pull, mean_weight = 2 * objective.decay / objective.total_weight, objective.total_weight / len(rows)
-        if size == 1 and (compiled := objective.network.compiled_sweep(objective.loss)):
+        if size == 1 and rows.offset is None and (compiled := objective.network.compiled_sweep(objective.loss)):
             full = np.zeros((4, objective.network.n_weights))
             full[0] = objective.expand(weights)
             full[1:, objective.free] = move, pull, np.full(len(move), rate)

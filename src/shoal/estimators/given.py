@@ -1,18 +1,19 @@
 """A fitted MLP estimator from weights that were found elsewhere: by another program, or by construction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from shoal.common.errors import ParameterError, count
-from shoal.core.loss_names import as_loss
+from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
-from shoal.ensemble.committee import Committee, Team
+from shoal.core.stopping import StopReason, TrainingLog
+from shoal.ensemble.model import Model
+from shoal.estimators.networks import MLPClassifier, MLPRegressor
 from shoal.feedforward import architecture
-from shoal.feedforward.classifier import MLPClassifier
-from shoal.feedforward.regressor import MLPRegressor
-from shoal.training.loop import StopReason
+from shoal.feedforward.predictor import LayeredNetworks
 
 
 def from_layers(
@@ -48,21 +49,19 @@ def from_layers(
     model.n_features_in_ = sizes[0]
     name_inputs(model, input_names)
     if classes is None:
-        model.flat_target_, model.target_names_ = sizes[-1] == 1, [str(k) for k in range(sizes[-1])]
-        loss = as_loss(model.loss)
+        task = model.task_for(np.zeros((1, sizes[-1]) if sizes[-1] > 1 else 1), np.ones(1))
     else:
-        model.classes_, model.multilabel_ = np.asarray(classes), multilabel
-        loss = model._loss()
-        expected = model._targets(np.eye(len(classes)) if multilabel else model.classes_, len(classes)).shape[1]
-        if sizes[-1] != expected:
-            raise ParameterError(f"These {len(classes)} classes need {count(expected, 'output')}, not {sizes[-1]}.")
-    network = architecture.build_network(sizes, activation, model._output_activation(sizes[-1]), model.skip)
-    weights = architecture.flatten(network, matrices, "The weights")[None]
-    team = Team(
-        network, inputs or Scaling.identity(sizes[0]), weights, 1.0, str(network), "", (StopReason.GIVEN.value,)
-    )
-    model._adopt(Committee((team,), loss, targets or Scaling.identity(sizes[-1])))
-    model.history_, model.n_iter_, model.stop_reason_ = {"loss": np.zeros(0)}, 0, StopReason.GIVEN.value
+        y = np.eye(len(classes)) if multilabel else np.arange(len(classes))
+        task = replace(model.task_for(y, np.ones(len(y))), classes=np.asarray(classes))
+    blank = np.zeros((1, sizes[-1]))
+    coding = task.coding(Rows(blank, blank, np.ones(1)), targets or Scaling.identity(sizes[-1]))
+    if sizes[-1] != coding.n_outputs:
+        raise ParameterError(f"These {len(classes)} classes need {count(coding.n_outputs, 'output')}, not {sizes[-1]}.")
+    network = architecture.build_network(sizes, activation, model.output_units(task, sizes[-1]), model.skip)
+    weights, given = architecture.flatten(network, matrices, "The weights")[None], StopReason.GIVEN.value
+    log = TrainingLog(given, {"loss": np.zeros(0)}, 0, "", (given,))
+    predictor = LayeredNetworks(inputs or Scaling.identity(sizes[0]), network, weights, coding, str(network), log=log)
+    model.model_ = Model(task, predictor, sizes[0])
     model.start_weights = model.weights_
     return model
 

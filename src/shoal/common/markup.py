@@ -49,7 +49,7 @@ def table(rows: Sequence[Sequence[Any]], align: str) -> str:
         box(
             "tr",
             (
-                element("td" if number else "th", cell, "number" * (side == ">"))
+                element("td" if number else "th", cell, "number" if side == ">" else "")
                 for cell, side in zip(row, align, strict=True)
             ),
         )
@@ -74,4 +74,4 @@ def figure(draw: Callable[..., Any], caption: str, size: tuple[float, float] | N
     image = (
         f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}">'
     )
-    return box("figure", [image, element("figcaption", caption)], "wide" * bool(size))
+    return box("figure", [image, element("figcaption", caption)], "wide" if size else "")

@@ -1,0 +1,228 @@
+"""The front that makes a learner a scikit-learn estimator. All that a fit leaves is one plain `Model`."""
+
+from dataclasses import is_dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.common.text import Text
+from shoal.core.checks import check_same_order, checked_counts, checked_groups, checked_weights, column_of
+from shoal.core.estimator import Estimator
+from shoal.core.labels import stream_classes
+from shoal.core.rows import Rows
+from shoal.ensemble.fitting import fit_model, with_blocks
+from shoal.ensemble.model import Model, StoredEstimator
+from shoal.large import sampling
+from shoal.runtime.workers import start_workers
+from shoal.validation.held_out import HeldOut
+from shoal.validation.learner import Learner
+from shoal.validation.problem import Problem
+from shoal.validation.summary import describe_held_out
+
+
+class Supervised(Estimator, Learner):
+    """Derive from a learner too, which has the constructor."""
+
+    purpose = "target"
+    model_: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, counts: Any = None) -> Self:
+        """Fit to a numeric array or frame.
+
+        Parameters
+        ----------
+        X : array of shape (rows, inputs)
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+            How much each row matters. A row is one case whatever its weight.
+        groups : array of shape (rows,), optional
+            Rows with the same label are held out together.
+        counts : array of shape (rows,), optional
+            How many cases each row stands for, as in a frequency table.
+        """
+        return self._fit(X, y, sample_weight, groups, counts, None)
+
+    def _fit(self, X: Any, y: Any, weights: Any, groups: Any, counts: Any, validation_set: Any) -> Self:
+        with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:
+            previous, blocks = vars(self).get("model_"), None
+            if self.is_pretrained or (previous and self.warm_start):
+                check_same_order(self.known_names, getattr(X, "columns", ()))
+            if counts is not None:
+                counts = checked_counts(counts, len(counts))
+                weights = checked_weights(weights, len(counts)) * counts
+            if y is not None and self._samples(X):
+                inputs = X if sampling.is_outside_memory(X) else self._training_inputs(X)
+                blocks = sampling.open_blocks(inputs, y, weights, workers)
+                size = sampling.sample_size(X.shape[1], None if self.chooses_on_a_sample else 20_000)
+                X, y, weights, places = sampling.sample_of(blocks, X, y, size, workers, classes=self.task.probabilities)
+                groups, counts = (
+                    None if each is None else column_of(each, name, blocks.n_rows)[places]
+                    for name, each in [("groups", groups), ("counts", counts)]
+                )
+            inputs = self._training_inputs(X)
+            task = self.task_for(y, weights := checked_weights(weights, len(inputs)))
+            if previous:
+                self._check_continues(previous, task.labels)
+            rows = Rows(inputs, task.truth(y, len(inputs)), weights)
+            problem = Problem(
+                task, rows, counts, checked_groups(groups, len(rows)), previous=previous and previous.predictor
+            )
+            if validation_set is not None:
+                if not isinstance(validation_set, tuple | list) or len(validation_set) != 2:
+                    raise ParameterError("validation_set must be a pair (X, y).")
+                new = self._validated(validation_set[0], reset=False)
+                problem = replace(
+                    problem, validation=Rows(new, task.truth(validation_set[1], len(new)), np.ones(len(new)))
+                )
+            problem = with_blocks(problem, self, blocks, workers) if blocks else problem
+            self.model_ = fit_model(self.plain(), problem, workers, validate=False)[0]
+        return self
+
+    def _samples(self, X: Any) -> bool:
+        is_long = self.chooses_on_a_sample and getattr(X, "shape", [0])[0] > sampling.MANY_ROWS
+        return self.trains_on_blocks and (sampling.is_outside_memory(X) or is_long)
+
+    def _check_continues(self, previous: Model, labels: list[str]) -> None:
+        if self.warm_start and previous.task.probabilities and labels != previous.task.labels:
+            raise ParameterError("warm_start needs the same classes in y as before. Set warm_start=False.")
+
+    def _learn_batch(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        with self._all_or_nothing():
+            previous = vars(self).get("model_")
+            inputs = self._inputs(X) if previous else self._training_inputs(X)
+            weights = checked_weights(sample_weight, len(inputs))
+            if previous:
+                if (task := previous.task).exclusive:
+                    stream_classes(y, classes, task.classes)
+            elif self.task.exclusive and np.shape(y)[1:] in [(), (1,)]:
+                labels = stream_classes(y, classes, None)
+                task = self.task_for(sampling.like(y, labels), np.ones(len(labels)))
+            else:
+                task = self.task_for(y, weights)
+            rows = Rows(inputs, task.truth(y, len(inputs)), weights)
+            predictor = self.update(previous and previous.predictor, task, rows if weights.all() else rows[weights > 0])
+            self.model_ = Model(task, predictor, inputs.shape[1])
+        predictor.log.warn(stacklevel=3)
+        return self
+
+    def plain(self, **changes: Any) -> Learner:
+        kind: Any = next(each for each in type(self).__mro__ if is_dataclass(each) and not issubclass(each, Estimator))
+        return kind(**self.settings()).plain(**changes)
+
+    settings = Learner.settings
+
+    def stored(self) -> StoredEstimator:
+        check_is_fitted(self)
+        return StoredEstimator(self.plain(), self.model_, vars(self).get("feature_names_in_"))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in self.__dict__
+
+    @property
+    def _fitted(self) -> Any:
+        """The predictor."""
+        check_is_fitted(self)
+        return self.model_.predictor
+
+    def predict(self, X: Any) -> Any:
+        inputs = self._inputs(X)
+        return self.model_.predict(inputs)
+
+    @property
+    def held_out_(self) -> HeldOut | None:
+        return self.model_.held_out
+
+    @property
+    def history_(self) -> dict[str, Array] | None:
+        return self._fitted.log.history or None
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted.log.n_iter
+
+    @property
+    def stop_reason_(self) -> str | None:
+        return self._fitted.log.stop_reason
+
+    def check_state(self) -> None:
+        self.model_.check_state()
+
+    def describe(self) -> str:
+        return self.model_.describe()
+
+    def summary(self) -> Text:
+        """The held-out score beside its baselines, what was built, and why training stopped."""
+        check_is_fitted(self)
+        task = self.model_.task
+        return Text(f"{describe_held_out(self.held_out_, task.labels, exclusive=task.exclusive)}\n\n{self.describe()}")
+
+
+class Regressor(RegressorMixin, Supervised):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def target_names_(self) -> list[str]:
+        return self.model_.task.labels
+
+
+class IntervalRegressor(Regressor):
+    """One whose learner estimates its own errors on new rows."""
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predictions, and with `return_std` the standard deviation of a new observation about each."""
+        inputs = self._inputs(X)
+        if not return_std:
+            return self.model_.predict(inputs)
+        return tuple(map(self.model_.task.decide, self.model_.answers_with_std(inputs)))
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+        """Rows × (lower, upper), or rows × outputs × (lower, upper), that hold `level` of new observations."""
+        inputs = self._inputs(X)
+        return self.model_.task.decide(self.model_.interval(inputs, level))
+
+
+class Classifier(ClassifierMixin, Supervised):
+    @property
+    def classes_(self) -> Array:
+        task: Any = self.model_.task
+        return task.classes
+
+
+class ProbabilisticClassifier(Classifier):
+    def predict_proba(self, X: Any) -> Array:
+        """Rows × classes, in the order of `classes_`. Rows sum to 1, unless each may have several labels."""
+        inputs = self._inputs(X)
+        return self.model_.answers(inputs)
+
+
+def _streams(learner: Learner) -> bool:
+    try:
+        learner.check_streams()
+    except ParameterError as error:
+        raise AttributeError(str(error)) from None
+    return True
+
+
+class StreamRegressor(Regressor):
+    @available_if(_streams)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows too, in their order."""
+        return self._learn_batch(X, y, sample_weight)
+
+
+class StreamClassifier(Classifier):
+    @available_if(_streams)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from these rows too, in their order. The first call needs `classes`, unless `y` has them all."""
+        if isinstance(self.task_options().get("class_weight"), str):
+            raise ParameterError("class_weight='balanced' needs all rows at once. For partial_fit, give a dict.")
+        return self._learn_batch(X, y, sample_weight, classes)

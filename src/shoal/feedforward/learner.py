@@ -1,0 +1,194 @@
+"""The learners of multilayer perceptrons: a committee, the networks that a user described, or a stream."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shoal.common.errors import ParameterError
+from shoal.common.parameters import flag, networks, seed_from
+from shoal.core.activations import Activation, layer_activation
+from shoal.core.predictor import Predictor
+from shoal.core.rows import Rows
+from shoal.core.stopping import TrainingLog
+from shoal.core.streams import warm_up
+from shoal.ensemble.fitting import learn_committee
+from shoal.feedforward.architecture import build_network, is_auto, with_cut_points
+from shoal.feedforward.candidates import Candidate, Choice, candidate_configs
+from shoal.feedforward.growth import Grow
+from shoal.feedforward.predictor import LayeredNetworks
+from shoal.feedforward.settings import MLPSettings
+from shoal.runtime.workers import Workers
+from shoal.tasks.classes import Classes, OrderedClasses
+from shoal.tasks.coding import TargetCoding
+from shoal.tasks.task import Task
+from shoal.training.config import NetworkConfig, checked_decay
+from shoal.training.continuing import continued
+from shoal.training.learner import Outcome, as_sizer, loss_option
+from shoal.training.restarts import split_off_validation, train_networks
+from shoal.training.sizing.pruning import Prune
+from shoal.training.sizing.search import SizeSearch
+from shoal.training.stream import Stream, online_trainer
+from shoal.validation.learner import Learner, learner_for
+from shoal.validation.problem import Problem
+
+# These describe one network, so the committee, which chooses its own, cannot honour them.
+_ONE_NETWORK_ONLY = {
+    **dict.fromkeys(("start_weights", "absent", "frozen", "grow", "prune")),
+    **dict.fromkeys(("gradient_tol", "target_loss", "max_time", "callback")),
+    **{"skip": False, "n_networks": 1, "restarts": 1, "validation_fraction": 0.0, "warm_start": False},
+    **{"output_activation": "identity", "init": "random"},
+}
+
+
+class MLPLearner(MLPSettings):
+    grow: Any = None  # a setting of all but the ordinal model
+
+    @property
+    def chooses_on_a_sample(self) -> bool:
+        return is_auto(self.hidden)
+
+    def entrants(self, problem: Problem) -> list[Learner]:
+        others = list(self.candidates) if isinstance(self.candidates, list | tuple) else [self.candidates]
+        if not is_auto(self.hidden) or problem.is_truth_table:
+            if others and not is_auto(self.hidden):
+                raise ParameterError("candidates join a committee, and one network is none. Leave hidden='auto'.")
+            return []
+        given = [] if problem.validation is None else ["validation_set"]
+        for name, default in _ONE_NETWORK_ONLY.items():
+            if not ((value := vars(self).get(name, default)) is default or (np.isscalar(value) and value == default)):
+                given.append(name)
+        if given:
+            raise ParameterError(f"{given[0]} applies to one network. Set hidden too, such as hidden=(10,).")
+        if not problem.task.loss.differentiable:
+            raise ParameterError(
+                f"The {problem.task.loss} loss trains one network. Set hidden too, such as hidden=(4,)."
+            )
+        coding = self.coding_for(problem)
+        choices = candidate_configs(problem, coding, scale=flag("scale", self.scale))
+        own = [self._candidate(choice, coding) for choice in choices]
+        return [*own, *(learner_for(each, problem.task.name, {}).for_folds() for each in others)]
+
+    def _candidate(self, choice: Choice, coding: TargetCoding) -> Candidate:
+        config, *dearer = (each for each in choice if each)
+        network: Any = config.network
+        if len(network.sizes) == 2:
+            return Candidate(replace(with_cut_points(config, coding), loss_unit=coding.loss_unit), coding)
+        if not is_auto(self.activation):
+            chosen = build_network(network.sizes, self.activation, network.activations[-1], False).activations
+            kept = network.fixed_layers
+            network = replace(network, activations=network.activations[:kept] + chosen[kept:])
+        config = self.adjusted(with_cut_points(replace(config, network=network), coding), coding)
+        successor = self._candidate(tuple(dearer), coding) if dearer else None
+        if successor and str(successor.config) == str(config):
+            successor.config = replace(successor.config, label=f"{config}, trained longer")
+        return Candidate(config, coding, self.literal_weights, successor)
+
+    def learn(self, problem: Problem, workers: Workers) -> Predictor:
+        entrants = self.entrants(problem)
+        return learn_committee(self, entrants, problem, workers) if entrants else super().learn(problem, workers)
+
+    def train(self, problem: Problem, workers: Workers) -> Outcome:
+        coding, seed, sizer = self.coding_for(problem), seed_from(self.random_state), self._sizer()
+        configs, loss, fraction = self.configs(problem, coding), coding.loss, self.checked_fraction(problem)
+        config, restarts = configs[0], networks("restarts", self.restarts)
+        if sizer and (restarts > 1 or len(configs) > 1):
+            raise ParameterError("grow and prune size one network. Leave restarts and n_networks at 1.")
+        if sizer and sizer.by != "evidence" and not (fraction or problem.validation):
+            has_evidence = loss.log_normalizer(1) is not None and self.weight_decay != 0 and sizer.method != "cascade"
+            trainer = config.trainer_for(coding.coded(problem.cases.rows), loss)
+            has_evidence &= trainer.reaches_minima and bool(coding.scaling.unit.all())
+            fraction = 0 if sizer.by == "auto" and has_evidence else 0.2
+        rows, held = split_off_validation(problem, fraction, seed, literal=self.literal_weights)
+        rows, validation = coding.coded(rows), problem.validation or held
+        validation, sizes = validation and coding.coded(validation), None
+        if data := problem.all_rows(coding, literal=self.literal_weights):
+            # Steps that were asked for, or that go on from known weights, are all taken on all rows.
+            direct = self.max_iter is not None or self.continued_networks(problem) or self.is_pretrained
+            configs = [_on_the_sample(each, bool(direct) and restarts == 1 and not (sizer or held)) for each in configs]
+        if sizer:
+            judge = None if sizer.by == "evidence" else validation
+            search = SizeSearch(loss, rows, judge, np.random.default_rng([seed, 0, 0]), workers)
+            sizer.run(configs[0], search)
+            (sized, best), sizes = search.result(), search.history()
+            config = replace(sized, stopping=replace(sized.stopping, max_time=config.stopping.max_time))
+            attempts = [[best]]
+        else:
+            attempts = train_networks(configs, restarts, loss, rows, validation, seed, workers)
+        trained = [runs[0] for runs in attempts]
+        if data:
+            trained = [continued(config, each, data, rows, validation, self.max_iter, workers) for each in trained]
+        return Outcome([LayeredNetworks.of(config, coding, trained)], trained[0], attempts[0], rows, validation, sizes)
+
+    def _sizer(self) -> Grow | Prune | None:
+        grow, prune = as_sizer(Grow, self.grow), as_sizer(Prune, self.prune)
+        if grow and prune:
+            raise ParameterError("Set grow or prune, not both.")
+        return grow or prune
+
+    def check_streams(self) -> None:
+        if is_auto(self.hidden) or self.n_networks != 1 or self.grow or self.prune:
+            raise ParameterError("partial_fit trains one network of a fixed size. Set hidden, such as hidden=(10,).")
+        online_trainer(self.trainer)
+
+    def update(self, previous: Any, task: Task, rows: Rows) -> Predictor:
+        trainer, decay = online_trainer(self.trainer), checked_decay(self.weight_decay)
+        if decay in ("evidence", "relevance"):
+            raise ParameterError(f"weight_decay={decay!r} needs all rows at once. For partial_fit, give a number.")
+        if previous and len(previous.shares) > 1:
+            raise ParameterError("partial_fit cannot continue a committee. Start from an unfitted model.")
+        rows = replace(rows, weights=task.weighted(rows.targets, rows.weights))
+        stream = (previous and previous.stream) or Stream("", {})
+        if not previous or stream.warm_up:
+            rows, kept = warm_up(stream.warm_up, rows)
+            log = previous.log if previous else TrainingLog(n_iter=0, member_stops=("",))
+            previous, stream = self._untrained(Problem(task, rows), log), Stream("", {}, warm_up=kept)
+        stream, net = stream.advanced(previous, trainer, rows, 0 if isinstance(decay, str) else decay)
+        return replace(net, stream=stream)
+
+    def _untrained(self, problem: Problem, log: TrainingLog) -> LayeredNetworks:
+        config = self.configs(problem, coding := self.coding_for(problem, stream=True), stream=True)[0]
+        rng = np.random.default_rng([seed_from(self.random_state), 0, 0])
+        start = config.start_weights(coding.loss, coding.coded(problem.table), rng)
+        network: Any = config.network
+        return LayeredNetworks(config.scaling, network, start[None], coding, str(config), config.free, log=log)
+
+
+def _on_the_sample(config: NetworkConfig, start_only: bool) -> NetworkConfig:
+    """Most of the time is left for all rows."""
+    steps, seconds = config.stopping.max_iter, config.stopping.max_time
+    stopping = replace(config.stopping, max_iter=0 if start_only else steps, max_time=seconds and seconds / 3)
+    return replace(config, stopping=stopping)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLPRegressorLearner(MLPLearner):
+    output_activation: Any = "identity"
+    loss: Any = "squared"
+    grow: Any = None
+
+    def task_options(self) -> dict[str, Any]:
+        return {"loss": loss_option(self.loss, "squared")}
+
+    def output_units(self, task: Task, n_outputs: int) -> Activation:
+        return layer_activation(self.output_activation, n_outputs)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLPClassifierLearner(MLPLearner):
+    loss: Any = "auto"
+    class_weight: Any = None
+    grow: Any = None
+    task = Classes
+
+    def task_options(self) -> dict[str, Any]:
+        return {"loss": loss_option(self.loss, "auto"), "class_weight": self.class_weight, "several": True}
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MLPOrdinalLearner(MLPLearner):
+    levels: Any = None
+    task = OrderedClasses
+
+    def task_options(self) -> dict[str, Any]:
+        return {"levels": self.levels}

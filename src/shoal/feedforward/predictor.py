@@ -1,0 +1,47 @@
+"""The predictor of multilayer perceptrons."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shoal.common.arrays import Array, Mask
+from shoal.core.graph import Node, affine, join
+from shoal.core.predictor import Layers
+from shoal.feedforward.architecture import matrices, to_data_units
+from shoal.feedforward.mlp import MLP
+from shoal.training.networks import Networks
+from shoal.training.stream import Stream
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredNetworks(Networks):
+    network: MLP
+    stream: Stream | None = None
+
+    def in_data_units(self, weights: Array) -> list[Array]:
+        """Any flat weights, as a matrix for each layer. An ordinal output's bias is folded into the cut points."""
+        layers = matrices(self.network, to_data_units(self.network, weights, self.scaling, self.coding.scaling))
+        if self.coding.has_cut_points:
+            layers[-1][0] -= layers[-2][0]
+            layers[-2][0] = 0
+        return layers
+
+    def layers(self) -> Layers:
+        return Layers(self.network, matrices(self.network, self.weights[0]), self.in_data_units(self.weights[0]))
+
+    def inputs_used(self) -> Mask:
+        sizes = np.abs(self.weights).sum(axis=0)
+        leaving = [layer.matrix(sizes)[:, columns].any(axis=0) for layer, columns in self.network.input_connections()]
+        return np.any(leaving, axis=0) & (self.scaling.unit > 0)
+
+    def graph(self, x: Node) -> Any:
+        shared, outputs = [self.scaling.graph(x)], []
+        for weights in self.weights:
+            signals = list(shared)
+            for layer in self.network.layers[len(shared) - 1 :]:
+                fed = join(signals[source] for source, _ in layer.sources)
+                signals.append(layer.activation.graph(affine(layer.matrix(weights), fed)))
+            shared = signals[: 1 + self.network.fixed_layers]
+            outputs.append(signals[-1])
+        return self.mean_graph(outputs)

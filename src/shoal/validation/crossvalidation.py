@@ -1,0 +1,100 @@
+"""The one cross-validation, for a committee's entrants, a single model, the baselines and `compare`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.common.arrays import Array, Indices
+from shoal.core.predictor import Predictor
+from shoal.runtime.workers import Workers
+from shoal.validation.folds import Folds
+from shoal.validation.learner import Learner
+from shoal.validation.problem import Problem
+
+N_BASELINES = 2
+Split = tuple[Problem, Array]  # what to learn from, and the inputs of the rows that are held out
+
+
+class Trial(NamedTuple):
+    """One learner on one split."""
+
+    predictor: Predictor | None  # if it was to be kept
+    answers: Array
+    probabilistic: bool
+    seconds: float
+
+
+@dataclass
+class CrossValidation:
+    """Learners are known by their places in `learners`. The baselines come first."""
+
+    learners: list[Learner]
+    split: Callable[[int], Split]
+    workers: Workers
+    keep: bool = False  # whether the predictors are wanted, for a committee
+
+    def __post_init__(self) -> None:
+        self._trials: dict[tuple[int, int], Trial | None] = {}
+
+    @classmethod
+    def on_folds(
+        cls, learners: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers, *, keep: bool = False
+    ) -> "CrossValidation":
+        """Of the task's baselines and then these `learners`."""
+        parts, recoder = folds.parts, problem.recoder
+
+        @cache
+        def inputs(k: int) -> Array:
+            return recoder(parts.source, parts.counts, folds.fold != k) if recoder else parts.rows.inputs
+
+        def split(k: int) -> Split:
+            cases = replace(parts, rows=replace(parts.rows, inputs=inputs(k)))
+            return problem.of_cases(cases[folds.fold != k]), inputs(k)[folds.fold == k]
+
+        baselines = [make(problem) for make in problem.task.baselines().values()]
+        return cls([*baselines, *learners], split, workers, keep)
+
+    def run(self, numbers: Sequence[int], n_splits: int, stage: str) -> list[int]:
+        """Train what is missing on the first `n_splits`. Returns the learners that got through them all."""
+        tasks = [(number, k) for number in numbers for k in range(n_splits) if (number, k) not in self._trials]
+        # The baselines, which an interrupted committee falls back on; then the dearest, so workers finish together.
+        tasks.sort(key=lambda task: (task[0] >= N_BASELINES, -self.learners[task[0]].cost, task[1]))
+        self._trials.update(zip(tasks, self.workers.spread(stage, self._job, tasks), strict=True))
+        return [number for number in numbers if len(self.trials(number, n_splits)) == n_splits]
+
+    def _job(self, task: tuple[int, int]) -> partial[Trial | None]:
+        problem, new = self.split(task[1])
+        problem, needed = replace(problem, seed=(*problem.seed, *task)), self.keep and task[0] < N_BASELINES
+        return partial(_trial, self.learners[task[0]], problem, new, self.keep, needed)
+
+    def trials(self, number: int, n_splits: int) -> list[Trial]:
+        return [trial for k in range(n_splits) if (trial := self._trials[number, k])]
+
+    def answers(self, number: int, n_splits: int) -> Array:
+        """For the held-out rows, split after split."""
+        return np.concatenate([trial.answers for trial in self.trials(number, n_splits)])
+
+    def with_baselines(self, answers: Array, n_splits: int) -> Mapping[str, Array]:
+        return {"model": answers, "constant": self.answers(0, n_splits), "linear": self.answers(1, n_splits)}
+
+
+def _trial(learner: Learner, problem: Problem, new: Array, keep: bool, needed: bool, workers: Workers) -> Trial | None:
+    if workers.interrupted.is_set() and not needed:
+        return None
+    start = perf_counter()
+    predictor, task = learner.learn(problem, replace(workers, started=start)), problem.task
+    with np.errstate(all="ignore"):
+        answers = task.allowing_for_unseen(task.finished(predictor.predict(new)), problem.table)
+    if keep and not needed and not np.isfinite(answers).all():
+        return None
+    answers = np.nan_to_num(answers).clip(-1e150, 1e150)
+    return Trial(predictor if keep else None, answers, predictor.probabilistic, perf_counter() - start)
+
+
+def scored_parts(folds: Folds, n_folds: int) -> Indices:
+    """The parts that the first folds hold out, in the order of `CrossValidation.answers`."""
+    return np.concatenate([np.flatnonzero(folds.fold == k) for k in range(n_folds)])
