@@ -61,10 +61,8 @@ def import_(
     from shoal.common.parameters import check_names
 
     check_outputs([output], [source])
-    reader, given = (
-        shoal.from_matlab if source.suffix.lower() == ".m" else shoal.from_weights,
-        options.parameters(settings),
-    )
+    reader = shoal.from_matlab if source.suffix.lower() == ".m" else shoal.from_weights
+    given = options.parameters(settings)
     check_names(reader.__name__, given, list(inspect.signature(reader).parameters)[1:])
     deliver(reader(source, **given), output, None, as_json)
 

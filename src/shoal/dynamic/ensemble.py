@@ -68,10 +68,8 @@ class Ensemble:
 
     def advance(self, inputs: Array, state: History, first_step: int | None = 0) -> tuple[Array, History]:
         """Run free over these inputs. Unless `first_step` is None, a blow-up is an error that names its step."""
-        inputs, states = (
-            np.vstack([state.inputs, self.input_scaling.apply(inputs)]),
-            tuple(each.copy() for each in state.states),
-        )
+        inputs = np.vstack([state.inputs, self.input_scaling.apply(inputs)])
+        states = tuple(each.copy() for each in state.states)
         blocks = [np.zeros((0, len(state.level)))]
         for first in range(len(state.inputs), len(inputs), _BLOCK):
             times = range(first, min(first + _BLOCK, len(inputs)))

@@ -102,10 +102,8 @@ class NARX(DynamicModel):
         self._store(locals())
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
-        form, linear = (
-            one_of("form", self.form, ("additive", "coefficients", "linear_inputs")),
-            best_linear_lags(recordings),
-        )
+        form = one_of("form", self.form, ("additive", "coefficients", "linear_inputs"))
+        linear = best_linear_lags(recordings)
         orders = [tuple(range(1, p + 1)) for p in (2, 3, 5, 9) if p == 2 or 12 * p < _longest(recordings)]
         # The linear model's lags find a long delay or a season. Many lags make a free run costly, so they are capped.
         options = [*orders, linear[0]] if not channels[0] or linear[0][-1] <= 9 else orders

@@ -61,11 +61,9 @@ class AdaptiveFilter(Estimator):
         """Learn from these samples, and return each one's output from before it was learned."""
         from shoal.dynamic.filter_kernel import adapt
 
-        rule, taps, single = (
-            _RULES.index(one_of("rule", self.rule, _RULES)),
-            at_most("taps", self.taps, 1_000_000),
-            np.ndim(desired) == 0,
-        )
+        rule = _RULES.index(one_of("rule", self.rule, _RULES))
+        taps = at_most("taps", self.taps, 1_000_000)
+        single = np.ndim(desired) == 0
         forgetting = number("forgetting (or 1 for none)", self.forgetting, high=1 + 1e-15)
         inputs = as_signal(np.reshape(u, (1, -1)) if single else u, "u", getattr(self, "n_features_in_", None))
         wanted = np.require(as_signal(np.atleast_1d(desired), "desired", 1)[:, 0], requirements=["C", "W"])

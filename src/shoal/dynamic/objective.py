@@ -42,10 +42,8 @@ class SequenceObjective(Objective):
         super().__init__(
             network, Squared(), rows, free=network.present, fixed=start, workers=workers, loss_unit=loss_unit
         )
-        self._features, self._pasts = (
-            network.features(track.inputs),
-            network.pasts(track.inputs, track.outputs, spans[:, 0]),
-        )
+        self._features = network.features(track.inputs)
+        self._pasts = network.pasts(track.inputs, track.outputs, spans[:, 0])
         self._fresh = np.full(len(weights), -1)
         self._fresh[np.cumsum(spans[:, 1] - spans[:, 0]) - (spans[:, 1] - spans[:, 0])] = np.arange(len(spans))
 
@@ -75,10 +73,8 @@ class SequenceObjective(Objective):
             full, fresh = np.ascontiguousarray(self.expand(weights)), self._fresh[block]
             begun = fresh[fresh >= 0]
             pasts, renumbered = self._pasts[begun], np.where(fresh < 0, -1, fresh - begun.min(initial=len(self._spans)))
-            outputs, jacobian = (
-                np.empty((len(fresh), network.n_targets)),
-                np.empty((len(fresh), network.n_targets, len(full))),
-            )
+            outputs = np.empty((len(fresh), network.n_targets))
+            jacobian = np.empty((len(fresh), network.n_targets, len(full)))
             starts = renumbered, network.first_states(full, pasts), np.ascontiguousarray(pasts[:, : network.n_past])
             kernels.sensitivities(
                 full, *network.arguments, self._features, self._times[block], *starts, state, carried, outputs, jacobian
@@ -89,10 +85,8 @@ class SequenceObjective(Objective):
 
     def roots(self, weights: Array, rows: Rows, dtype: DTypeLike, inflation: float = 1.0) -> Iterator[Array]:
         """Square roots of the curvature, in blocks, over the first len(rows) samples."""
-        sensitivities, step = (
-            self._forward_sensitivities(),
-            max(_BLOCK_NUMBERS // (self.network.n_weights * self.n_outputs), 64),
-        )
+        sensitivities = self._forward_sensitivities()
+        step = max(_BLOCK_NUMBERS // (self.network.n_weights * self.n_outputs), 64)
         for first in range(0, len(rows), step):
             block = slice(first, min(first + step, len(rows)))
             jacobian = sensitivities(weights, block)[1]

@@ -125,10 +125,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         return self.trainer
 
     def _train(self, machine: Machine, rows: Array, rng: np.random.Generator) -> None:
-        decay, tol = (
-            number("weight_decay", self.weight_decay, high=1e12, closed=True),
-            number("tol", self.tol, closed=True),
-        )
+        decay = number("weight_decay", self.weight_decay, high=1e12, closed=True)
+        tol = number("tol", self.tol, closed=True)
         max_iter = None if self.max_iter is None else whole("max_iter", self.max_iter)
         batch_size = at_most("batch_size", self.batch_size, 100_000)
         rate = natural_rate(rows, self.restricted, rng) if self.rate is None else number("rate", self.rate, high=100)
@@ -202,11 +200,9 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
     def log_partition(self, *, chains: int = 100, steps: int = 1000) -> tuple[float, float]:
         """The log of the normalizing sum, and its standard error: exact, or by annealed importance sampling."""
         check_is_fitted(self)
-        machine, chains, steps = (
-            self._machine,
-            at_most("chains", chains, 100_000, least=2),
-            at_most("steps", steps, 10**8),
-        )
+        machine = self._machine
+        chains = at_most("chains", chains, 100_000, least=2)
+        steps = at_most("steps", steps, 10**8)
         if machine.exact_bits <= _ONCE_BITS:
             return float(logsumexp(machine.exact_logs())), 0.0
         rng = np.random.default_rng(seed_from(self.random_state))

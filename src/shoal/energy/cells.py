@@ -72,10 +72,8 @@ class Template:
         (height, width), reach = image.shape, len(self.A) // 2
         states, drive = np.empty(image.shape, np.float32), self.drive(image, boundary).astype(np.float32, order="C")
         states[:] = start
-        outputs, moving = (
-            np.full((height + 1, width + 2 * reach), boundary.value, np.float32),
-            np.arange(height + 1) < height,
-        )
+        outputs = np.full((height + 1, width + 2 * reach), boundary.value, np.float32)
+        moving = np.arange(height + 1) < height
         feedback = np.argwhere(self.A).copy(), self.A[self.A != 0].astype(np.float32)
         grid, done = (boundary.sources(height, reach), boundary.sources(width, reach)), 0
         while done < most and moving.any():

@@ -137,10 +137,8 @@ def python_source(program: Mapping | Stepper) -> str:
             "OUTPUTS": ascii(program.output_names),
             "REST": source.literal(program.rest[None]),
         }
-        public, used = (
-            [_STEPS.format(flat=", 0" if program.flat else "")],
-            [program.output, program.after_step, program.after_observing],
-        )
+        public = [_STEPS.format(flat=", 0" if program.flat else "")]
+        used = [program.output, program.after_step, program.after_observing]
         private = [source.function("_step", "u, state", used[:2]), source.function("_observe", "u, y, state", used[2:])]
     else:
         columns = "".join(f"\n    {(each.name, each.kind, each.words)!a}," for each in program.columns)

@@ -27,10 +27,8 @@ def _member_step(member: Member, state: Any, inputs: Node) -> tuple[Node, Node]:
     outputs = logistic(affine(second, fed)) if form.squashed else affine(second, fed)
     signals, (targets, sources) = join([1, fed, outputs]), form.wiring.T
     # Each state is the sum of a few wires: all the first ones, plus all the second ones, and so on.
-    following, ranks = (
-        constant(np.zeros(form.n_states)),
-        np.array([(targets[:k] == targets[k]).sum() for k in range(len(targets))]),
-    )
+    following = constant(np.zeros(form.n_states))
+    ranks = np.array([(targets[:k] == targets[k]).sum() for k in range(len(targets))])
     for rank in np.unique(ranks):
         places, gains, own = np.zeros(form.n_states, int), np.zeros(form.n_states), ranks == rank
         places[targets[own]], gains[targets[own]] = sources[own], form.gains[own]

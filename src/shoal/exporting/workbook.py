@@ -151,10 +151,8 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
         zip(layout.cells[program.values.birth], layout.values[program.values.birth][0].tolist(), strict=True)
     )
     if program.choice is not None:
-        labels, example = (
-            layout.block([[label] for label in program.classes]),
-            int(layout.values[program.choice.birth][0, 0]),
-        )
+        labels = layout.block([[label] for label in program.classes])
+        example = int(layout.values[program.choice.birth][0, 0])
         answers.insert(0, (f"INDEX({labels},{layout.cells[program.choice.birth][0]}+1)", program.classes[example]))
     formulas: list[tuple[str, Any]] = [
         (f'IF(LEFT({check},2)="ok",{cell},"")', (value, "")) for cell, value in answers
@@ -165,10 +163,8 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
     n_inputs, n_rows = len(program.columns), int(np.clip(20_000 // len(formulas), 2, _MOST_ROWS))
     with xlsxwriter.Workbook(file) as book:
         sheet, weights = book.add_worksheet("Predict"), book.add_worksheet("Weights")
-        head, entry = (
-            book.add_format({"bold": True, "text_wrap": True, "bottom": 1}),
-            {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9"},
-        )
+        head = book.add_format({"bold": True, "text_wrap": True, "bottom": 1})
+        entry = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9"}
         names = [
             *(column.name for column in program.columns),
             *([program.choice_name] if program.classes else []),

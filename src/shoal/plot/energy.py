@@ -110,10 +110,8 @@ def _side_by_side(pictures: list[tuple[Array, float, float]], labels: list[str],
     height, width = pictures[0][0].shape
     height, lefts = float(np.clip(height / width, 0.2, 2)), 1.08 * np.arange(len(pictures))
     inches = min(2.6, 11 / len(pictures))
-    ax, shades = (
-        axes(ax, (inches * len(pictures) + 0.2, inches * height + 0.8)),
-        colormaps["gray_r"].with_extremes(bad="#cfe3f0"),
-    )
+    ax = axes(ax, (inches * len(pictures) + 0.2, inches * height + 0.8))
+    shades = colormaps["gray_r"].with_extremes(bad="#cfe3f0")
     for left, (picture, low, high) in zip(lefts, pictures, strict=True):
         ax.imshow(picture, shades, vmin=low, vmax=high, extent=(left, left + 1, height, 0))
         ax.add_patch(Rectangle((left, 0), 1, height, fill=False, edgecolor=GREY, clip_on=False))

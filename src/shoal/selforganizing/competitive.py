@@ -93,10 +93,8 @@ class CompetitiveNetwork(ClusterMixin, Quantizer):
             parts = [self.space_.winners(self.space_.points(tile.inputs), self.units) for tile in tiles(given)]
             found, distances = map(np.concatenate, zip(*parts, strict=True))
             weights = given.weights * ~np.isnan(distances)
-            self.labels_, self.hits_ = (
-                np.where(np.isnan(distances), -1, found[:, 0]),
-                np.bincount(found[:, 0], weights, size),
-            )
+            self.labels_ = np.where(np.isnan(distances), -1, found[:, 0])
+            self.hits_ = np.bincount(found[:, 0], weights, size)
             self.quantization_error_ = float(np.average(np.nan_to_num(distances), weights=weights))
         return self
 
@@ -118,19 +116,15 @@ class CompetitiveNetwork(ClusterMixin, Quantizer):
         from shoal.selforganizing.kernels import competitive_sweep
 
         codes = METRICS.index(self.space_.metric), list(_RULES).index(self.rule)
-        (first, last), conscience = (
-            schedule("rate", self.rate, (0.2, 0.002), 1 + 1e-12),
-            flag("conscience", self.conscience),
-        )
+        first, last = schedule("rate", self.rate, (0.2, 0.002), 1 + 1e-12)
+        conscience = flag("conscience", self.conscience)
         moving, shares, watched = units.T.copy(), np.ones(len(units)), self.space_.points(rows.inputs[:500])
         stages = min(max(-(-_STAGES // max(epochs, 1)), rows.inputs.size // 2**20), len(rows))
         for epoch in range(epochs):
             for stage, order in enumerate(np.array_split(presentation(rows.weights, rng), stages)):
                 done = (epoch + stage / stages) / epochs
-                points, rates = (
-                    self.space_.points(rows.inputs[order]),
-                    np.full(len(order), first * (last / first) ** done),
-                )
+                points = self.space_.points(rows.inputs[order])
+                rates = np.full(len(order), first * (last / first) ** done)
                 reach = len(units) / 4 * (0.04 / len(units)) ** done
                 competitive_sweep(
                     points, rates, moving, *codes, shares, conscience * np.clip(2 - 4 * done, 0, 1), reach

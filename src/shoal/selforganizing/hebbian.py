@@ -101,10 +101,8 @@ class HebbianPCA(Components):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         with self._all_or_nothing(), start_workers(1) as workers:
-            inputs, rng = (
-                np.ascontiguousarray(self._training_inputs(X)),
-                np.random.default_rng(seed_from(self.random_state)),
-            )
+            inputs = np.ascontiguousarray(self._training_inputs(X))
+            rng = np.random.default_rng(seed_from(self.random_state))
             self._start(inputs.mean(axis=0), rng)
             if flag("scale", self.scale):
                 self.unit_ = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0, ddof=len(inputs) > 1), 1)
