@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -102,12 +102,16 @@ def write_answers(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    from shoal.tables.writer import write_table
     from shoal.workflow.predicting import prediction_batches
 
-    suffix = ".json" if as_json else output.suffix.lower() if output else ".csv"
-    batches = prediction_batches(model, data, read, level, keep or [], typed=suffix == ".xlsx")
-    n_rows = write_table(batches, output, as_json=suffix == ".json")
+    typed = output is not None and output.suffix.lower() == ".xlsx"
+    write_rows(prediction_batches(model, data, read, level, keep or [], typed=typed), output, as_json)
+
+
+def write_rows(batches: Iterable[Any], output: Path | None, as_json: bool) -> None:
+    from shoal.tables.writer import write_table
+
+    n_rows = write_table(batches, output, as_json=as_json)
     if output:
         print(f"Wrote {count(n_rows, 'row')} to {output}.", file=sys.stderr)
 

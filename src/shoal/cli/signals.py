@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import shoal
 from shoal.cli import options
-from shoal.cli.display import deliver, progress_bar
+from shoal.cli.display import deliver, progress_bar, write_rows
 from shoal.cli.options import Data, Json, ModelFile, Report, Settings, check_outputs, reads_a_table
 from shoal.common import registry
 from shoal.common.errors import DataError, ModelFileError, ParameterError, count
@@ -55,16 +55,6 @@ def _dynamic_model(path: Path) -> Any:
     if (model := shoal.load(path)).purpose != "signals":
         raise ModelFileError(f"{path} holds no dynamic model. Make one with `shoal identify`, or use `shoal predict`.")
     return model
-
-
-def _write(columns: dict[str, Any], path: Path | None, as_json: bool) -> None:
-    import pyarrow
-
-    from shoal.tables.writer import write_table
-
-    n_rows = write_table([pyarrow.table(columns)], path, as_json=as_json)
-    if path:
-        print(f"Wrote {count(n_rows, 'row')} to {path}.", file=sys.stderr)
 
 
 @reads_a_table
@@ -124,9 +114,8 @@ def simulate(
             fitted.simulate(frame[inputs], frame[measured][:n_given] if n_given else None).reshape(len(frame), -1)
         )
         errors += [(runs[-1] - frame[measured]).iloc[n_given:].dropna().to_numpy()] if measured else []
-    _write(
-        {f"simulated_{name}": values for name, values in zip(outputs, np.vstack(runs).T, strict=True)}, save, as_json
-    )
+    columns = {f"simulated_{name}": values for name, values in zip(outputs, np.vstack(runs).T, strict=True)}
+    write_rows([columns], save, as_json)
     for name, own in zip(outputs, np.vstack(errors).T, strict=True) if sum(map(len, errors)) else ():
         print(
             f"Free-run RMSE of {name}: {np.sqrt(np.mean(own**2)):.4g}, over {count(len(own), 'sample')}.",
@@ -175,7 +164,7 @@ def forecast(
         columns[f"forecast_{name}"] = middle[:, k]
         columns |= {} if bounds is None else {f"lower_{name}": bounds[:, k, 0], f"upper_{name}": bounds[:, k, 1]}
     print(fitted.summary(), file=sys.stderr)
-    _write(columns, save, as_json)
+    write_rows([columns], save, as_json)
     if report:
         shoal.report(fitted, report)
 

@@ -32,6 +32,7 @@ def solve(
 ) -> None:
     """Find a large cut of a graph, or a short tour of cities."""
     from shoal.energy.problem_files import read_problem
+    from shoal.tables.writer import write_table
 
     check_outputs([output], [problem])
     given = options.parameters(settings) | ({"method": method} if method else {})
@@ -39,7 +40,7 @@ def solve(
         read: Any = read_problem(problem)
         facts, words, columns = _tour(read.distances, given) if purpose_of(read) == "cities" else _cut(read, given)
     if output:
-        _write(output, columns)
+        write_table([columns], output)
     if as_json:
         print_json(facts)
     else:
@@ -89,14 +90,6 @@ def _tour(distances: Any, given: dict[str, Any]) -> Answer:
         " ".join(map(str, tours["polished_tour"])),
     ]
     return facts, "\n".join(map(paragraph, lines)), {"stop": range(1, len(distances) + 1), **tours}
-
-
-def _write(path: Path, columns: dict[str, Any]) -> None:
-    import pyarrow
-
-    from shoal.tables.writer import write_table
-
-    write_table([pyarrow.table(columns)], path, as_json=path.suffix.lower() == ".json")
 
 
 ALL = (solve,)

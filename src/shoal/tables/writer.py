@@ -1,4 +1,4 @@
-"""Writing tables as CSV, xlsx or Parquet, by suffix. Text stays text."""
+"""Writing tables as CSV, JSON, xlsx or Parquet, by suffix. Text stays text."""
 
 import gzip
 import json
@@ -19,10 +19,11 @@ _SHEET_ROWS = 1_048_576
 
 
 def write_table(batches: Iterable[Any], path: FilePath | None, *, as_json: bool = False) -> int:
-    """Write Arrow tables one after another, to standard output if there is no path. Returns the rows written."""
+    """Write Arrow tables or dicts of columns in turn, to standard output if there is no path. Counts the rows."""
     suffixes = [suffix.lower() for suffix in Path(path or "").suffixes[-2:]]
+    batches = (pa.table(batch) if isinstance(batch, dict) else batch for batch in batches)
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        if as_json:
+        if as_json or suffixes[-1:] == [".json"]:
             return _write_json(batches, file)
         if suffixes[-1:] == [".xlsx"]:
             return _write_workbook(batches, file)
