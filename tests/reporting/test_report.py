@@ -89,12 +89,12 @@ def test_the_reports_command_fits_the_same_model(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     frame = plants().assign(
-        **{"it's $(x)": lambda rows: np.array(["low", "mid", "high"])[np.digitize(rows.height, [5, 6])]}
+        **{"it's (x) & ~*": lambda rows: np.array(["low", "mid", "high"])[np.digitize(rows.height, [5, 6])]}
     )
     frame.drop(columns="height").to_csv("my data.csv", index=False)
     settings = [
         "--order",
-        "it's $(x)=low,mid,high",
+        "it's (x) & ~*=low,mid,high",
         "--set",
         "hidden=2,2",
         "--set",
@@ -102,7 +102,7 @@ def test_the_reports_command_fits_the_same_model(tmp_path, monkeypatch):
         "--set",
         "max_iter=30",
     ]
-    run(["fit", "my data.csv", "it's $(x)", *settings, "-o", "a.shoal", "--report", "a.html"])
+    run(["fit", "my data.csv", "it's (x) & ~*", *settings, "-o", "a.shoal", "--report", "a.html"])
     command = html.unescape(re.search("<pre>(shoal fit.*)</pre>", (tmp_path / "a.html").read_text())[1])
     run([*shlex.split(command)[1:], "-o", "b.shoal"])
     first, second = shoal.load("a.shoal"), shoal.load("b.shoal")

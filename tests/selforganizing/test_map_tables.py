@@ -61,7 +61,7 @@ def test_awkward_rows_give_finite_results_or_a_message(name):
 @pytest.mark.parametrize("name", registry.MAP_MODELS)
 def test_every_model_fits_reports_saves_and_transforms(name, tmp_path, capsys):
     apart = {"label": "soil"} if name in ("som", "competitive") else {"columns": ". - soil"}
-    flag = "--label=soil" if "label" in apart else "&#x27;--columns=. - soil"
+    flag = "--label=soil" if "label" in apart else "&quot;--columns=. - soil"
     FRAME.to_csv(data := tmp_path / "plants.csv", index=False)
     with warnings.catch_warnings(action="ignore", category=shoal.ShoalWarning):
         run(

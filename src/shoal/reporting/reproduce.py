@@ -1,6 +1,6 @@
 """The command, or else the Python call, that fits a model again."""
 
-import shlex
+import re
 from typing import Any
 
 from shoal.tables.mapped import TableMap
@@ -47,7 +47,10 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
         flags = [f"--{name.replace('_', '-')}" + ("" if value is None else f"={value}") for name, value in options]
         operands = [origin.file, *map(str, targets)]
         dashed = any(word.startswith("-") for word in operands)
-        return shlex.join(["shoal", command, *([*flags, "--", *operands] if dashed else [*operands, *flags])])
+        words = ["shoal", command, *([*flags, "--", *operands] if dashed else [*operands, *flags])]
+        # Double quotes mean the same to sh, cmd and PowerShell, but for these characters, which get the Python call.
+        if all(word.isprintable() and not re.search(r'["“”„$`%!\\]', word) for word in words):
+            return " ".join(word if re.fullmatch(r"[\w./=+-]+", word) else f'"{word}"' for word in words)
     arguments = [repr(origin.file) if origin.file else "data", *map(repr, targets)]
     if origin.model != usual:
         arguments.append(
