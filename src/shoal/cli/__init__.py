@@ -11,6 +11,12 @@ from shoal import __version__
 from shoal.cli import commands, exchange, maps, signals, solving
 from shoal.common.errors import ShoalError, ShoalWarning
 
+_REMEDIES: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room, or write to another disk."),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Close it or allow access, or name another file."),
+    errno.EBUSY: "Name another file.",
+}
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (*commands.ALL, *maps.ALL, *signals.ALL, *solving.ALL, *exchange.ALL):
     _needs_arguments = _command not in (commands.models, commands.example)
@@ -36,13 +42,26 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", ShoalWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:
-            app(arguments, prog_name="shoal")
+            try:
+                app(arguments, prog_name="shoal", windows_expand_args=False)  # * and ~ belong to formulas
+            finally:
+                _flush_output()
         except ShoalError as error:
             sys.exit(f"Error: {error}")
         except MemoryError:
             sys.exit("Error: there is not enough memory. Use fewer rows, columns or hidden units.")
         except OSError as error:
-            if error.errno == errno.EPIPE:  # the reader has what it wants, as `head` does
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+            if error.errno == errno.EPIPE or on_windows:  # a closed pipe: the reader has what it wants, as `head` does
                 sys.exit(1)
-            sys.exit(f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}. Check the path.")
+            remedy = _REMEDIES.get(error.errno, "Check the path.")
+            sys.exit(f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}. {remedy}")
+
+
+def _flush_output() -> None:
+    """Left to the interpreter's exit, a failure here would print a traceback."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

@@ -30,6 +30,7 @@ from shoal.cli.options import (
 )
 from shoal.common import registry
 from shoal.common.errors import ModelFileError, ParameterError, count
+from shoal.runtime.files import replacing
 
 
 @reads_a_table
@@ -164,9 +165,10 @@ def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Pat
     frame = load_wine(as_frame=True).frame
     frame["cultivar"] = frame.pop("target").map(dict(enumerate("ABC")))
     text = frame.to_csv(index=False, lineterminator="\n").encode()
-    if path.exists() and path.read_bytes() != text:
+    if (path := path.expanduser()).exists() and path.read_bytes() != text:
         raise ParameterError(f"{path} exists, and would be overwritten. Name another file.")
-    path.write_bytes(text)
+    with replacing(path) as file:
+        file.write(text)
     print(
         f"Wrote {path}. Data: M. Forina et al., PARVUS, from the UCI Machine Learning Repository as shipped with "
         f"scikit-learn.\nTry: shoal fit {path} cultivar",

@@ -1,9 +1,11 @@
 """What the commands print."""
 
 import json
+import secrets
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -76,21 +78,34 @@ def print_model(model: Any, as_json: bool) -> None:
 
 def deliver(fitted: Any, path: Path | None, report: Path | None, as_json: bool) -> None:
     """How a command that fits ends. The model is saved first, so that no later failure loses it."""
+    interrupted, failed = getattr(fitted, "stop_reason_", None) == "interrupted", False
+    outcome = "The model was not saved: add -o FILE."
     if path:
-        shoal.save(fitted, path)
-    print_model(fitted, as_json)
-    interrupted = getattr(fitted, "stop_reason_", None) == "interrupted"
-    print(
-        f"\nSaved the {'best model so far' if interrupted else 'model'} to {path}."
-        if path
-        else "\nThe model was not saved: add -o FILE.",
-        file=sys.stderr,
-    )
-    if interrupted:
-        raise Exit(130)
+        try:
+            shoal.save(fitted, path)
+            outcome = f"Saved the {'best model so far' if interrupted else 'model'} to {path}."
+        except OSError as error:
+            outcome, failed = f"Error: cannot write {path}: {error.strerror}. {_save_elsewhere(fitted, path)}", True
+    try:
+        print_model(fitted, as_json)
+    finally:
+        print(f"\n{outcome}", file=sys.stderr)
+    if failed or interrupted:
+        raise Exit(1 if failed else 130)
     if report:
         shoal.report(fitted, report)
         print(f"Wrote the report to {report}.", file=sys.stderr)
+
+
+def _save_elsewhere(fitted: Any, path: Path) -> str:
+    """Try folders that may lie on different disks, and say where the model is."""
+    name = f"{path.stem[:40]}-{secrets.token_hex(3)}.shoal"
+    folders: list[Callable[[], Any]] = [Path.cwd, Path.home, tempfile.gettempdir]
+    for folder in folders:
+        with suppress(OSError, RuntimeError):  # the latter if there is no home folder
+            shoal.save(fitted, spare := Path(folder(), name).absolute())
+            return f"The model is kept in {spare} instead."
+    return "Nor could it be kept in the current, home or temporary folder. Make room, and fit again."
 
 
 def write_answers(
@@ -105,7 +120,9 @@ def write_answers(
     from shoal.workflow.predicting import prediction_batches
 
     typed = output is not None and output.suffix.lower() == ".xlsx"
-    write_rows(prediction_batches(model, data, read, level, keep or [], typed=typed), output, as_json)
+    batches: Any = prediction_batches(model, data, read, level, keep or [], typed=typed)
+    with closing(batches):  # if writing fails, its threads must end now and not at the interpreter's exit
+        write_rows(batches, output, as_json)
 
 
 def write_rows(batches: Iterable[Any], output: Path | None, as_json: bool) -> None:

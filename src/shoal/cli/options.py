@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shoal.common.errors import ParameterError
+from shoal.runtime.files import check_writable
 
 Data = Annotated[Path, Argument(help="CSV or TSV (also .gz), xlsx or Parquet; - is standard input.")]
 Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y ~ . - id'.")]
@@ -118,14 +119,15 @@ def long_run(folder: Path | None, scheduler: str | None) -> Iterator[None]:
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Before any work, so that neither an input nor a long fit is lost."""
+    """Refuse outputs that cannot or must not be written. Called before any work, so that no long fit is lost."""
     wanted = [path.expanduser() for path in outputs if path]
     for number, path in enumerate(wanted):
         sources = [other.expanduser() for other in inputs if other]
         if path.is_file() and any(other.exists() and path.samefile(other) for other in sources):
             raise ParameterError(f"{path} is an input of this command, and would be overwritten. Name another file.")
-        if path.resolve() in [other.resolve() for other in wanted[:number]]:
-            raise ParameterError(f"{path} is named for two outputs. Give each its own file.")
         if path.is_dir() or not path.parent.is_dir():
             problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
             raise ParameterError(f"{path} {problem}. Name a file in an existing folder.")
+        check_writable(path)
+        if path.resolve() in [other.resolve() for other in wanted[:number]]:
+            raise ParameterError(f"{path} is named for two outputs. Give each its own file.")

@@ -141,9 +141,11 @@ def forecast(
     """Forecast a series, with intervals."""
     import numpy as np
 
+    from shoal.tables.writer import table_format
     from shoal.workflow.signals import recordings_in
 
     check_outputs([save, report], [source, data])
+    table_format(save, as_json=as_json)
     if bool(data) == bool(outputs) or (data and settings):
         raise ParameterError("Use `shoal forecast DATA --output COLUMN [--set ...]`, or `shoal forecast MODEL DATA`.")
     table = _table(data or source, read)

@@ -32,9 +32,10 @@ def solve(
 ) -> None:
     """Find a large cut of a graph, or a short tour of cities."""
     from shoal.energy.problem_files import read_problem
-    from shoal.tables.writer import write_table
+    from shoal.tables.writer import table_format, write_table
 
     check_outputs([output], [problem])
+    table_format(output)
     given = options.parameters(settings) | ({"method": method} if method else {})
     with progress_bar():
         read: Any = read_problem(problem)

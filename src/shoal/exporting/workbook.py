@@ -6,7 +6,6 @@ An error value plays the part of NaN. No text of the user's is ever part of a fo
 from typing import Any, BinaryIO
 
 import numpy as np
-import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from shoal.common.arrays import Array
@@ -14,6 +13,7 @@ from shoal.common.errors import ParameterError
 from shoal.core.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting.program import Column, Mapping
 from shoal.exporting.python_file import evaluate
+from shoal.runtime.workbooks import new_workbook
 
 _MOST_COLUMNS, _MOST_NUMBERS, _MOST_ROWS = 16_384, 500_000, 100
 _EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
@@ -161,7 +161,7 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
         *layout.steps,
     ]
     n_inputs, n_rows = len(program.columns), int(np.clip(20_000 // len(formulas), 2, _MOST_ROWS))
-    with xlsxwriter.Workbook(file) as book:
+    with new_workbook(file) as book:
         sheet, weights = book.add_worksheet("Predict"), book.add_worksheet("Weights")
         head = book.add_format({"bold": True, "text_wrap": True, "bottom": 1})
         entry = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9"}

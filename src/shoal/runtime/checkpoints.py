@@ -6,6 +6,7 @@ Each run has a file, named by a hash of all that decides its course. Changed dat
 
 import hashlib
 import json
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.errors import ShoalWarning
 from shoal.runtime.files import FilePath, replacing
 
 folder_in_use: ContextVar[Path | None] = ContextVar("folder_in_use", default=None)
@@ -26,7 +28,7 @@ folder_in_use: ContextVar[Path | None] = ContextVar("folder_in_use", default=Non
 def checkpoint(folder: FilePath | None) -> Iterator[None]:
     """Fits inside this block keep their progress in `folder`. Run again, they go on from where they were."""
     if folder is not None:
-        (folder := Path(folder).expanduser().resolve()).mkdir(parents=True, exist_ok=True)
+        (folder := Path(folder).expanduser().absolute()).mkdir(parents=True, exist_ok=True)
     token = folder_in_use.set(folder or folder_in_use.get())
     try:
         yield
@@ -49,9 +51,14 @@ def path_for(folder: Path, *facts: Any) -> Path:
 
 
 def write(path: Path, progress: Progress) -> None:
+    """A checkpoint that cannot be written must not cost the fit that it is there to protect."""
     notes = json.dumps([progress.stop_reason, progress.generator])
-    with replacing(path) as file:
-        np.savez(file, weights=progress.weights, decay=progress.decay, notes=notes, **progress.history)  # type: ignore[arg-type]
+    try:
+        with replacing(path) as file:
+            np.savez(file, weights=progress.weights, decay=progress.decay, notes=notes, **progress.history)  # type: ignore[arg-type]
+    except OSError as error:
+        message = f"A checkpoint could not be written in {path.parent}: {error.strerror}. The fit goes on without it."
+        warnings.warn(message, ShoalWarning, stacklevel=1)
 
 
 def read(path: Path) -> Progress | None:

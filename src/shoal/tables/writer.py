@@ -11,26 +11,44 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.common.errors import DataError
+from shoal.common.errors import DataError, ParameterError
 from shoal.runtime.files import FilePath, replacing
 from shoal.tables.reading.spelling import FORMULA_START
 
 _SHEET_ROWS = 1_048_576
+_OTHER_FORMATS = {  # any name that is not known to promise something else gets CSV
+    *(".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".sas7bdat", ".jmp", ".mat", ".rds", ".rda"),
+    *(".rdata", ".arff", ".feather", ".arrow", ".orc", ".pq", ".h5", ".hdf5", ".npy", ".npz", ".pkl", ".db", ".sqlite"),
+    *(".jsonl", ".xml", ".html", ".pdf", ".docx", ".shoal", ".zip", ".7z", ".bz2", ".xz", ".zst", ".tar"),
+}
+
+
+def table_format(path: FilePath | None, *, as_json: bool = False) -> str:
+    """The format that a name asks for, as a suffix. A name that would belie the content is refused."""
+    name = Path(path or "").name.lower()
+    suffix, binary = Path(name.removesuffix(".gz")).suffix, (".xlsx", ".parquet")
+    if suffix in _OTHER_FORMATS or (suffix in binary and name.endswith(".gz")):
+        raise ParameterError(
+            f"Shoal writes no table in the format of {path}. Use .csv, .tsv, .xlsx, .parquet or .json."
+        )
+    if as_json and suffix in binary:
+        raise ParameterError(f"--json would write JSON into {path}. Leave it out, or end the name with .json.")
+    return ".json" if as_json else suffix
 
 
 def write_table(batches: Iterable[Any], path: FilePath | None, *, as_json: bool = False) -> int:
     """Write Arrow tables or dicts of columns in turn, to standard output if there is no path. Counts the rows."""
-    suffixes = [suffix.lower() for suffix in Path(path or "").suffixes[-2:]]
+    suffix, zipped = table_format(path, as_json=as_json), str(path).lower().endswith(".gz")
     batches = (pa.table(batch) if isinstance(batch, dict) else batch for batch in batches)
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        if as_json or suffixes[-1:] == [".json"]:
-            return _write_json(batches, file)
-        if suffixes[-1:] == [".xlsx"]:
+        if suffix == ".xlsx":
             return _write_workbook(batches, file)
-        if suffixes[-1:] == [".parquet"]:
+        if suffix == ".parquet":
             return _write_parquet(batches, file)
-        with gzip.GzipFile("", "wb", 6, file) if suffixes[-1:] == [".gz"] else nullcontext(file) as stream:
-            return _write_text(batches, stream, "\t" if ".tsv" in suffixes else ",")
+        with gzip.GzipFile("", "wb", 6, file) if zipped else nullcontext(file) as stream:
+            if suffix == ".json":
+                return _write_json(batches, stream)
+            return _write_text(batches, stream, "\t" if suffix == ".tsv" else ",")
 
 
 def _write_text(batches: Iterable[Any], file: Any, delimiter: str) -> int:
@@ -62,7 +80,7 @@ def _as_cells(column: Any, delimiter: str) -> Any:
     return pc.if_else(pc.match_substring_regex(text, f'[{delimiter};\t"\r\n]'), quoted, text)
 
 
-def _write_json(batches: Iterable[Any], file: BinaryIO) -> int:
+def _write_json(batches: Iterable[Any], file: Any) -> int:
     n_rows = 0
     for batch in batches:
         records = ",\n".join(json.dumps(row, default=str) for row in batch.to_pylist())
@@ -86,11 +104,11 @@ def _write_parquet(batches: Iterable[Any], file: BinaryIO) -> int:
 
 
 def _write_workbook(batches: Iterable[Any], file: BinaryIO) -> int:
-    import xlsxwriter
+    from shoal.runtime.workbooks import new_workbook
 
     settings = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
     settings |= {"nan_inf_to_errors": True, "remove_timezone": True}
-    with xlsxwriter.Workbook(file, {**settings, "default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+    with new_workbook(file, **settings, default_date_format="yyyy-mm-dd hh:mm:ss") as book:
         sheet, n_rows = book.add_worksheet(), 0
         # Even so, XlsxWriter would take "{=...}" for an array formula.
         sheet.add_write_handler(str, lambda own, *cell: own.write_string(*cell))
