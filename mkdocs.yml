@@ -18,7 +18,7 @@ plugins:
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list
-            filters: ["!^_", "!^(saved|check_state|fit_recoded|learn_names|use_held_out|score_labels)$"]
+            filters: ["!^_", "!^(saved|check_state|learn_names|score_labels|stored|plain|settings|learn_with_errors|update|train|entrants|successor|cost|pooled|for_folds|task_for|task_options|check_streams|is_pretrained|chooses_on_a_sample|literal_weights|checked_fraction|checked_inputs|configs|adjusted|coding_for|continued_networks|output_units)$"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true

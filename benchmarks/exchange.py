@@ -82,7 +82,7 @@ def _octave(path, calls, **matrices):
 
 
 def _static(path, model, rng):
-    scaling = model.committee_.teams[0].scaling
+    scaling = model.model_.predictor.scaling
     X = scaling.centre + scaling.unit * rng.uniform(-1, 1, (53, len(scaling.unit)))
     theirs = _octave(path, ["net(X')'", "net(X)"], X=X)
     if theirs is not None and len(theirs) != len(X):

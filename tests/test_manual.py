@@ -15,6 +15,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for name in "MODELS", "TASKS", "REGISTERED":
+        monkeypatch.setattr(registry, name, dict(getattr(registry, name)))
     pyplot.switch_backend("agg")
     text, names = page.read_text(), {"__name__": "manual"}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):

@@ -52,7 +52,7 @@ def test_multinom_standard_errors():
     model = shoal.MLPClassifier(
         (), weight_decay=0, max_iter=0, start_weights=np.append(np.zeros(7), case["coefficients"])
     )
-    statistics = explain.statistics(model.fit(X, y, counts), X, y, sample_weight=counts)
+    statistics = explain.statistics(model.fit(X, y, counts=counts), X, y, counts=counts)
     assert_matches(statistics.weights.estimate, np.ravel(case["coefficients"]))
     assert_matches(statistics.weights.se_laplace, np.ravel(case["standard_errors"]))
     assert_matches(statistics.aic, case["aic"])
@@ -62,7 +62,7 @@ def test_polr_standard_errors():
     case = oracle("polr_housing")
     X, y, counts = np.array(case["X"], float), case["y"], case["case_weights"]
     statistics = explain.statistics(
-        shoal.MLPOrdinal((), weight_decay=0, tol=0).fit(X, y, counts), X, y, sample_weight=counts
+        shoal.MLPOrdinal((), weight_decay=0, tol=0).fit(X, y, counts=counts), X, y, counts=counts
     )
     assert_matches(
         statistics.weights.se_laplace, case["coefficient_standard_errors"] + case["cut_point_standard_errors"], 1e-6

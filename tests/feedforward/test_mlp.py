@@ -43,9 +43,9 @@ def test_noise_is_called_noise():
 
 
 @pytest.mark.parametrize("hidden", ["auto", (4,)])
-def test_whole_weights_are_counts(hidden):
+def test_counts_equal_the_rows_written_out(hidden):
     counts = np.random.default_rng(0).integers(0, 4, 60)
-    weighted = shoal.MLPRegressor(hidden).fit(X[:60], y[:60], counts)
+    weighted = shoal.MLPRegressor(hidden).fit(X[:60], y[:60], counts=counts)
     repeated = shoal.MLPRegressor(hidden).fit(X[:60].repeat(counts, axis=0), y[:60].repeat(counts))
     assert_matches(weighted.predict_interval(X), repeated.predict_interval(X))
     assert weighted.held_out_ == repeated.held_out_

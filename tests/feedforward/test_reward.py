@@ -30,7 +30,7 @@ def test_a_saved_game_goes_on_unchanged(tmp_path):
     model = play(shoal.RewardNetwork(["left", "right"]), 0, 5)
     shoal.save(model, tmp_path / "m.shoal")
     resumed = play(shoal.load(tmp_path / "m.shoal"), 1, 20)
-    assert (resumed.state_["weights"] == play(model, 1, 20).state_["weights"]).all()
+    assert (resumed.model_.predictor.memory["weights"] == play(model, 1, 20).model_.predictor.memory["weights"]).all()
 
 
 def test_rewards_are_checked():

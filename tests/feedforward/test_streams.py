@@ -37,8 +37,8 @@ def test_one_row_at_a_time_learns_raw_data(trainer):
     for row in range(1000):
         model.partial_fit(X[[row]], y[[row]])
     assert model.score(X[1000:], y[1000:]) > (0.95 if trainer == "kalman" else 0.6)
-    assert_matches(model.committee_.teams[0].scaling.centre, X[:100].mean(axis=0))
-    assert model.stream_.warm_up is None
+    assert_matches(model.model_.predictor.scaling.centre, X[:100].mean(axis=0))
+    assert model.model_.predictor.stream.warm_up is None
 
 
 def test_forgetting_tracks_a_change_and_survives_silence():

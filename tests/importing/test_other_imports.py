@@ -107,7 +107,7 @@ def test_a_distilled_network_says_truly_what_it_gave_up(tmp_path):
     assert student.distillation_["rmse_after"] == pytest.approx(rmse(student.predict(fresh), fresh.height), rel=0.25)
     assert 0.9 < student.evaluate(fresh)["coverage"] < 0.995
     assert "copy of a larger model" in student.summary()
-    with pytest.raises(shoal.ParameterError, match="Intervals"):
+    with pytest.raises(shoal.ParameterError, match="no intervals"):
         shoal.distill(shoal.GRNN().fit(X, y), X, (2,)).predict_interval(X)
 
 

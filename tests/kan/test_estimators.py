@@ -39,7 +39,7 @@ def test_the_default_stays_additive_on_a_noisy_sum_and_knows_its_noise():
 def test_the_default_averages_wider_networks_on_a_noisy_product():
     model, (X, y) = shoal.KANRegressor(n_jobs=1).fit(*product(200)), product(1000, 1, 0)
     assert model.hidden_[0] >= 2
-    assert len(model.committee_.teams) > 1
+    assert len(model.model_.predictor.members) > 1
     assert rmse(model.predict(X), y) < 0.06
 
 

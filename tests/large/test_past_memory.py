@@ -167,7 +167,7 @@ def test_no_row_of_a_file_is_coded_by_its_own_target(tmp_path, monkeypatch):
 def test_the_sample_of_a_count_is_not_crowded_by_its_tail(tmp_path):
     counts = np.random.default_rng(0).geometric(0.01, len(X))
     pd.DataFrame({"x": X[:, 0], "n": counts}).to_parquet(tmp_path / "d.parquet")
-    sample = shoal.fit(tmp_path / "d.parquet", "n", hidden=(), validate=False).training.targets
+    sample = shoal.fit(tmp_path / "d.parquet", "n", hidden=(), validate=False).training.used.targets
     assert abs(sample.mean() - counts.mean()) < 15
 
 

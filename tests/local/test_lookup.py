@@ -24,9 +24,10 @@ def test_one_update_spreads_as_a_triangle_and_the_edges_hold():
 
 def test_the_sparse_solve_is_ridge_regression():
     model = shoal.CMAC(4, cells=3, ridge=0.5).fit(X[:80, :2], y[:80])
-    design = model.tilings_.look_up(np.eye(model.tilings_.size), model.scaling_.apply(X[:80, :2]))
+    cmac = model.model_.predictor
+    design = cmac.tilings.look_up(np.eye(cmac.tilings.size), cmac.scaling.apply(X[:80, :2]))
     table = np.linalg.solve(design.T @ design + 0.5 / 4 * np.eye(design.shape[1]), design.T @ (y[:80] - y[:80].mean()))
-    assert_matches(model.table_[:, 0], table, 1e-4)
+    assert_matches(cmac.table[:, 0], table, 1e-4)
 
 
 def test_b_splines_are_continuous_and_a_huge_table_is_refused():

@@ -1,6 +1,10 @@
+import dataclasses
 import io
 import json
 import re
+import runpy
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,6 +16,7 @@ from support import assert_matches, curve, plants, rings
 
 import shoal
 from shoal.common import registry
+from shoal.storage.records import RECORDS, STATES, record_named
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, y = curve(60)
@@ -39,8 +44,19 @@ def test_a_model_comes_back_whole(model, tmp_path):
     assert (tmp_path / "a.shoal").read_bytes() == (tmp_path / "b.shoal").read_bytes()
 
 
-def test_every_kind_has_the_module_that_the_registry_gives():
-    assert {name: registry.resolve(name, registry.KINDS).__module__ for name in registry.KINDS} == registry.KINDS
+def test_records_hold_all_of_their_classes_and_are_as_the_manual_says():
+    manual = (FIXTURES.parents[2] / "docs" / "model-file.md").read_text()
+    listed = {}
+    for names, held in re.findall(r"(?m)^\| (`.*?`) \| (`.*?`) \|", manual):
+        listed |= dict.fromkeys(re.findall("`(.*?)`", names), frozenset(re.findall("`(.*?)`", held)))
+    for name in RECORDS:
+        kind, attributes = record_named(name)
+        assert set(attributes.values()) == {field.name for field in dataclasses.fields(kind) if field.init}
+        assert listed[name] == set(attributes), name
+    for name, state in STATES.items():
+        kind, attributes = record_named(f"fitted/{name}")
+        assert set(attributes.values()) == {each for base in kind.__mro__ for each in vars(base).get("saved", ())}
+        assert listed[f"fitted/{name}"] == set(state.split()), name
 
 
 def test_the_type_stub_lists_every_public_name():
@@ -60,10 +76,47 @@ def test_own_functions_are_saved_by_label(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.shoal")), ids=lambda path: path.stem)
-def test_files_of_released_formats_predict_as_they_did(path):
-    model, expected = shoal.load(path), json.loads(path.with_suffix(".json").read_text())
-    for method, answers in expected["answers"].items():
-        assert_matches(getattr(model, method)(expected["rows"]), answers, 1e-5)
+def test_files_of_released_formats_predict_as_they_did(path, tmp_path):
+    old, expected = shoal.load(path), json.loads(path.with_suffix(".json").read_text())
+    shoal.save(old, tmp_path / "again.shoal")
+    for model in old, shoal.load(tmp_path / "again.shoal"):
+        for method, answers in expected["answers"].items():
+            assert_matches(getattr(model, method)(expected["rows"]), answers, 1e-5)
+        assert "labels" not in expected or model.predict(expected["rows"]).tolist() == expected["labels"]
+        assert model.summary() == old.summary()
+
+
+@pytest.mark.filterwarnings("ignore::shoal.ShoalWarning")
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.shoal")), ids=lambda path: path.stem)
+def test_files_of_released_formats_can_be_explained_and_exported(path, tmp_path):
+    model, rows = shoal.load(path), json.loads(path.with_suffix(".json").read_text())["rows"]
+    if model.purpose != "target":
+        return
+    assert np.isfinite(shoal.explain.partial_dependence(model, 0, rows, points=3)["mean"]).all()
+    if not any(name in path.stem for name in ("artmap", "cmac", "counterpropagation", "lvq", "reward")):
+        shoal.export(model, tmp_path / "m.py")
+        method = "predict_proba" if model.model_.has_probabilities else "predict"
+        theirs, ours = runpy.run_path(tmp_path / "m.py")[method](rows), getattr(model, method)(rows)
+        if "angles" in path.stem:  # an export averages angles about its first member
+            theirs, ours = np.cos(theirs - ours).round(), np.ones(len(ours))
+        assert np.allclose(theirs, ours, 1e-7) if ours.dtype.kind == "f" else list(theirs) == list(ours)
+
+
+def test_loading_and_predicting_needs_no_scikit_learn(tmp_path):
+    plants().to_csv(tmp_path / "d.csv", index=False)
+    names = [name for name, entry in registry.MODELS.items() if "regression" in entry.estimators]
+    for name in names:
+        shoal.save(shoal.fit(plants(), "height", name, **{"max_iter": 2} if name in "mlp kan" else {}), tmp_path / name)
+    script = f"""import shoal, sys
+from shoal.cli import main
+for path in {[*names, str(FIXTURES / "v1-table-rbf.shoal")]}:
+    model = shoal.load(path)
+    assert model.predict_interval("d.csv").shape == (120, 2) and model.summary() and model.evaluate("d.csv")
+try:
+    main(["predict", "mlp", "d.csv", "--interval", "0.9", "-o", "out.csv"])
+finally:
+    print("sklearn" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split() == ["False"]
 
 
 def test_every_estimator_has_such_a_file():
@@ -106,10 +159,10 @@ def edit(old, new):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (edit(b'"version": 1', b'"version": 99'), "Upgrade Shoal"),
-        (edit(b'"Tanh"', b'"os.system"'), "unknown here"),
-        (edit(b'"n_iter_"', b'"predict"'), "damaged"),
-        (edit(b'"n_features_in_": 3', b'"n_features_in_": 4'), "damaged"),
+        (edit(b'"version": 2', b'"version": 99'), "Upgrade Shoal"),
+        (edit(b'"activation/tanh"', b'"os.system"'), "unknown here"),
+        (edit(b'"n_iter"', b'"predict"'), "damaged"),
+        (edit(b'"n_inputs": 3', b'"n_inputs": 4'), "damaged"),
         (lambda _: {"model.json": b"[" * 100_000}, "damaged"),
         (lambda _: {"arrays/0.npy": npy(np.zeros(17))}, "damaged"),
         (lambda _: {"arrays/0.npy": npy(np.array([print], object))}, "pickle"),

@@ -12,8 +12,10 @@ from shoal.validation.cases import distinct_cases, distinct_rows
 from shoal.validation.folds import make_folds
 
 
-def folds_of(X, y, weights=None, **labels):
-    cases = distinct_cases(Rows(X, y[:, None] * 1.0, np.ones(len(y)) if weights is None else weights), **labels)
+def folds_of(X, y, counts=None, **labels):
+    cases = distinct_cases(
+        Rows(X, y[:, None] * 1.0, np.ones(len(y)) if counts is None else counts), counts=counts, **labels
+    )
     folds = make_folds(cases, np.random.default_rng(0))
     return folds, cases.source[folds.case]
 
@@ -29,7 +31,7 @@ def test_distinct_rows_are_those_of_numpy(rows):
 def test_classes_are_spread_evenly():
     X, _ = curve(160)
     y = np.random.default_rng(0).permutation(160) // 16 // 9
-    folds, rows = folds_of(X, y, classes=y)
+    folds, rows = folds_of(X, y, strata=y)
     assert np.bincount(folds.fold, y[rows]).tolist() == [2] * 8
 
 
@@ -38,7 +40,7 @@ def test_groups_and_copies_stay_together():
     folds, rows = folds_of(X, y, groups=np.arange(120) // 6)
     assert len(set(zip(rows // 6, folds.fold, strict=True))) == 20
     folds, rows = folds_of(np.tile(X, (3, 1)), np.tile(y, 3))
-    assert (len(rows), set(folds.weights), folds.copies) == (120, {3}, 3)
+    assert (len(rows), set(folds.parts.counts), folds.parts.weight_per_observation) == (120, {3}, 3)
 
 
 def test_a_count_is_split_over_the_folds():
@@ -46,7 +48,7 @@ def test_a_count_is_split_over_the_folds():
     cells = np.indices((3, 3, 2)).reshape(3, -1).T * 1.0
     counts = rng.integers(30, 90, len(cells)) * 1.0
     folds, rows = folds_of(cells[:, :2], cells[:, 2], counts)
-    assert_matches(np.bincount(rows, folds.weights), counts)
+    assert_matches(np.bincount(rows, folds.parts.counts), counts)
     assert np.bincount(rows).min() >= 6
 
 

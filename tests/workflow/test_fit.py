@@ -100,7 +100,7 @@ def test_groups_keep_a_subjects_rows_from_flattering_the_score():
 def test_a_table_of_counts_equals_the_table_written_out():
     cells = pd.DataFrame({"a": list("ppqqrr"), "y": ["no", "yes"] * 3, "n": [30, 10, 21, 20, 5, 33]})
     counted, written = (
-        shoal.fit(cells, "y", sample_weight="n", hidden=()),
+        shoal.fit(cells, "y", counts="n", hidden=()),
         shoal.fit(cells.loc[cells.index.repeat(cells.n), ["a", "y"]], "y", hidden=()),
     )
     assert_matches(counted.predict_proba(cells), written.predict_proba(cells))
@@ -162,7 +162,7 @@ def test_a_many_level_column_alone_is_not_learned_backwards(counted):
         return pd.DataFrame({"shop": [f"s{k}" for k in shop], "y": rng.random(4000) < 0.15 + 0.7 * (shop % 2)})
 
     rows = table(0).value_counts().reset_index() if counted else table(0)
-    model = shoal.fit(rows, "y ~ shop", hidden=(), sample_weight="count" if counted else None, validate=False)
+    model = shoal.fit(rows, "y ~ shop", hidden=(), counts="count" if counted else None, validate=False)
     assert model.evaluate(table(1))["log_loss"] < (0.7 if counted else 0.5)
 
 

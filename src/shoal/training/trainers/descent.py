@@ -48,7 +48,8 @@ class Backprop(OnlineTrainer):
 
     @property
     def title(self) -> str:
-        return "Backpropagation" + " with forgetting" * (self.forget > 0) + " with momentum" * (self.momentum > 0)
+        extras = [name for name, size in [("forgetting", self.forget), ("momentum", self.momentum)] if size > 0]
+        return f"Backpropagation with {' and '.join(extras)}" if extras else "Backpropagation"
 
     @property
     def stochastic(self) -> bool:
