@@ -1,7 +1,6 @@
 """How well the defaults do."""
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn import datasets
@@ -96,53 +95,3 @@ def noisy(setup):
                 "Simple model": min(others),
                 "Ratio": f"{ours / min(others):.3f}",
             }
-
-
-def _truth(X):
-    return np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] * X[:, 2] + 0.5 * X[:, 3]
-
-
-def _independent(rng, n_rows):
-    X = rng.standard_normal((n_rows, 4))
-    return X, rng.normal(_truth(X), 0.5), None
-
-
-def _log(rng, n_rows):
-    drift = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.standard_normal((n_rows + 100, 5)), axis=0)[100:]
-    return drift[:, :4], _truth(drift) + 0.5 * drift[:, 4], None
-
-
-def _tripled(rng, n_rows):
-    X, y, _ = _independent(rng, n_rows // 3)
-    order = rng.permutation(n_rows) // 3
-    return X[order], y[order], None
-
-
-def _counts(rng, n_rows):
-    X = rng.integers(-1, 2, (n_rows, 4))
-    table, counts = np.unique(np.column_stack([X, rng.binomial(4, expit(_truth(X)))]), axis=0, return_counts=True)
-    return table[:, :4], table[:, 4], counts
-
-
-@case
-def honesty(setup):
-    """The printed held-out RMSE against the RMSE on fresh data."""
-    kinds = {
-        "Independent rows": _independent,
-        "Autocorrelated log": _log,
-        "Every row three times": _tripled,
-        "Counts": _counts,
-    }
-    for name, simulate in kinds.items():
-        row = {"900 rows": name}
-        for label, hidden in ("Committee", "auto"), ("One network", (6,)):
-            pairs = []
-            for seed in setup.seeds(8):
-                rng = np.random.default_rng(200 + seed)
-                (X, y, weights), (new_X, new_y, new_weights) = simulate(rng, 900), simulate(rng, 30_000)
-                model = shoal.fit(np.column_stack([X, y]), "4", task="regression", sample_weight=weights, hidden=hidden)
-                fresh = np.sqrt(np.average((model.predict(new_X) - new_y) ** 2, weights=new_weights))
-                pairs.append((model.held_out_.model["rmse"], fresh))
-            printed, fresh = np.mean(pairs, axis=0)
-            row[f"{label}: printed / fresh"] = f"{printed:.3f} / {fresh:.3f} ({printed / fresh - 1:+.1%})"
-        yield row

@@ -45,6 +45,9 @@ def fit(
     sample_weight: Weight = None,
     counts: Counts = None,
     groups: Groups = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="The dates or times by which later rows are scored.")
+    ] = None,
     report: Report = None,
     checkpoint: Checkpoint = None,
     scheduler: Scheduler = None,
@@ -54,14 +57,9 @@ def fit(
 ) -> None:
     """Fit a model to a table and print its held-out score."""
     check_outputs([output, report], [data])
-    own = {
-        "target": target,
-        "model": model,
-        "task": task,
-        "sample_weight": sample_weight,
-        "counts": counts,
-        "groups": groups,
-    }
+    own = {"target": target, "model": model, "task": task, "sample_weight": sample_weight, "counts": counts}
+    # Without a column, --set may turn the search for one off.
+    own |= {name: column for name, column in {"groups": groups, "time": time}.items() if column}
     with options.long_run(checkpoint, scheduler), progress_bar():
         fitted = shoal.fit(**options.beside({"data": data, "read": read} | own, settings))
     deliver(fitted, output, report, as_json)

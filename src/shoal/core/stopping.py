@@ -60,7 +60,7 @@ class TrainingLog:
     n_iter: int = 1
     trainer: str = ""  # its title
     member_stops: tuple[str, ...] = ()
-    on_folds: bool = False  # whether each member was trained without one fold of the rows
+    n_folds: int = 0  # if member j was trained without fold j modulo this
     evidence: Any = None
     restarts: dict[str, Array] | None = None
     sizes: dict[str, Array] | None = None

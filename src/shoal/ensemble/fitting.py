@@ -1,6 +1,7 @@
 """From a learner and a problem to a fitted model, with its held-out score and its intervals."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,64 +14,124 @@ from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.stopping import StopReason
 from shoal.ensemble.model import Model
-from shoal.ensemble.race import race
+from shoal.ensemble.race import Lineup, race
 from shoal.large.blocks import Blocks
 from shoal.runtime.workers import Workers
 from shoal.tasks.task import Task
 from shoal.validation.crossvalidation import N_BASELINES, CrossValidation
 from shoal.validation.folds import Folds, make_folds
 from shoal.validation.held_out import OutOfFold
-from shoal.validation.intervals import Errors, calibrate
+from shoal.validation.intervals import Drift, Errors, Intervals, calibrate
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
+from shoal.validation.structure import Scenario, Structure
+
+_MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
 
 
 def fit_model(
-    learner: Learner, problem: Problem, workers: Workers, *, validate: bool
+    learner: Learner,
+    problem: Problem,
+    workers: Workers,
+    *,
+    validate: bool,
+    structure: Structure | None = None,
+    units: Callable[[Array], Array] = np.asarray,
 ) -> tuple[Model, OutOfFold | None]:
-    """A committee is always cross-validated, since that is how it is made. Another model is if `validate`."""
-    problem, task = _seeded(learner, problem), problem.task
+    """A committee is always cross-validated, since that is how it is made. Another model is if `validate`.
+
+    The folds follow the problem's seed. `structure` calls for further scores, and `units` takes answers to those in
+    which they are scored.
+    """
+    task = problem.task
     predictor: Predictor
-    held, errors = None, None
+    held, errors, lineup = None, None, [(learner.for_folds(), 1.0)]
     if entrants := learner.entrants(problem):
-        predictor, held = race(entrants, problem, _folds(problem), workers)
+        predictor, held, lineup = race(entrants, problem, _folds(problem), workers)
     else:
         predictor, errors = learner.learn_with_errors(problem, workers)
     if workers.interrupted.is_set():
         predictor = replace(predictor, log=replace(predictor.log, stop_reason=StopReason.INTERRUPTED.value))
     elif validate and not (held or learner.is_pretrained):
-        held = cross_validate(learner, problem, _folds(problem), workers)
+        held = cross_validate(lineup, Scenario("usual", problem, _folds(problem), None), workers)
     model = Model(task, predictor, problem.table.inputs.shape[1])
     if held:
-        model = replace(model, held_out=held.scores(task, probabilistic=predictor.probabilistic))
-        errors = Errors.of(predictor, task.loss, held.rows, held.answers["model"]) if task.has_intervals else None
-    if errors:
+        score = held.scores(task, probabilistic=predictor.probabilistic, units=units)
+        model = replace(model, held_out=score, intervals=_intervals(model, problem, held))
+        if validate and structure and not workers.interrupted.is_set():
+            model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)
+    elif errors:
         model = replace(model, intervals=calibrate(errors, problem.cases.rows, linear=predictor.is_linear))
     predictor.log.warn(stacklevel=3)
     return model, held
 
 
+def _intervals(model: Model, problem: Problem, held: OutOfFold) -> Intervals | None:
+    if not model.task.has_intervals:
+        return None
+    errors = Errors.of(model.predictor, model.task.loss, held.rows, held.answers["model"])
+    return calibrate(errors, problem.cases.rows, linear=model.predictor.is_linear)
+
+
+def _with_scenarios(
+    model: Model,
+    held: OutOfFold,
+    lineup: Lineup,
+    problem: Problem,
+    structure: Structure,
+    units: Callable[[Array], Array],
+    workers: Workers,
+) -> tuple[Model, OutOfFold]:
+    """The model with its most cautious score foremost, and intervals for each kind of row."""
+    assert model.held_out
+    usual = model.intervals
+    scores = {"usual" if problem.cases.groups is None else "new": model.held_out}
+    for scenario in structure.scenarios(problem):
+        if not (found := cross_validate(lineup, scenario, workers)):
+            break
+        score = found.scores(model.task, probabilistic=model.predictor.probabilistic, units=units)
+        if scenario.kind == "known":
+            model = replace(model, known_intervals=_intervals(model, problem, found))
+        elif scenario.kind == "new":
+            if score.over(scores["usual"]) < _MATTERS:
+                continue
+            model = replace(model, intervals=_intervals(model, problem, found), known_intervals=usual)
+            held, scores = found, {"known": scores["usual"]}
+        elif usual:
+            answers, leads = found.answers["model"], structure.lead_times(scenario.folds, scenario.folds.affordable)
+            residuals = model.task.loss.residual(answers, found.rows.targets)
+            model = replace(model, drift=Drift.of(usual, replace(found.rows, targets=answers), residuals, leads))
+        scores[scenario.kind] = score
+    if len(scores) > 1:
+        first = "new" if "new" in scores else "usual"
+        first = "later" if "later" in scores and scores["later"].over(scores[first]) > _MATTERS else first
+        titled = {kind: replace(score, of=structure.title(kind)) for kind, score in scores.items()}
+        model = replace(model, held_out=replace(titled.pop(first), others=list(titled.values())))
+    return model, held
+
+
 def learn_committee(learner: Learner, entrants: list[Learner], problem: Problem, workers: Workers) -> Predictor:
     """For a committee that is itself being cross-validated."""
-    return race(entrants, problem := _seeded(learner, problem), _folds(problem), workers)[0]
-
-
-def _seeded(learner: Learner, problem: Problem) -> Problem:
-    return replace(problem, seed=(seed_from(learner.random_state),))
+    return race(
+        entrants, problem := replace(problem, seed=(seed_from(learner.random_state),)), _folds(problem), workers
+    )[0]
 
 
 def _folds(problem: Problem) -> Folds:
     return make_folds(problem.cases, np.random.default_rng(problem.seed[0]))
 
 
-def cross_validate(learner: Learner, problem: Problem, folds: Folds, workers: Workers) -> OutOfFold | None:
-    """A race with one entrant. None if it was interrupted."""
-    trials, n_folds = CrossValidation.on_folds([learner.for_folds()], problem, folds, workers), folds.affordable
-    trials.run(range(N_BASELINES + 1), n_folds, "Cross-validating")
+def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers) -> OutOfFold | None:
+    """Of learners with settled shares. None if it was interrupted."""
+    (_, problem, folds, as_new), (learners, shares) = scenario, zip(*lineup, strict=True)
+    trials = CrossValidation.on_folds(learners, problem, folds, workers, as_new=as_new)
+    trials.run(range(len(trials.learners)), n_folds := folds.affordable, "Cross-validating")
     if workers.interrupted.is_set():
-        warnings.warn("Cross-validation was interrupted, so the model has no held-out score.", ShoalWarning, 4)
+        warnings.warn("Cross-validation was interrupted, so a held-out score is missing.", ShoalWarning, stacklevel=4)
         return None
-    return OutOfFold.of(problem, folds, n_folds, trials.with_baselines(trials.answers(N_BASELINES, n_folds), n_folds))
+    stack = np.array([trials.answers(N_BASELINES + k, n_folds) for k in range(len(learners))])
+    answers = problem.task.loss.average(stack, np.array(shares))
+    return OutOfFold.of(problem, folds, n_folds, trials.with_baselines(answers, n_folds))
 
 
 def with_blocks(problem: Problem, learner: Learner, blocks: Blocks, workers: Workers) -> Problem:

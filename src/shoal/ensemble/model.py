@@ -2,20 +2,30 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shoal.common import registry
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Mask
 from shoal.common.errors import ParameterError, ShoalWarning
 from shoal.common.parameters import number
 from shoal.core.predictor import Predictor
 from shoal.tasks.task import Task
 from shoal.validation.held_out import HeldOut
-from shoal.validation.intervals import Intervals, predict_with_variance
+from shoal.validation.intervals import Drift, Intervals, predict_with_variance
 from shoal.validation.learner import Learner, name_of
 from shoal.validation.summary import describe_copy
+
+
+class Situation(NamedTuple):
+    """What the inputs do not say about each row."""
+
+    known: Mask  # whether its subject was trained on
+    lead_times: Array  # how far it lies past the last training row
+
+    def part(self, rows: Any) -> "Situation":
+        return Situation(self.known[rows], self.lead_times[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +36,8 @@ class Model:
     intervals: Intervals | None = None
     held_out: HeldOut | None = None
     distillation: dict[str, float] | None = None  # what it gave up, if it is a copy of a larger model
+    known_intervals: Intervals | None = None  # for known subjects, where `intervals` are for new ones
+    drift: Drift | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -38,8 +50,10 @@ class Model:
     def predict(self, inputs: Array) -> Array:
         return self.task.decide(self.answers(inputs))
 
-    def answers_with_std(self, inputs: Array) -> tuple[Array, Array]:
-        """With the standard deviation of a new observation about each."""
+    def answers_with_std(
+        self, inputs: Array, situation: Situation | None = None, level: float | None = None
+    ) -> tuple[Array, Array]:
+        """Answers, and the standard deviation of a new observation about each, or the half-width that holds `level`."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:
@@ -55,13 +69,19 @@ class Model:
                 stacklevel=4,
             )
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
-        return answers, self.intervals.std(inputs, answers, variance)
+        if situation and self.drift:
+            variance = variance + self.drift.variance(situation.lead_times)
 
-    def interval(self, inputs: Array, level: float) -> Array:
+        def reach(intervals: Intervals) -> Array:
+            return intervals.std(inputs, answers, variance) * (1 if level is None else intervals.multiplier(level))
+
+        if not (situation and self.known_intervals and situation.known.any()):
+            return answers, reach(self.intervals)
+        return answers, np.where(situation.known[:, None], reach(self.known_intervals), reach(self.intervals))
+
+    def interval(self, inputs: Array, level: float, situation: Situation | None = None) -> Array:
         """Rows × targets × (lower, upper)."""
-        level, (answers, std) = number("level", level, high=1), self.answers_with_std(inputs)
-        assert self.intervals
-        half = std * self.intervals.multiplier(level)
+        answers, half = self.answers_with_std(inputs, situation, number("level", level, high=1))
         return np.stack([answers - half, answers + half], axis=-1).clip(*self.task.loss.support)
 
     def describe(self) -> str:
@@ -73,7 +93,11 @@ class Model:
         self.predictor.check()
         trial: Any = np.zeros((1, self.n_inputs))
         with warnings.catch_warnings(action="ignore"):
-            answers = self.interval(trial, 0.5) if self.intervals else self.answers(trial)
+            answers = (
+                self.interval(trial, 0.5, Situation(np.ones(1, bool), np.ones(1)))
+                if self.intervals
+                else self.answers(trial)
+            )
         if answers.shape[1] != len(self.task.labels):
             raise ValueError("the targets do not fit the predictor")
 

@@ -14,23 +14,26 @@ from shoal.common.errors import ParameterError
 from shoal.ensemble.committee import Committee
 from shoal.ensemble.stacking import Stacker
 from shoal.runtime.workers import Workers
-from shoal.validation.crossvalidation import N_BASELINES, CrossValidation, scored_parts
+from shoal.validation.crossvalidation import N_BASELINES, CrossValidation
 from shoal.validation.folds import Folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
 _PILOT_FOLDS = 2
+Lineup = list[tuple[Learner, float]]  # what would make the same kind of model of other rows, with the shares
 
 
-def race(entrants: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers) -> tuple[Committee, OutOfFold]:
+def race(
+    entrants: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers
+) -> tuple[Committee, OutOfFold, Lineup]:
     """The baselines run too, and may earn shares."""
     trials = CrossValidation.on_folds(entrants, problem, folds, workers, keep=True)
     learners, rows = trials.learners, problem.of_cases(folds.parts).rows()
 
     def stacker(numbers: Sequence[int], n_folds: int) -> Stacker:
         answers = np.array([trials.answers(number, n_folds) for number in numbers])
-        return Stacker(problem.coding, answers, rows[scored_parts(folds, n_folds)])
+        return Stacker(problem.coding, answers, rows[np.concatenate(folds.held(n_folds))])
 
     running = trials.run(range(len(learners)), _PILOT_FOLDS, "Trying sizes")
     for pilot in (trials.trials(number, 1)[0] for number in running):
@@ -49,13 +52,16 @@ def race(entrants: Sequence[Learner], problem: Problem, folds: Folds, workers: W
         finished, n_folds = running, _PILOT_FOLDS
     shares = (final := stacker(finished, n_folds)).shares()
     parts, part_shares = [], []
+    lineup = [(learners[number], float(share)) for number, share in zip(finished, shares, strict=True) if share]
+    # What goes on to train on all rows is judged on the fold that the first predictors have not seen.
+    judged = replace(problem, merged=problem.cases, finds_replicates=False, validation=rows[folds.split(0)[1]])
     for place in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
         own = [trial.predictor for trial in trials.trials(finished[place], n_folds)]
-        parts += (pooled := learners[finished[place]].pooled(own, problem, workers))
+        parts += (pooled := learners[finished[place]].pooled(own, judged, workers))
         part_shares += [float(shares[place]) / len(pooled)] * len(pooled)
     stops = tuple(reason for part in parts for reason in part.log.member_stops)
-    log = replace(parts[0].log, member_stops=stops, on_folds=True)
+    log = replace(parts[0].log, member_stops=stops, n_folds=0 if problem.blocks else n_folds)
     parts = [replace(part, log=replace(part.log, history={})) for part in parts]
-    answers = trials.with_baselines(final.held_out(folds.fold[scored_parts(folds, n_folds)]), n_folds)
+    answers = trials.with_baselines(final.held_out(folds.fold[np.concatenate(folds.held(n_folds))]), n_folds)
     committee = Committee(tuple(parts), tuple(part_shares), problem.task.loss, log=log)
-    return committee, OutOfFold.of(problem, folds, n_folds, answers)
+    return committee, OutOfFold.of(problem, folds, n_folds, answers), lineup

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
+from shoal.common.parameters import seed_from
 from shoal.common.text import Text
 from shoal.core.checks import check_same_order, checked_counts, checked_groups, checked_weights, column_of
 from shoal.core.estimator import Estimator
@@ -71,7 +72,13 @@ class Supervised(Estimator, Learner):
                 self._check_continues(previous, task.labels)
             rows = Rows(inputs, task.truth(y, len(inputs)), weights)
             problem = Problem(
-                task, rows, counts, checked_groups(groups, len(rows)), previous=previous and previous.predictor
+                task,
+                rows,
+                counts,
+                checked_groups(groups, len(rows)),
+                previous=previous and previous.predictor,
+                finds_replicates=True,
+                seed=(seed_from(self.random_state),),
             )
             if validation_set is not None:
                 if not isinstance(validation_set, tuple | list) or len(validation_set) != 2:

@@ -59,6 +59,7 @@ def output_delta(subject: Subject, inputs: Array, k: int) -> Array:
 def _by_column(subject: Subject, slopes: Any) -> pd.DataFrame:
     """The chain rule through the formula. A column that is an input as it stands needs no arithmetic."""
     frame, columns = subject.frame, {}
+    steady = subject.model.encoding.cycle_inputs if subject.table_model else []  # a date's slope is that of its trend
     for name in filter(subject.is_continuous, subject.columns):
         values, made = frame[name], [subject.input_names[j] for j in subject.columns[name]]
         if made in ([name], [name, f"{name} missing"]):
@@ -67,6 +68,7 @@ def _by_column(subject: Subject, slopes: Any) -> pd.DataFrame:
         step = np.full(len(frame), 0.01) if values.dtype.kind == "M" else 1e-6 * (values.abs() + 1e-3 * values.std())
         shift = pd.to_timedelta(step, "D") if values.dtype.kind == "M" else step
         ahead, behind = (subject.encode(with_column(frame, name, values + sign * shift)) for sign in (1, -1))
+        ahead[:, steady], behind[:, steady] = 0, 0
         columns[name] = ((ahead - behind) * slopes).sum(axis=1) / (2 * np.asarray(step))
     return pd.DataFrame(columns, index=frame.index)
 

@@ -1,17 +1,22 @@
 """How a model's answer moves with one column."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from shoal.common.arrays import Array
+from shoal.common.errors import ShoalError
 from shoal.common.parameters import number, whole
+from shoal.explain.covariance import Covariance
 from shoal.explain.gradients import output_delta, with_column
-from shoal.explain.inference import laplace_covariance
-from shoal.explain.subject import Subject, mean_and_spread
+from shoal.explain.subject import Subject
 from shoal.runtime.blas import one_blas_thread
+from shoal.validation.folds import N_FOLDS
 
 
 def partial_dependence(
@@ -22,16 +27,18 @@ def partial_dependence(
     *,
     output: Any = None,
     points: int = 30,
+    level: float = 0.95,
     max_rows: int = 300,
 ) -> pd.DataFrame:
     """The `mean` answer over the rows, as `column` is set to each `value` in turn.
 
-    `lower` and `upper` lie two standard deviations either side: over a committee's members, or for one network
-    by Laplace's approximation, which needs its training rows with their targets. Otherwise they are NaN.
+    `lower` and `upper` are a confidence band at `level`: for the default committee by the jackknife over its folds, and
+    for one network from the covariance of its weights, which needs the training rows with their targets. Otherwise
+    they are NaN.
     """
     subject = Subject.of(model, data, y)
     sample = subject.sample(whole("max_rows", max_rows))
-    return _profile(subject, subject.column(column), sample.frame, sample.weights, output, points)
+    return _profile(subject, subject.column(column), sample.frame, sample.weights, output, points, level)
 
 
 def lek_profile(
@@ -42,6 +49,7 @@ def lek_profile(
     *,
     output: Any = None,
     points: int = 30,
+    level: float = 0.95,
     quantiles: Sequence[float] = (0.2, 0.5, 0.8),
 ) -> pd.DataFrame:
     """Like `partial_dependence`, with all other numbers held at each `quantile` and categories at their commonest.
@@ -50,9 +58,9 @@ def lek_profile(
     """
     subject = Subject.of(model, data, y)
     name, curves = subject.column(column), []
-    for level in quantiles:
-        held = subject.typical_row(1.0 if level == 1 else number("Each quantile", level, high=1, closed=True))
-        curves.append(_profile(subject, name, held, np.ones(1), output, points).assign(quantile=level))
+    for quantile in quantiles:
+        held = subject.typical_row(1.0 if quantile == 1 else number("Each quantile", quantile, high=1, closed=True))
+        curves.append(_profile(subject, name, held, np.ones(1), output, points, level).assign(quantile=quantile))
     return pd.concat(curves, ignore_index=True)
 
 
@@ -65,10 +73,19 @@ def grid_of(subject: Subject, name: str, points: int) -> Any:
     low, high = (
         values.quantile([0.01, 0.99]) if values.quantile(0.01) < values.quantile(0.99) else values.quantile([0, 1])
     )
-    return pd.date_range(low, high, points).array if values.dtype.kind == "M" else np.linspace(low, high, points)
+    if values.dtype.kind != "M":
+        return np.linspace(low, high, points)
+    step, week = (high - low) / (points - 1), pd.Timedelta(days=7)  # whole weeks keep the weekday and the hour fixed
+    return (
+        pd.date_range(low, periods=points, freq=step // week * week).array
+        if step > 4 * week
+        else pd.date_range(low, high, points).array
+    )
 
 
-def _profile(subject: Subject, name: str, rows: pd.DataFrame, weights: Array, output: Any, points: int) -> pd.DataFrame:
+def _profile(
+    subject: Subject, name: str, rows: pd.DataFrame, weights: Array, output: Any, points: int, level: float
+) -> pd.DataFrame:
     grid, k, shares = (
         grid_of(subject, name, whole("points", points, least=2)),
         subject.output(output),
@@ -79,19 +96,37 @@ def _profile(subject: Subject, name: str, rows: pd.DataFrame, weights: Array, ou
     with one_blas_thread():
         parts = np.split(inputs, len(grid))
         curves = np.array([subject.member_answers(part)[:, :, k] @ shares for part in parts]).T
-        mean, spread = mean_and_spread(curves, subject.shares)
-        if len(curves) == 1 and (covariance := laplace_covariance(subject)) is not None:
-            network = subject.predictor.as_network()
+        mean, reach, level = subject.shares @ curves, np.nan, number("level", level, high=1)
+        if n_folds := subject.predictor.log.n_folds:
+            # Each fold's own committee has left out an eighth of the rows.
+            shares = subject.shares.reshape(-1, n_folds, 1)
+            of_folds = (shares * curves.reshape(len(shares), n_folds, -1)).sum(axis=0) / shares.sum(axis=0)
+            spread = np.sqrt(((of_folds - mean) ** 2).sum(axis=0) / (n_folds - 1) * (N_FOLDS - 1) ** 2 / N_FOLDS)
+            reach = spread * stdtrit(n_folds - 1, 0.5 + level / 2)
+        elif fit := _covariance(subject):
             slopes = np.array(
-                [network.weight_gradient(part, output_delta(subject, part, k) * shares[:, None]) for part in parts]
+                [fit.net.weight_gradient(part, output_delta(subject, part, k) * shares[:, None]) for part in parts]
             )
-            spread = np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0))
+            spread = np.sqrt(((slopes @ (fit.laplace if fit.is_plain else fit.sandwich)) * slopes).sum(axis=1).clip(0))
+            reach = spread * fit.reach(level)
     low, high = (0, 1) if subject.task.probabilities else (-np.inf, np.inf)
     return pd.DataFrame(
         {
             "value": grid,
             "mean": mean,
-            "lower": (mean - 2 * spread).clip(low),
-            "upper": (mean + 2 * spread).clip(None, high),
+            "lower": (mean - reach).clip(low),
+            "upper": (mean + reach).clip(None, high),
         }
     )
+
+
+_covariances: WeakKeyDictionary[Subject, Covariance | None] = WeakKeyDictionary()
+
+
+def _covariance(subject: Subject) -> Covariance | None:
+    """Of a single network, if it can be had. A report asks for it once for each profile."""
+    if subject not in _covariances and len(subject.shares) == 1:
+        sample = subject.sample(20_000)
+        with suppress(ShoalError):
+            _covariances[subject] = Covariance(sample, 0, len(sample.frame) / len(subject.frame), exact=False)
+    return _covariances.get(subject)

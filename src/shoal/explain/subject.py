@@ -1,7 +1,7 @@
 """A model together with rows to examine it on, whether it came from `shoal.fit` or is a bare estimator."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -52,7 +52,11 @@ class Subject:
         model.stored()  # which fails if it has not been fitted
         seen = model.training if isinstance(model, TableModel) else None
         if data is None:
-            return cls._of_rows(model, seen.frame, seen.used) if seen else cls(model, None, None, *np.ones((2, 0)))
+            return (
+                cls._of_rows(model, seen.frame, replace(seen.used, groups=seen.subjects))
+                if seen
+                else cls(model, None, None, *np.ones((2, 0)))
+            )
         if isinstance(model, TableModel):
             frame = model.encoding.typed_columns(table := model.open(data))
             if not all(map(table.has, model.response.kinds)):

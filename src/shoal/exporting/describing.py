@@ -107,16 +107,15 @@ def _encoded(model: EncodedModel, x: Node) -> Node:
     for marker in gap_numbers(model.origin.read.get("missing")):
         for name in (name for name, kind in encoding.kinds.items() if kind == "number"):
             cells[name] = np.where(np.equal(cells[name], marker), np.nan, cells[name])
+    for name, codes in encoding.gap_codes.items():
+        cells[name] = np.where(np.equal(cells[name], np.array(codes)).reduced("sum"), np.nan, cells[name])
     values = [_value(variable, cells, encoding.kinds) for variable in encoding.variables]
 
     def factor(v: int, how: dict[str, bool]) -> Any:
         coding, value = encoding.variables[v].coding, values[v]
         if isinstance(coding, LevelCoding):
             return row(coding.encode(_every_case(coding), **how), value)
-        if coding.gaps == "kept":
-            return value
-        gap = np.isnan(value)
-        return join([np.where(gap, coding.fill, value), *([gap] if coding.has_flag(alone=how["alone"]) else [])])
+        return join(coding.columns(value, alone=how["alone"]))
 
     def products(left: Node, right: Node) -> Node:
         first, second = np.divmod(np.arange(left.size * right.size), max(right.size, 1))

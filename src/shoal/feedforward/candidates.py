@@ -42,7 +42,7 @@ class Candidate(Learner):
 
     config: NetworkConfig
     coding: TargetCoding
-    literal_weights: bool = False
+    literal: bool = False
     dearer: "Candidate | None" = None
 
     def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
@@ -51,7 +51,7 @@ class Candidate(Learner):
         return LayeredNetworks.of(self.config, self.coding, [trained])
 
     def _rows(self, problem: Problem) -> Rows:
-        return self.coding.coded(problem.rows(literal=self.literal_weights))
+        return self.coding.coded(problem.rows(literal=self.literal))
 
     @property
     def cost(self) -> float:
@@ -62,8 +62,10 @@ class Candidate(Learner):
 
     def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
         members = predictors[0].joined(predictors[1:])
-        data = problem.all_rows(self.coding, literal=self.literal_weights)
-        return [continued_members(members, self.config, data, self._rows(problem), workers) if data else members]
+        data = problem.all_rows(self.coding, literal=self.literal)
+        if not (data and problem.validation):
+            return [members]
+        return [continued_members(members, self.config, data, self._rows(problem), problem.validation, workers)]
 
 
 def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:

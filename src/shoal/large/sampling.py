@@ -16,6 +16,7 @@ from shoal.large.cluster import DaskBlocks, is_dask
 from shoal.runtime.workers import Workers
 
 MANY_ROWS, SAMPLE_ROWS = 300_000, 100_000
+RARE_ROWS = 30  # in which a column that is nearly constant differs, and that a sample is to have
 
 
 def sample_size(n_columns: int, most: int | None = None) -> int:
@@ -65,7 +66,7 @@ class Sample(NamedTuple):
 
 
 def sample_of(blocks: Blocks, X: Any, y: Any, size: int, workers: Workers, *, classes: bool) -> Sample:
-    """With the columns' names, a row of every class, and two values of each target that has them."""
+    """With the columns' names, a row of every class, two values of each target, and rare values of the inputs."""
     parts = blocks.map(partial(_candidates, size / blocks.n_rows, classes), workers)
     rows = Rows.joined([part[0] for part in parts])
     places, chosen = (np.concatenate([part[k] for part in parts]) for k in (1, 2))
@@ -75,6 +76,10 @@ def sample_of(blocks: Blocks, X: Any, y: Any, size: int, workers: Workers, *, cl
         seen, firsts = np.unique(codes[chosen[weighty]]), np.unique(codes, return_index=True)[1]
         if classes or len(seen) < 2:
             chosen[weighty[firsts[~np.isin(codes[firsts], seen)]]] = True
+    for column in rows.inputs.T:
+        unusual = column != np.median(column[chosen])
+        if unusual[chosen].sum() < RARE_ROWS:
+            chosen[np.flatnonzero(unusual & (rows.weights > 0))[:RARE_ROWS]] = True
     rows = rows[chosen]
     return Sample(like(X, rows.inputs), like(y, rows.targets), rows.weights, places[chosen])
 
@@ -88,6 +93,9 @@ def _candidates(share: float, classes: bool, rows: Rows, first: int) -> tuple[Ro
         else:
             telling = [0, (column != column[0]).argmax()]
         places = np.union1d(places, weighty[telling])
+    some = rows.inputs[chosen[:: len(chosen) // 200 + 1]]
+    for j in np.flatnonzero((some == (usual := np.median(some, axis=0))).mean(axis=0) > 0.9):
+        places = np.union1d(places, np.flatnonzero(rows.inputs[:, j] != usual[j])[:RARE_ROWS])
     return rows[places], first + places, np.isin(places, chosen)
 
 

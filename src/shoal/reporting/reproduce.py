@@ -26,8 +26,10 @@ def how_to_reproduce(model: TableModel | TableMap) -> str:
         "task": None if origin.task == "auto" else origin.task,
         "sample_weight": origin.sample_weight,
         "counts": origin.counts,
-        "groups": origin.groups,
+        "groups": None if origin.groups is False else origin.groups,
+        "time": origin.time or None,
     }
+    given |= {name: False for name in ("groups", "time", "set_aside") if vars(origin)[name] is False}
     command, function, usual, targets = "fit", "fit", "mlp", [origin.target]
     if isinstance(model, TableMap):
         command, function, usual, targets = "map", "fit_map", "som", []

@@ -56,23 +56,41 @@ def report(model: Any, path: FilePath, data: Any = None, **read: Any) -> None:
 
 
 def _table_sections(model: TableModel, data: Any, read: dict[str, Any]) -> list[str]:
-    subject, is_new = Subject.of(model), False
+    subject, is_new, warning = Subject.of(model), False, ""
     if data is not None:
-        source = model.open(data, **read)
-        source.drop_total()
-        subject = Subject.of(model, source)
-        is_new = fingerprint(subject.frame, model.rows_with_target(source).targets) != model.origin.fingerprint
-        if not is_new:
-            subject = Subject.of(model if model.training else _with_training(model, data, read))
+        subject, is_new, warning = _given_rows(model, data, read)
     with one_blas_thread():
         parts = [
-            *_verdict(subject, is_new),
+            *_verdict(subject, is_new, warning),
             *_treatment(model),
             *_accuracy(subject, is_new),
             *_effects(subject, is_new),
         ]
         parts += [*_network(subject, is_new), element("h2", "To fit it again"), element("pre", how_to_reproduce(model))]
     return parts
+
+
+def _given_rows(model: TableModel, data: Any, read: dict[str, Any]) -> tuple[Subject, bool, str]:
+    """The rows to report on, whether they are new to the model, and what the reader must know of them."""
+    source = model.open(data, **read)
+    source.drop_total()
+    subject, seen = Subject.of(model, source), model.scope.seen
+    targets = model.rows_with_target(source).targets
+    if fingerprint(subject.frame, targets) == model.origin.fingerprint:
+        if model.training or not (model.model_.distillation or model.learner.is_pretrained):
+            return Subject.of(model if model.training else _with_training(model, data, read)), False, ""
+        return subject, False, ""
+    if not seen:
+        unknown = "This model's file does not tell its training rows from others, so the rows given are not scored."
+        return subject, False, f"{unknown} Use `shoal evaluate`."
+    new = seen.surely_new(subject.inputs, targets)
+    if new.all():
+        return subject, True, ""
+    if new.sum() < max(10, 0.05 * len(new)):
+        trained_on = "The table given holds rows that the model was trained on, so it is not scored as new."
+        return Subject.of(model) if model.training else subject, False, trained_on
+    in_part = f"The table given holds training rows. Only {count(new.sum(), 'row')} that are surely new were used."
+    return subject[np.flatnonzero(new)], True, in_part
 
 
 def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableModel:
@@ -89,6 +107,8 @@ def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableM
         model.learner,
         task=model.task,
         counts=origin.counts,
+        time=origin.time,
+        set_aside=origin.set_aside,
         sample_weight=origin.sample_weight,
         groups=origin.groups,
         read=given,
@@ -99,8 +119,8 @@ def _with_training(model: TableModel, data: Any, read: dict[str, Any]) -> TableM
     return copy
 
 
-def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
-    model, lines, warnings = subject.model, [], list(subject.model.notes)
+def _verdict(subject: Subject, is_new: bool, warning: str) -> Iterator[str]:
+    model, lines, warnings = subject.model, [], [*subject.model.notes, *filter(None, [warning])]
     held, seen = model.held_out_, model.training
     if held:
         lines += [
@@ -125,7 +145,7 @@ def _verdict(subject: Subject, is_new: bool) -> Iterator[str]:
     if held and held.n_rows < 50:
         warnings.append(f"With only {count(held.n_rows, 'row')}, the scores themselves are rough.")
     yield box("div", [element("p", line) for line in lines], "verdict")
-    yield from (element("p", warning, "warning") for warning in warnings)
+    yield from (element("p", words, "warning") for words in warnings)
     extra = {}
     if is_new:
         sample = subject.sample(100_000)
@@ -153,7 +173,10 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
         )
         subject = subject.sample(100_000)
     else:
-        yield element("p", "Every figure here comes from held-out predictions. Scatter plots show up to 2,000 rows.")
+        method = subject.model.training.out_of_fold.method
+        yield element(
+            "p", f"Every figure here comes from held-out predictions: {method}. Scatter plots show up to 2,000 rows."
+        )
     figures = []
     for name in subject.outputs[:4] if not subject.task.probabilities else ():
         figures.append(figure(partial(plot.predicted, subject, output=name), "Good predictions lie on the line."))
@@ -181,12 +204,11 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     if subject.rows is None:
         return
     yield element("h2", "What it has learned")
-    rows = "the new rows" if is_new else "a sample of its training rows"
-    band = "over the committee's members" if len(subject.shares) > 1 else "of the fitted curve"
+    rows = "the new rows" if is_new else "a sample of rows that it may have been trained on"
     yield element(
         "p",
-        f"These describe the final model, on {rows}. They show association, not cause. Bands are two standard "
-        f"deviations {band}.",
+        f"These describe the final model, on {rows}. They show association, not cause. Bands are 95% "
+        "confidence bands for the curve.",
     )
     # Shuffling costs rows × columns predictions, and a very wide table takes the cheaper measure.
     row = subject.sample(1).inputs

@@ -109,10 +109,10 @@ def _networks(kind: str, settings: Any, old: Any, task: Any) -> Any:
     n_outputs = len(committee.target_scaling.unit)
     targets = "cumulative" if kind == "MLPOrdinal" else "binary" if n_outputs < len(task.labels) else "plain"
     coding = build(f"{targets}_targets", {"loss": committee.loss, "scaling": committee.target_scaling})
-    on_folds = old.held_out is not None
+    n_folds = len(committee.teams[0].weights) if old.held_out and "in a sample" not in old.held_out.method else 0
     for k, team in enumerate(committee.teams):
         own = {name: vars(team)[name] for name in ("scaling", "network", "weights", "label", "free", "decay")}
-        log = _log(old, trainer=team.trainer, member_stops=team.stop_reasons, on_folds=on_folds)
+        log = _log(old, trainer=team.trainer, member_stops=team.stop_reasons, n_folds=n_folds)
         if len(committee.teams) > 1:
             log = replace(log, stop_reason=team.stop_reasons[0], history={})
         own |= {"coding": coding, "posterior": None if k else old.posterior, "log": log}
@@ -122,7 +122,7 @@ def _networks(kind: str, settings: Any, old: Any, task: Any) -> Any:
             parts.append(build("layered_networks", own | {"stream": old.stream}))
     if len(parts) == 1:
         return parts[0]
-    log = _log(old, member_stops=sum((team.stop_reasons for team in committee.teams), ()), on_folds=on_folds)
+    log = _log(old, member_stops=sum((team.stop_reasons for team in committee.teams), ()), n_folds=n_folds)
     shares = tuple(team.share for team in committee.teams)
     return build("committee", {"parts": tuple(parts), "shares": shares, "loss": task.loss, "log": log})
 

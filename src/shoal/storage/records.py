@@ -18,16 +18,22 @@ _NETWORKS = "scaling network weights coding label free decay posterior log"
 _RADIAL = "scaling network weights target_scaling ridge sharpness log"
 _TABLE = "encoding n_rows notes habits origin"
 RECORDS = {
-    "table_model": f"tables.model.TableModel {_TABLE} response settings:learner model:fitted",
+    "table_model": f"tables.model.TableModel {_TABLE} response settings:learner model:fitted scope",
     "table_map": f"tables.mapped.TableMap {_TABLE} estimator label n_clusters clusters:clusters_",
     "estimator": "ensemble.model.StoredEstimator settings:learner model input_names",
-    "model": "ensemble.model.Model task predictor n_inputs intervals held_out distillation",
+    "model": "ensemble.model.Model task predictor n_inputs intervals held_out distillation known_intervals drift",
     "regression": "tasks.regression.Regression loss names flat",
     "labels": "tasks.classes.Labels loss classes",
     "classes": "tasks.classes.Classes loss classes class_weights",
     "ordered_classes": "tasks.classes.OrderedClasses loss classes class_weights",
     "intervals": "validation.intervals.Intervals targets scaling coefficients multipliers low high growth held_out",
-    "scores": "validation.held_out.HeldOut method n_rows model constant linear remarks",
+    "scores": "validation.held_out.HeldOut method n_rows model constant linear remarks of others",
+    "drift": "validation.intervals.Drift horizon spread",
+    "scope": "tables.scope.Scope seen subjects last",
+    "seen_rows": "tables.scope.SeenRows sketch with_targets repeats complete",
+    "known_subjects": "tables.scope.KnownSubjects column kind places sketch",
+    "last_time": "tables.scope.LastTime column kind time usual_lead",
+    "sketch": "core.sketch.Sketch bits n_hashes",
     "committee": "ensemble.committee.Committee parts shares:part_shares loss log",
     "layered_networks": f"feedforward.predictor.LayeredNetworks {_NETWORKS} stream",
     "spline_networks": f"kan.predictor.Splines {_NETWORKS} ranges",
@@ -41,7 +47,7 @@ RECORDS = {
     "outstars": "local.prototypes.Outstars scaling centres outstars target_scaling winners full log",
     "prototypes": "local.prototypes.Prototypes scaling centres owners n_classes rule log",
     "categories": "selforganizing.artmap.Categories resonance templates owners n_classes log",
-    "training_log": "core.stopping.TrainingLog stop_reason history n_iter trainer member_stops on_folds evidence "
+    "training_log": "core.stopping.TrainingLog stop_reason history n_iter trainer member_stops n_folds evidence "
     "restarts sizes",
     "evidence": "training.evidence.Evidence n_effective noise log_evidence",
     "posterior": "training.laplace.Posterior places root dispersion",
@@ -60,14 +66,16 @@ RECORDS = {
     "radial_layer": "local.radial.RadialNetwork n_inputs n_centres n_outputs basis normalized",
     "tilings": "local.cmac.Tilings n_inputs n_tilings cells smooth most_entries:most",
     "resonance": "selforganizing.resonance.Resonance rule bounds choice rate",
-    "encoding": "tables.encoding.encoder.Encoding kinds variables terms left_out",
+    "encoding": "tables.encoding.encoder.Encoding kinds variables terms left_out gap_codes",
     "variable": "tables.encoding.encoder.Variable expression coding means",
     "expression": "tables.encoding.expression.Expression form text parts",
-    "number_coding": "tables.encoding.codings.NumberCoding fill n_gaps low high gaps",
-    "level_coding": "tables.encoding.codings.LevelCoding levels classes class_names shares ordered n_gaps equidistant",
-    "response": "tables.encoding.response.Response expressions kinds task classes spellings",
+    "number_coding": "tables.encoding.codings.NumberCoding fill n_gaps low high gaps clamped cycles",
+    "level_coding": "tables.encoding.codings.LevelCoding levels classes class_names shares ordered n_gaps equidistant "
+    "n_unnamed",
+    "response": "tables.encoding.response.Response expressions kinds task classes spellings gap_codes",
     "habits": "tables.reading.table.Habits decimal dayfirst dayfirst_in",
-    "origin": "tables.encoded.Origin file target model task sample_weight groups read by_label fingerprint counts",
+    "origin": "tables.encoded.Origin file target model task sample_weight groups read by_label fingerprint counts "
+    "time set_aside",
     "dynamic_ensemble": "dynamic.ensemble.Ensemble members input_scaling output_scaling difference",
     "dynamic_member": "dynamic.learning.Member recurrence:form weights",
     "recurrence": "dynamic.recurrence.Recurrence n_inputs n_targets input_lags n_states n_hidden n_outputs wiring "

@@ -4,14 +4,15 @@ from typing import Any
 
 from shoal.common.markup import box, element, table
 from shoal.tasks.scores import Scores
-from shoal.validation.summary import score_columns, score_rows, verdict
+from shoal.validation.summary import scenario_rows, score_columns, score_rows, verdict
 
 
 def score_markup(model: Any, extra: dict[str, Scores]) -> str:
     if not (columns := score_columns(model.held_out_) | extra):
         return ""
     rows = score_rows(columns, model.score_labels, exclusive=model.model_.task.exclusive)
-    return table(rows[:40], "<" + ">" * len(columns))
+    others = table(scenario_rows(held), "<>>>") if (held := model.held_out_) and held.others else ""
+    return table(rows[:40], "<" + ">" * len(columns)) + others
 
 
 def notebook_view(model: Any) -> str:

@@ -25,11 +25,13 @@ class Origin:
     model: str | None
     task: str
     sample_weight: str | None
-    groups: str | None
+    groups: str | bool | None
     read: dict[str, Any]
     by_label: dict[str, Any]  # parameters that name classes, before those became numbers
     fingerprint: str
     counts: str | None = None
+    time: str | bool | None = None
+    set_aside: bool = True
 
 
 UNKNOWN_ORIGIN = Origin(None, "", None, "auto", None, None, {}, {}, "")

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.text import Text, paragraph
-from shoal.ensemble.model import Model, StoredEstimator
+from shoal.ensemble.model import Model, Situation, StoredEstimator
 from shoal.tables.display import notebook_view
 from shoal.tables.encoded import EncodedModel
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
 from shoal.tables.reading.table import Table
+from shoal.tables.scope import Scope
 from shoal.tasks.scores import Scores
 from shoal.validation.held_out import HeldOut, OutOfFold, scores_of
 from shoal.validation.learner import Learner
@@ -29,6 +30,7 @@ class Training:
     frame: pd.DataFrame
     used: UsableRows
     out_of_fold: OutOfFold | None
+    subjects: Indices | None
 
 
 def fingerprint(frame: pd.DataFrame, targets: Array) -> str:
@@ -48,6 +50,7 @@ class TableModel(EncodedModel):
     response: Response
     learner: Learner
     fitted: Model
+    scope: Scope = field(default_factory=Scope)
     training: Training | None = field(default=None, init=False)
     purpose = "target"
 
@@ -99,13 +102,13 @@ class TableModel(EncodedModel):
 
     def predict(self, data: Any, return_std: bool = False, **options: Any) -> Any:
         """Predictions, and with `return_std` the standard deviation of a new observation about each."""
-        inputs, model, classes = self.encode(data, **options), self.model_, self.response.classes
+        inputs, model, classes = self.encode(table := self.open(data, **options)), self.model_, self.response.classes
         if not return_std:
             answers = self.answers(inputs)
             return model.task.decide(answers) if classes is None else classes[answers.argmax(axis=1)]
         if self.response.is_transformed:
             raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
-        return tuple(map(model.task.decide, model.answers_with_std(inputs)))
+        return tuple(map(model.task.decide, model.answers_with_std(inputs, self.scope.situation(table, inputs))))
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Rows × classes, in the order of `classes_`."""
@@ -115,11 +118,12 @@ class TableModel(EncodedModel):
 
     def predict_interval(self, data: Any, level: float = 0.95, **options: Any) -> Array:
         """Rows × (lower, upper), or rows × targets × (lower, upper)."""
-        return self.model_.task.decide(self.interval(self.encode(data, **options), level))
+        inputs = self.encode(table := self.open(data, **options))
+        return self.model_.task.decide(self.interval(inputs, level, self.scope.situation(table, inputs)))
 
-    def interval(self, inputs: Array, level: float) -> Array:
+    def interval(self, inputs: Array, level: float, situation: Situation) -> Array:
         """Rows × targets × (lower, upper), for inputs that are already encoded."""
-        return np.sort(self.response.in_own_units(self.model_.interval(inputs, level)), axis=-1)
+        return np.sort(self.response.in_own_units(self.model_.interval(inputs, level, situation)), axis=-1)
 
     def answer_columns(self, answers: Array, bounds: Array | None = None) -> dict[str, Array]:
         """As `shoal predict` writes them. A class is spelt as in the data."""
@@ -163,7 +167,12 @@ class TableModel(EncodedModel):
             trained if given is None and trained and table.has(trained) else given
             for given, trained in [(sample_weight, self.origin.sample_weight), (counts, self.origin.counts)]
         ]
-        return usable_rows(table, self.response, Roles(weights, numbers, groups))
+        subjects = self.scope.subjects.column if self.scope.subjects else self.origin.groups
+        used = usable_rows(table, self.response, Roles(weights, numbers, groups))
+        if groups is None and isinstance(subjects, str) and subjects and table.has(subjects):
+            codes = table.column(subjects, "text").codes[used.rows].astype(int)
+            return replace(used, groups=np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes))
+        return used
 
     def evaluate(self, data: Any, sample_weight: Any = None, *, counts: Any = None, **options: Any) -> Scores:
         """Scores on a table that holds the target too.
@@ -173,10 +182,10 @@ class TableModel(EncodedModel):
         table = self.open(data, **options)
         table.drop_total()
         used, model = self.rows_with_target(table, sample_weight, counts), self.model_
-        inputs, truth = self.encode(table)[used.rows], self.response.as_columns(used.targets)
+        inputs, truth = (every := self.encode(table))[used.rows], self.response.as_columns(used.targets)
         scores = self.scores(self.answers(inputs), self.response.in_own_units(truth), used.weights)
         if model.intervals:
-            bounds = model.interval(inputs, 0.95)
+            bounds = model.interval(inputs, 0.95, self.scope.situation(table, every).part(used.rows))
             inside = (bounds[..., 0] <= truth) & (truth <= bounds[..., 1])
             scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()
         return {"n_rows": int(used.counts.sum()), **scores}

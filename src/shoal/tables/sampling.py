@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shoal.common.arrays import Array
 from shoal.core.labels import MOST_CLASSES
@@ -64,6 +65,14 @@ class Sampler:
             # A row for every value of a number would crowd its tails. Four show that it is no pair of classes.
             most = MOST_CLASSES + 1 if declared or table.kind(name) != "number" else 4
             kept[firsts[np.argsort(keys[firsts])[:most]]] = True
+        for name in set(table.names) - formula.response_columns if len(order) else ():
+            cells = table.raw(name)  # a column that is nearly constant keeps some rows in which it is not
+            if isinstance(cells, pd.Series):
+                unusual = pd.factorize(cells)[0]
+                unusual = unusual != unusual[order[0]]
+            else:
+                unusual = pc.not_equal(cells, cells[order[0]]).to_numpy()
+            kept[order[unusual[order]][: large.RARE_ROWS]] = True
         return table.cells(kept), keys[kept]
 
 

@@ -14,6 +14,7 @@ from shoal.training.loop import Stopping
 from shoal.training.networks import Networks
 
 _EPOCHS, _STEPS, _MEMBER_STEPS = 2, 30, 10
+_SLACK = 0.01  # the share by which the second stage may score worse, and still be kept
 
 
 def continued(
@@ -38,15 +39,21 @@ def continued(
     )
     if not (further := _on_all_rows(config, objective.loss, data, rows, workers, validation)):
         return trained
+    # The first stage has fitted the sample's noise, which flatters it there by about Akaike's term.
+    best, before = objective.at(further.run.best.weights, gradient=False), trained.run.best.loss
+    if not best.loss <= before + abs(before) * (_SLACK + 3 * min(objective.n_free / len(objective.rows), 0.5)):
+        return trained
     objective.decay[:] = further.objective.decay
-    best = objective.at(further.run.best.weights, gradient=False)
     return replace(trained, run=replace(further.run, best=best), decay=further.decay)
 
 
 def continued_members(
-    members: Networks, config: NetworkConfig, data: AllRows, rows: Rows, workers: Workers
+    members: Networks, config: NetworkConfig, data: AllRows, rows: Rows, held: Rows, workers: Workers
 ) -> Networks:
-    """One network that has seen every row takes the place of the several that each saw part of the sample."""
+    """One network that has seen every row takes the place of the several that each saw part of the sample.
+
+    It must do as well as the first of them on the `held` rows, which that one has not seen.
+    """
     if not members.trained.any():
         return members
     trainer = config.trainer_for(rows, members.coding.loss)
@@ -54,7 +61,13 @@ def continued_members(
     config = replace(config, trainer=trainer, weight_decay="kept", stopping=stopping, dtype=np.float32)
     config = replace(config, start=members.weights[0], start_decay=members.decays[0])
     further = _on_all_rows(config, members.coding.loss, data, rows, workers)
-    return members.of(config, members.coding, [further]) if further and not workers.interrupted.is_set() else members
+    if not further or workers.interrupted.is_set():
+        return members
+    one = members.of(config, members.coding, [further])
+    before, after = (
+        each.objective(held).at(each.weights[0][each.trained], gradient=False).loss for each in (members, one)
+    )
+    return one if after <= before + _SLACK * abs(before) else members
 
 
 def _on_all_rows(

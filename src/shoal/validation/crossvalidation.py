@@ -17,6 +17,8 @@ from shoal.validation.problem import Problem
 
 N_BASELINES = 2
 Split = tuple[Problem, Array]  # what to learn from, and the inputs of the rows that are held out
+# Takes held-out inputs, their rows and the training rows, and gives the inputs as they would be after that training.
+AsNew = Callable[[Array, Indices, Indices], Array]
 
 
 class Trial(NamedTuple):
@@ -42,18 +44,27 @@ class CrossValidation:
 
     @classmethod
     def on_folds(
-        cls, learners: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers, *, keep: bool = False
+        cls,
+        learners: Sequence[Learner],
+        problem: Problem,
+        folds: Folds,
+        workers: Workers,
+        *,
+        keep: bool = False,
+        as_new: AsNew | None = None,
     ) -> "CrossValidation":
         """Of the task's baselines and then these `learners`."""
         parts, recoder = folds.parts, problem.recoder
 
         @cache
         def inputs(k: int) -> Array:
-            return recoder(parts.source, parts.counts, folds.fold != k) if recoder else parts.rows.inputs
+            return recoder(parts.source, parts.counts, folds.split(k)[0]) if recoder else parts.rows.inputs
 
         def split(k: int) -> Split:
             cases = replace(parts, rows=replace(parts.rows, inputs=inputs(k)))
-            return problem.of_cases(cases[folds.fold != k]), inputs(k)[folds.fold == k]
+            training, held = (cases[mask] for mask in folds.split(k))
+            new = held.rows.inputs
+            return problem.of_cases(training), as_new(new, held.source, training.source) if as_new else new
 
         baselines = [make(problem) for make in problem.task.baselines().values()]
         return cls([*baselines, *learners], split, workers, keep)
@@ -93,8 +104,3 @@ def _trial(learner: Learner, problem: Problem, new: Array, keep: bool, needed: b
         return None
     answers = np.nan_to_num(answers).clip(-1e150, 1e150)
     return Trial(predictor if keep else None, answers, predictor.probabilistic, perf_counter() - start)
-
-
-def scored_parts(folds: Folds, n_folds: int) -> Indices:
-    """The parts that the first folds hold out, in the order of `CrossValidation.answers`."""
-    return np.concatenate([np.flatnonzero(folds.fold == k) for k in range(n_folds)])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError
 from shoal.validation.cases import Cases
 from shoal.validation.serial import is_serial
@@ -23,6 +23,13 @@ class Folds:
     n_folds: int
     method: str  # in words, for the summary
 
+    def split(self, k: int) -> tuple[Mask, Mask]:
+        """The parts to train on, and those that are held out."""
+        return self.fold != k, self.fold == k
+
+    def held(self, n_folds: int) -> list[Indices]:
+        return [np.flatnonzero(self.split(k)[1]) for k in range(n_folds)]
+
     @property
     def contiguous(self) -> bool:
         return _BLOCKS in self.method
@@ -35,6 +42,31 @@ class Folds:
 
     def describe(self, n_used: int) -> str:
         return self.method if n_used == self.n_folds else f"{n_used} of {self.method}"
+
+
+class ForwardFolds(Folds):
+    """Here `fold` numbers the tenths of the rows in time. Each split predicts two of them from all before."""
+
+    def split(self, k: int) -> tuple[Mask, Mask]:
+        first = self.origins[k]
+        return (self.fold >= 0) & (self.fold < first), (self.fold >= first) & (self.fold < first + 2)
+
+    @property
+    def origins(self) -> list[int]:
+        """The latest first, so that a long table runs those."""
+        return [k for k in (8, 7, 6, 5) if np.isin(self.fold, (k, k + 1)).any() and self.fold[self.fold >= 0].min() < k]
+
+
+def forward_folds(cases: Cases, times: Array) -> ForwardFolds | None:
+    """Rows of the same time stay together. None if there are too few times."""
+    known = np.sort(times[~np.isnan(times)])
+    if len(known) < 30 or len(np.unique(known)) < 6:
+        return None
+    tenth = np.where(np.isnan(times), -1, np.searchsorted(known, times) * 10 // len(known))
+    folds = ForwardFolds(np.arange(len(tenth)), cases, tenth, 0, "")
+    n_folds = len(folds.origins)
+    method = f"{n_folds} stretches of a fifth of the rows, each predicted from all earlier ones"
+    return replace(folds, n_folds=n_folds, method=method) if n_folds else None
 
 
 def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS, *, find_logs: bool = True) -> Folds:

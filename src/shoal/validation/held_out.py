@@ -11,7 +11,6 @@ from shoal.core.rows import Rows
 from shoal.tasks.scores import Scores
 from shoal.tasks.task import Task
 from shoal.validation.cases import Cases
-from shoal.validation.crossvalidation import scored_parts
 from shoal.validation.folds import Folds
 from shoal.validation.problem import Problem
 
@@ -26,6 +25,20 @@ class HeldOut:
     constant: dict[str, Any]
     linear: dict[str, Any]
     remarks: list[str] = field(default_factory=list)
+    of: str = ""  # which rows these are the scores for, if there are `others`
+    others: list["HeldOut"] = field(default_factory=list)  # less cautious scores, such as for known subjects
+
+    @property
+    def deciding(self) -> str:
+        return next(iter(self.model))
+
+    def error(self, scores: Scores) -> Array:
+        """The deciding score of each output, such that lower is better."""
+        return np.abs(np.array(scores[self.deciding], float) - (self.deciding == "accuracy")) + 1e-300
+
+    def over(self, other: "HeldOut") -> float:
+        """The model's error here as a multiple of its error there."""
+        return float(np.mean(self.error(self.model) / other.error(other.model)))
 
 
 def scores_of(task: Task, answers: Array, truth: Array, weights: Array, *, probabilistic: bool = True) -> Scores:
@@ -41,11 +54,13 @@ class OutOfFold:
     fold: Indices
     answers: Mapping[str, Array]  # of the "model" and the "constant" and "linear" baselines
     method: str
+    n_rows: float
     part_of_row: Indices  # for each row of the table; −1 if it was not held out
 
     @classmethod
     def of(cls, problem: Problem, folds: Folds, n_folds: int, answers: Mapping[str, Array]) -> "OutOfFold":
-        scored, method = scored_parts(folds, n_folds), folds.describe(n_folds)
+        held, method = folds.held(n_folds), folds.describe(n_folds)
+        scored, fold = np.concatenate(held), np.repeat(np.arange(n_folds), list(map(len, held)))
         if problem.blocks and problem.blocks.n_rows > 1.1 * len(problem.table):
             method += (
                 f", in a sample of {len(problem.table):,} of the {problem.blocks.n_rows:,} rows, so a model trained "
@@ -53,7 +68,8 @@ class OutOfFold:
             )
         place = np.full(len(folds.case) + 1, -1)
         place[scored] = np.arange(len(scored))
-        return cls(folds.parts[scored], folds.fold[scored], answers, method, place[_parts_of_rows(problem, folds)])
+        n_rows = float(folds.parts.counts[place[:-1] >= 0].sum())
+        return cls(folds.parts[scored], fold, answers, method, n_rows, place[_parts_of_rows(problem, folds)])
 
     @property
     def rows(self) -> Rows:
@@ -67,8 +83,7 @@ class OutOfFold:
             scores_of(task, units(each), truth, weights, probabilistic=probabilistic or name != "model")
             for name, each in self.answers.items()
         )
-        n_rows = float(self.parts.counts.sum())
-        return HeldOut(self.method, n_rows, model, constant, linear, task.remarks(own, truth, weights))
+        return HeldOut(self.method, self.n_rows, model, constant, linear, task.remarks(own, truth, weights))
 
 
 def _parts_of_rows(problem: Problem, folds: Folds) -> Indices:

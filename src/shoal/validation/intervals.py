@@ -17,7 +17,7 @@ from shoal.common.arrays import Array
 from shoal.core.losses import Loss
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
-from shoal.core.scaling import Scaling, standard_scaling
+from shoal.core.scaling import Scaling, standard_scaling, weighted_quantile
 
 _NORMAL_GRID = np.linspace(0, 5, 26)  # an interval's level, as the half-width a normal variable would need
 _GROWTH = 0.25  # standard deviations of the target, per standard deviation of an input outside its range
@@ -25,6 +25,7 @@ _MOST_INPUTS = 50  # with more, the noise depends on the prediction alone
 
 _SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
 _CALIBRATION_ROWS = 10_000
+_DRIFT_MARGIN = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,3 +180,25 @@ def held_out_coverage(predictor: Predictor, loss: Loss, rows: Rows, held_out: Ar
         )
         total += float(tested.rows.weights.sum())
     return inside / total
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """What later rows add to the variance: a step at the last time, and then growth as in a random walk."""
+
+    horizon: float  # the mean lead time of the rows that it was sized on
+    spread: Array  # per output: the standard deviation that is added there
+
+    @classmethod
+    def of(cls, intervals: Intervals, later: Rows, residuals: Array, lead_times: Array) -> "Drift":
+        """`later` has the predictions for rows that lay `lead_times` past their training rows."""
+        inputs, unit = later.inputs.clip(intervals.low, intervals.high), cls(float(lead_times.mean()), np.ones(1))
+        std = intervals.std(inputs, later.targets, 0 * later.targets)
+        needed = np.sqrt(((residuals / intervals.multiplier(0.95)) ** 2 - std**2).clip(0) / unit.variance(lead_times))
+        # A few stretches show only part of what time can bring.
+        spread = _DRIFT_MARGIN * weighted_quantile(needed, later.weights, 0.95)
+        return cls(unit.horizon, np.maximum(spread, 0.2 * np.median(std, axis=0)))
+
+    def variance(self, lead_times: Array) -> Array:
+        growth = np.where(lead_times > 0, 0.3 + 0.7 * np.minimum(lead_times / self.horizon, 1e6), 0)
+        return growth[:, None] * self.spread**2

@@ -76,6 +76,11 @@ class Learner(ABC):
         return self.plain(**{name: quiet[name] for name in quiet.keys() & self.settings().keys()})
 
     @property
+    def literal_weights(self) -> bool:
+        """Whether it has a penalty that is measured against the rows' weights as they are given."""
+        return False
+
+    @property
     def is_pretrained(self) -> bool:
         """Whether it starts from a whole model, which may have seen any rows, so that none can be held out."""
         return False

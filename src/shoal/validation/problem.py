@@ -14,6 +14,7 @@ from shoal.large.objective import AllRows
 from shoal.tasks.coding import TargetCoding
 from shoal.tasks.task import Task
 from shoal.validation.cases import Cases, distinct_cases
+from shoal.validation.subjects import replicates
 
 
 class Recoder(Protocol):
@@ -22,6 +23,10 @@ class Recoder(Protocol):
     @property
     def marks(self) -> Indices:
         """Rows × numbers. Rows that differ here are no copies of each other."""
+
+    @property
+    def as_given(self) -> Array:
+        """The inputs, with what each learned one was learned from in its place."""
 
     def __call__(self, rows: Indices, counts: Array, training: Mask) -> Array:
         """The inputs of these rows of the table, learned from the `training` ones among them."""
@@ -38,13 +43,24 @@ class Problem:
     previous: Predictor | None = None  # what a warm start continues
     blocks: Blocks | None = None  # all rows, if the table is only a sample of them
     total_weight: float = 0.0  # of the blocks, with the task's class weights
+    finds_replicates: bool = False  # whether, without groups, rows with the same inputs may become groups
     merged: Cases | None = None  # the table's cases, if they are known already
     seed: tuple[int, ...] = (0,)  # for a learner that has none of its own
 
     @cached_property
     def cases(self) -> Cases:
         strata, marks = self.task.strata(self.table.targets), self.recoder.marks if self.recoder else None
-        return self.merged or distinct_cases(self.table, self.groups, strata, marks, self.counts)
+        cases = self.merged or distinct_cases(self.table, self.groups, strata, marks, self.counts)
+        if (
+            self.finds_replicates
+            and cases.groups is None
+            and (found := replicates(self._as_given(cases), cases.rows.targets))
+        ):
+            return replace(cases, groups=found[0], weight_per_observation=cases.weight_per_observation * found[1])
+        return cases
+
+    def _as_given(self, cases: Cases) -> Array:
+        return self.recoder.as_given[cases.source] if self.recoder else cases.rows.inputs
 
     @cached_property
     def coding(self) -> TargetCoding:

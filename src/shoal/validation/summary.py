@@ -71,15 +71,30 @@ def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclus
     columns = score_columns(held_out)
     how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
     words = paragraph(" ".join([verdict(held_out), how, *held_out.remarks]))
-    return "\n".join(["Held-out score", score_table(columns, labels, exclusive=exclusive), words])
+    heading = f"Held-out score, for {held_out.of}" if held_out.of else "Held-out score"
+    others = [table(scenario_rows(held_out), "<>>>")] if held_out.others else []
+    return "\n".join([heading, score_table(columns, labels, exclusive=exclusive), words, *others])
+
+
+def scenario_rows(held_out: HeldOut) -> list[list[str]]:
+    """The deciding score for each kind of row, that of several targets side by side."""
+    key = held_out.deciding
+
+    def cell(scores: Scores) -> str:
+        return ", ".join(figure(key, value) for value in np.atleast_1d(np.array(scores[key], float))[:4])
+
+    rows = [[each.of, *map(cell, score_columns(each).values())] for each in (held_out, *held_out.others)]
+    return [[f"{SCORE_NAMES.get(key, key)} for", *score_columns(held_out)], *rows]
 
 
 def verdict(held_out: HeldOut) -> str:
-    name = _DECIDING.get(key := next(iter(held_out.model)), key.replace("_", " "))
-    model, linear, constant = (
-        np.abs(np.array(scores[key], float) - (key == "accuracy")) + 1e-300
-        for scores in (held_out.model, held_out.linear, held_out.constant)
-    )
+    words = _verdict(held_out)
+    return f"For {held_out.of}: {words[0].lower()}{words[1:]}" if held_out.of else words
+
+
+def _verdict(held_out: HeldOut) -> str:
+    name = _DECIDING.get(held_out.deciding, held_out.deciding.replace("_", " "))
+    model, linear, constant = map(held_out.error, (held_out.model, held_out.linear, held_out.constant))
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)
     if not over_constant > max(0.01, 2 / held_out.n_rows):
         return "The model is no better than a constant."

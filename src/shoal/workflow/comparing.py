@@ -76,7 +76,17 @@ def compare(
     """
     one_of("folds", folds, ("auto", "plain", "stratified", "grouped", "time"))
     table, rng = open_table(data, options := read_options(read)), np.random.default_rng(seed_from(random_state))
-    prepared = prepare(table, target, task, Roles(sample_weight, counts, groups))[0]
+    prepared = prepare(
+        table,
+        target,
+        task,
+        Roles(
+            sample_weight,
+            counts,
+            False if groups is None and (folds != "auto" or time or test is not None) else groups,
+            time,
+        ),
+    )[0]
     response, task = prepared.response, prepared.response.task if task == "auto" else task
     contestants, usual = _contestants(models, prepared, task)
     if test is None:
@@ -96,7 +106,7 @@ def compare(
 
     @lru_cache(2)
     def split(k: int) -> Split:
-        own = Prepared.of(table, prepared.formula, response, splits[k][0])
+        own = prepared.on(splits[k][0])
         return own.problem(usual), own.learned.encoding.transform(new_table, Counter())[splits[k][1].rows]
 
     with start_workers(n_jobs) as workers:
@@ -157,7 +167,8 @@ def _splits(
             raise DataError(f"Column {time!r} has too few different times to part the rows by.")
         pairs = [(used[order[stretch < k]], used[order[stretch == k]]) for k in later]
         return pairs, f"{len(pairs)} stretches of time, each predicted from its past"
-    cases = prepared.problem(task).cases
+    subjects = prepared.subjects if prepared.subjects and prepared.subjects.use != "category" else None
+    cases = (replace(prepared, used=replace(used, groups=subjects.codes)) if subjects else prepared).problem(task).cases
     folds = make_folds(
         replace(cases, strata=None) if kind == "plain" else cases, rng, n_folds, find_logs=kind == "auto"
     )

@@ -66,7 +66,7 @@ def distill(model: Any, data: Any = None, hidden: Any = "auto", *, random_state:
         known = held.rows
         shifted = held.answers["model"] + student.answers(known.inputs) - teacher.answers(known.inputs)
         errors = Errors.of(student.predictor, student.task.loss, known, shifted)
-        student = replace(student, intervals=calibrate(errors, known))
+        student = replace(student, intervals=calibrate(errors, known), drift=teacher.drift)
     if not table:
         return StoredEstimator(learner, student, stored.input_names).estimator()
     copy = replace(table, learner=learner, fitted=student)

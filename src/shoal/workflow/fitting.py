@@ -1,7 +1,6 @@
 """`shoal.fit`: from a table to a fitted, cross-validated model."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from shoal.common import registry
 from shoal.common.errors import ParameterError
-from shoal.common.parameters import flag, named, one_of
+from shoal.common.parameters import flag, named, one_of, seed_from
 from shoal.core.checks import check_same_order
 from shoal.ensemble.fitting import fit_model, with_blocks
 from shoal.large import sampling
@@ -25,6 +24,7 @@ from shoal.tables.sampling import Sampler
 from shoal.validation.learner import Learner, learner_for, name_of
 from shoal.workflow import large
 from shoal.workflow.preparing import keyed_by_place, prepare, reading_of, task_for
+from shoal.workflow.scoping import scope_of, structure_of
 
 
 def fit(
@@ -36,6 +36,8 @@ def fit(
     sample_weight: Any = None,
     counts: Any = None,
     groups: Any = None,
+    time: Any = None,
+    set_aside: bool = True,
     read: dict[str, Any] | None = None,
     validate: bool = True,
     in_memory: bool | str = "auto",
@@ -56,8 +58,12 @@ def fit(
         How much each row matters. A row is one case whatever its weight.
     counts : column name or array, optional
         How many cases each row stands for, as in a frequency table.
-    groups : column name or array, optional
-        Rows of one group are held out together.
+    groups : column name, array or False, optional
+        Rows of one group, such as a subject, are held out together. By default Shoal looks for such groups.
+    time : column name or False, optional
+        The dates or times by which later rows are scored. By default Shoal looks for such a column.
+    set_aside : bool
+        Whether codes for a gap, such as −999, and isolated values are set aside.
     read : dict, optional
         Options for `shoal.read_table`.
     validate : bool
@@ -68,17 +74,20 @@ def fit(
         For the estimator, such as hidden=(10,).
     """
     _refuse_reading_options(parameters)
-    options, chosen, roles = read_options(read), task_for(model, task), Roles(sample_weight, counts, groups)
+    options, chosen, roles = read_options(read), task_for(model, task), Roles(sample_weight, counts, groups, time)
     if _in_parts(data, model, in_memory):
         table, keys, n_read = large.sample_table(
             data, Sampler(target, reading_of(chosen), large.weight_columns(roles), options)
         )
     else:
         table, keys, n_read = open_table(data, options), np.zeros(0), 0
-    prepared, notes = prepare(table, target, chosen, roles)
+    prepared, notes = prepare(table, target, chosen, roles, set_aside=flag("set_aside", set_aside))
     response, chosen = prepared.response, prepared.response.task if chosen == "auto" else chosen
     learner, by_label = keyed_by_place(learner_for(model, chosen, parameters), response)
-    problem, n_rows = prepared.problem(prepared.task_of(learner, chosen)), len(prepared.used.rows)
+    problem, n_rows = (
+        prepared.problem(prepared.task_of(learner, chosen), seed_from(learner.random_state)),
+        len(prepared.used.rows),
+    )
     if response.task == "ordinal" and not problem.coding.has_cut_points:
         notes.append(f"The classes have an order, which {name_of(learner)} does not use. The default model does.")
     if learner.is_pretrained:
@@ -88,21 +97,44 @@ def fit(
         notes.append("Nothing was held out, since the start weights may have been trained on these very rows.")
     with start_workers(learner.n_jobs, learner.verbose) as workers:
         if n_read and (n_read > len(table) or is_dask(data)):
-            blocks = large.Encoder.of(prepared, keys, roles).blocks(data)
+            blocks = (encoder := large.Encoder.of(prepared, keys, roles)).blocks(data)
             problem, n_rows = with_blocks(problem, learner, blocks, workers), blocks.n_rows
             notes = [note for note in notes if note not in prepared.used.notes] + large.notes_on_parts(
-                len(table), n_read, n_rows
+                len(table), n_read, n_rows, encoder.set_aside
             )
         elif learner.trains_on_blocks and learner.chooses_on_a_sample and n_rows > sampling.MANY_ROWS:
             prepared, blocks = large.sample_in_memory(prepared, workers)
-            problem = with_blocks(prepared.problem(problem.task), learner, blocks, workers)
-        fitted, held = fit_model(learner, problem, workers, validate=flag("validate", validate))
-    if held and response.is_transformed:
-        fitted = replace(fitted, held_out=held.scores(fitted.task, probabilistic=True, units=response.in_own_units))
+            problem = with_blocks(prepared.problem(problem.task, *problem.seed), learner, blocks, workers)
+        fitted, held = fit_model(
+            learner,
+            problem,
+            workers,
+            validate=flag("validate", validate),
+            structure=structure_of(prepared),
+            units=response.in_own_units,
+        )
+    if (
+        groups is None
+        and fitted.held_out
+        and any(each.of.startswith("new") for each in (fitted.held_out, *fitted.held_out.others))
+    ):
+        notes.append(
+            f"Rows share their errors within {structure_of(prepared).noun}, so new and known ones are scored apart. "
+            "groups=False (--set groups=false) turns that off."
+        )
     encoding, used = prepared.learned.encoding, prepared.used
-    training = Training(encoding.typed_columns(table).iloc[used.rows], used, held)
-    origin = origin_of(data, table, target, model, task, roles, by_label, fingerprint(training.frame, used.targets))
-    result = TableModel(encoding, n_rows, notes, table.habits, origin, response, learner, fitted)
+    training = Training(
+        encoding.typed_columns(table).iloc[used.rows],
+        used,
+        held,
+        prepared.subjects.codes if prepared.subjects else used.groups,
+    )
+    origin = origin_of(
+        data, table, target, model, task, roles, by_label, fingerprint(training.frame, used.targets), set_aside
+    )
+    result = TableModel(
+        encoding, n_rows, notes, table.habits, origin, response, learner, fitted, scope_of(prepared, problem, fitted)
+    )
     result.training = training
     return result
 
@@ -133,6 +165,7 @@ def origin_of(
     roles: Roles,
     by_label: dict[str, Any],
     rows: str,
+    set_aside: bool = True,
 ) -> Origin:
     return Origin(
         Path(data).name if isinstance(data, str | os.PathLike) else None,
@@ -145,8 +178,10 @@ def origin_of(
         by_label,
         rows,
         _column_name(roles.counts),
+        roles.time,
+        set_aside,
     )
 
 
-def _column_name(given: Any) -> str | None:
-    return given if isinstance(given, str | None) else ""
+def _column_name(given: Any) -> Any:
+    return given if isinstance(given, str | bool | None) else ""

@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise, starmap
 from pathlib import Path
@@ -21,9 +21,11 @@ from shoal.large import sampling as large
 from shoal.large.blocks import ArrayBlocks, Blocks
 from shoal.large.cluster import DaskBlocks, is_dask
 from shoal.runtime.workers import Workers
+from shoal.tables.encoding import wild
 from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, usable_rows
+from shoal.tables.notes import KEEP, named_rows
 from shoal.tables.reading.sources import WORKBOOKS, ReadOptions
 from shoal.tables.reading.table import Habits, Table, open_table, table_batches
 from shoal.tables.sampling import Keyed, Sampler, keys_of
@@ -78,6 +80,8 @@ class Encoder:
     options: ReadOptions
     habits: Habits
     sampled: Any  # by their keys, the sampled rows' mean codings, which were learned without their own targets
+    fences: Array  # lowest and highest × targets
+    set_aside: list[Any] = field(default_factory=list)  # the rows that were beyond them, where they were read here
 
     @classmethod
     def of(cls, prepared: Prepared, keys: Array, roles: Roles) -> "Encoder":
@@ -85,12 +89,17 @@ class Encoder:
         if learned.recoder:
             sampled = pd.DataFrame(learned.inputs[:, learned.recoder.blocks[0][0].start :], keys[prepared.used.rows])
             sampled = sampled[~sampled.index.duplicated()]
+        screens = prepared.findings.set_aside and prepared.response.task == "regression"
+        limits = [wild.fences(values) if screens else (-np.inf, np.inf) for values in prepared.used.targets.T]
         table, roles = prepared.table, Roles(roles.sample_weight, roles.counts)
-        return cls(learned.encoding, prepared.response, roles, table.options, table.habits, sampled)
+        return cls(learned.encoding, prepared.response, roles, table.options, table.habits, sampled, np.array(limits).T)
 
     def rows(self, number: int, part: Any) -> Rows:
         table = open_table(part, self.options, self.habits)
         used = usable_rows(table, self.response, self.roles, part=True)
+        if (beyond := ((used.targets < self.fences[0]) | (used.targets > self.fences[1])).any(axis=1)).any():
+            self.set_aside.extend(table.rows[used.rows[beyond]])
+            used = used[~beyond]
         inputs = self.encoding.transform(table, Counter())[used.rows]
         if self.sampled is not None:
             places = self.sampled.index.get_indexer(keys_of(table, number)[used.rows])
@@ -139,7 +148,7 @@ def sample_in_memory(prepared: Prepared, workers: Workers) -> tuple[Prepared, Bl
     blocks = ArrayBlocks(Rows(learned.inputs, prepared.response.for_estimator(used.targets), used.weights))
     size, classes = large.sample_size(learned.inputs.shape[1]), prepared.response.task != "regression"
     places = large.sample_of(blocks, None, None, size, workers, classes=classes).places
-    return replace(prepared, used=used[places], learned=learned[places]), blocks
+    return prepared.part(places), blocks
 
 
 def weight_columns(roles: Roles) -> tuple[str, ...]:
@@ -151,8 +160,12 @@ def weight_columns(roles: Roles) -> tuple[str, ...]:
     return tuple(name for name in (roles.sample_weight, roles.counts) if name)
 
 
-def notes_on_parts(n_sampled: int, n_read: int, n_used: int) -> list[str]:
-    notes = [f"Left out {count(n_read - n_used, 'row')} without a target or a weight."] if n_read > n_used else []
+def notes_on_parts(n_sampled: int, n_read: int, n_used: int, set_aside: list[Any]) -> list[str]:
+    notes = (
+        [f"Left out {count(n_read - n_used, 'row')} without a usable target or a weight."] if n_read > n_used else []
+    )
+    if set_aside:
+        notes.append(f"Targets that lie far from all others were set aside, in {named_rows(set_aside)}. {KEEP}")
     if n_read > n_sampled:
         notes.append(f"The columns' coding, and the counts of their gaps, come from {n_sampled:,} of the rows.")
     return notes

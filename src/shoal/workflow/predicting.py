@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,9 @@ def prediction_batches(
             inputs = model.encoding.transform(table, oddities)
             if not len(inputs):
                 continue
-            parts = [inputs[first : first + _PART_ROWS] for first in range(0, len(inputs), _PART_ROWS)]
-            answers = pa.concat_tables(workers.map(lambda part: _answers(model, part, level), parts))
+            parts = [slice(first, first + _PART_ROWS) for first in range(0, len(inputs), _PART_ROWS)]
+            situation = None if level is None else model.scope.situation(table, inputs)
+            answers = pa.concat_tables(workers.map(partial(_answers, model, inputs, level, situation), parts))
             workers.pass_on_interrupt()
             kept = {table.find(name): _kept(table, name, typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
@@ -84,11 +86,14 @@ def prediction_batches(
     warn_about(oddities)
 
 
-def _answers(model: TableModel | TableMap, inputs: Array, level: float | None) -> Any:
+def _answers(model: TableModel | TableMap, inputs: Array, level: Any, situation: Any, rows: slice) -> Any:
+    inputs = inputs[rows]
     if isinstance(model, TableMap):
         return pa.Table.from_pandas(model.answers(inputs), preserve_index=False).replace_schema_metadata()
     return pa.table(
-        model.answer_columns(model.answers(inputs), None if level is None else model.interval(inputs, level))
+        model.answer_columns(
+            model.answers(inputs), None if level is None else model.interval(inputs, level, situation.part(rows))
+        )
     )
 
 

@@ -1,25 +1,29 @@
 """From a table and the user's words to a learner and the problem that it is to solve."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from shoal.common import registry
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.common.parameters import named, one_of
 from shoal.core.rows import Rows
-from shoal.tables.encoding import screening
-from shoal.tables.encoding.encoder import Learned, learn_encoding
+from shoal.tables.encoding import screening, wild
+from shoal.tables.encoding.encoder import Findings, Learned, learn_encoding
 from shoal.tables.encoding.formula import Formula
 from shoal.tables.encoding.response import Response, learn_response
 from shoal.tables.encoding.rows import Roles, UsableRows, check_several_rows, usable_rows
+from shoal.tables.finding import Subjects, find_subjects, time_column
+from shoal.tables.notes import counts_advice, notes_on_wild_values
 from shoal.tables.reading.table import Table
 from shoal.tasks.task import Task
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
+
+_ROWS_FOR_A_CATEGORY, _ROWS_FOR_A_DISTRICT = 10, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,38 +35,74 @@ class Prepared:
     response: Response
     used: UsableRows
     learned: Learned
+    findings: Findings
+    finds_replicates: bool = False
+    time: str | None = None
+    subjects: Subjects | None = None
 
     @classmethod
-    def of(cls, table: Table, formula: Formula, response: Response, used: UsableRows) -> "Prepared":
+    def of(cls, table: Table, formula: Formula, response: Response, used: UsableRows, findings: Findings) -> "Prepared":
         outcomes = _outcome_columns(response, used.targets)
-        given = used.rows, outcomes, used.weights, used.groups, used.reserved, used.counts
-        return cls(table, formula, response, used, learn_encoding(table, formula, *given))
+        given = used.rows, outcomes, used.weights, used.groups, used.reserved, used.counts, findings
+        return cls(table, formula, response, used, learn_encoding(table, formula, *given), findings)
+
+    def on(self, used: UsableRows, findings: Findings | None = None) -> "Prepared":
+        """With the encoding learned again, from these rows."""
+        again = self.of(self.table, self.formula, self.response, used, findings or self.findings)
+        return replace(self, used=used, learned=again.learned, findings=again.findings)
+
+    def part(self, rows: Indices) -> "Prepared":
+        """With the encoding as it is."""
+        subjects = self.subjects and replace(self.subjects, codes=self.subjects.codes[rows])
+        return replace(self, used=self.used[rows], learned=self.learned[rows], subjects=subjects)
 
     def task_of(self, learner: Learner, task: str) -> Task:
         """A task of the user's own takes the place of the learner's."""
         own = registry.REGISTERED.get(registry.TASKS.get(task, ""))
         return learner.task_for(self.response.for_estimator(self.used.targets), self.used.weights, own)
 
-    def problem(self, task: Task) -> Problem:
+    def problem(self, task: Task, seed: int = 0) -> Problem:
         used, learned = self.used, self.learned
         truth = task.truth(self.response.for_estimator(used.targets), len(used.rows))
-        return Problem(task, Rows(learned.inputs, truth, used.weights), used.counts, used.groups, learned.recoder)
+        rows = Rows(learned.inputs, truth, used.weights)
+        return Problem(
+            task, rows, used.counts, used.groups, learned.recoder, finds_replicates=self.finds_replicates, seed=(seed,)
+        )
 
 
-def prepare(table: Table, target: Any, task: str, roles: Roles) -> tuple[Prepared, list[str]]:
+def prepare(
+    table: Table, target: Any, task: str, roles: Roles, *, set_aside: bool = True
+) -> tuple[Prepared, list[str]]:
     """The table, ready for training, and what the summary should say about it."""
     table.drop_total()
     formula = Formula.of(target, table)
     check_several_rows(table)
-    response, notes = learn_response(table, formula, reading_of(task))
+    response, notes = learn_response(table, formula, reading_of(task), set_aside=set_aside)
     used = usable_rows(table, response, roles)
     if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(response.classes):
         absent = np.delete(response.classes, present)
         raise DataError(f"Every row of class {listing(absent)} has weight 0. Give some a weight, or delete them.")
-    learned, outcomes = (
-        (prepared := Prepared.of(table, formula, response, used)).learned,
-        _outcome_columns(response, used.targets),
+    taken = formula.response_columns | used.reserved.keys()
+    time = time_column(table, roles.time, used.rows, taken)
+    dates = (
+        []
+        if roles.time is False
+        else [name for name in table.names if name not in taken and table.kind(name) == "date"]
     )
+    findings = Findings((), [*dates, *filter(None, [time])], set_aside)
+    prepared = replace(
+        Prepared.of(table, formula, response, used, findings), time=time, finds_replicates=roles.groups is None
+    )
+    if set_aside:
+        prepared, slips = _without_slips(prepared)
+        notes += notes_on_wild_values(prepared.table, response, prepared.learned.encoding, slips)
+    if roles.groups is None:
+        prepared = _with_subjects(prepared, taken | {time or ""})
+    elif isinstance(roles.groups, str):
+        subjects = Subjects(table.find(roles.groups), np.asarray(prepared.used.groups), "unused", used.rows[:0])
+        prepared = replace(prepared, subjects=subjects)
+    learned, outcomes = prepared.learned, _outcome_columns(response, prepared.used.targets)
+    notes += counts_advice(table, prepared.used, learned, roles)
     variables = zip(learned.encoding.variables, learned.values, strict=True) if len(learned.values) > 1 else ()
     if telling := [str(v) for v, values in variables if screening.gives_away(values, outcomes)]:
         notes.append(
@@ -72,6 +112,41 @@ def prepare(table: Table, target: Any, task: str, roles: Roles) -> tuple[Prepare
     if response.is_transformed:
         notes.append("Predictions and scores are in the target's own units: typical values (medians), not means.")
     return prepared, used.notes + notes
+
+
+def _without_slips(prepared: Prepared) -> tuple[Prepared, list[tuple[str, Indices]]]:
+    """Without rows whose target is isolated for no reason that the inputs show. Those are returned by target."""
+    used, inputs, slips = prepared.used, prepared.learned.inputs, []
+    for name, values in zip(prepared.response.names, used.targets.T, strict=True):
+        rows = wild.isolated(values) if prepared.response.task == "regression" else used.rows[:0]
+        if (
+            len(rows)
+            and used.counts[rows].max() == 1
+            and not (wild.stand_out(inputs, rows) or wild.lie_together(inputs, rows))
+        ):
+            slips.append((name, rows))
+    if not slips:
+        return prepared, []
+    kept = np.delete(np.arange(len(used.rows)), np.concatenate([rows for _, rows in slips]))
+    return prepared.on(used[kept]), [(name, used.rows[rows]) for name, rows in slips]
+
+
+def _with_subjects(prepared: Prepared, skipped: set[str]) -> Prepared:
+    """Subjects with a few rows each are fitted as groups, unless their column is an input. Others are scored by."""
+    used, outcomes = prepared.used, _outcome_columns(prepared.response, prepared.used.targets)
+    if not (found := find_subjects(prepared.table, used.rows, prepared.learned, outcomes, skipped)):
+        return prepared
+    if (name := found.column) and found.use == "label":
+        if found.rows_each < _ROWS_FOR_A_CATEGORY:
+            prepared = prepared.on(replace(used, reserved=used.reserved | {name: "it numbers the subjects"}))
+        else:
+            prepared = prepared.on(used, replace(prepared.findings, labels=[name]))
+        encoding = prepared.learned.encoding
+        use = "unused" if name not in encoding.kinds else "number" if encoding.is_continuous(name) else "category"
+        found = replace(found, use=use, places=encoding.inputs_from(name))
+    if found.use == "unused" and found.rows_each < _ROWS_FOR_A_DISTRICT:
+        prepared = prepared.on(replace(prepared.used, groups=found.codes))
+    return replace(prepared, subjects=found)
 
 
 def _outcome_columns(response: Response, targets: Array) -> Array:

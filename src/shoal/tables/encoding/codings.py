@@ -1,6 +1,7 @@
 """How one variable becomes numbers. Each coding is learned from the training rows and is plain data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import count, listing
 from shoal.core.scaling import weighted_quantile
+from shoal.tables.encoding.calendar import cycle_columns, cycle_labels
 from shoal.tables.reading.levels import level_names, match_levels
 
 MOST_LEVELS = 24  # that get a column each
 _RARE = 3  # a level with fewer rows is pooled, where that leaves other levels to stand alone
+FEW_ROWS = 5  # of many levels, one with fewer rows may well be a person, and is not kept
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class NumberCoding:
     low: float
     high: float
     gaps: str = "flagged"
+    clamped: bool = False  # whether a value outside the training range counts as at its edge, as a time does
+    cycles: tuple[str, ...] = ()  # of a date
 
     @classmethod
     def learn(cls, values: Array, weights: Array) -> "NumberCoding":
@@ -39,12 +44,23 @@ class NumberCoding:
         return alone and self.n_gaps > 0 and self.gaps == "flagged"
 
     def labels(self, name: str, *, alone: bool, full: bool) -> list[str]:
-        return [name, f"{name} missing"] if self.has_flag(alone=alone) else [name]
+        extras = [label for cycle in self.cycles if alone for label in cycle_labels(cycle)]
+        return [
+            name,
+            *(f"{name} {extra}" for extra in (["missing", *extras] if self.has_flag(alone=alone) else extras)),
+        ]
 
-    def encode(self, values: Array, *, alone: bool, full: bool) -> Array:
+    def columns(self, values: Any, *, alone: bool) -> list[Any]:
+        """For an array, or for a node of a graph."""
         gaps = np.isnan(values)
         filled = values if self.gaps == "kept" else np.where(gaps, self.fill, values)
-        return np.column_stack([filled, gaps]) if self.has_flag(alone=alone) else filled[:, None]
+        columns = [filled.clip(self.low, self.high) if self.clamped else filled]
+        columns += [gaps] if self.has_flag(alone=alone) else []
+        return columns + [column for cycle in self.cycles if alone for column in cycle_columns(cycle, filled)]
+
+    def encode(self, values: Array, *, alone: bool, full: bool) -> Array:
+        columns = self.columns(values, alone=alone)
+        return np.column_stack(columns) if columns[1:] else columns[0][:, None]
 
     def oddities(self, values: Array) -> dict[str, int]:
         reach = (self.high - self.low) / 2
@@ -56,7 +72,9 @@ class NumberCoding:
         how = {"kept": "left open", "filled": "filled with the median"}.get(
             self.gaps, "filled with the median and flagged"
         )
-        return f"{count(self.n_gaps, 'gap')} {how}" if self.n_gaps else ""
+        words = [f"with its {' and '.join(self.cycles)}"] if self.cycles else []
+        words += ["its trend held level outside the training range"] if self.clamped else []
+        return ", ".join([*words, *([f"{count(self.n_gaps, 'gap')} {how}"] if self.n_gaps else [])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +88,7 @@ class LevelCoding:
     ordered: bool
     n_gaps: int
     equidistant: bool = False  # whether unordered levels do without a baseline, so that none lies between the others
+    n_unnamed: int = 0  # rare levels, which are pooled, and whose names are not kept
 
     @classmethod
     def learn(cls, values: pd.Categorical, weights: Array, *, ordered: bool) -> "LevelCoding":
@@ -77,16 +96,21 @@ class LevelCoding:
         gaps, seen = totals[0], np.flatnonzero(totals[1:])
         names, totals = np.array(level_names(values), object)[seen], totals[1:][seen]
         ordered = ordered and len(seen) > 2
-        own = np.ones(len(seen), bool)
+        own, rare = np.ones(len(seen), bool), np.zeros(len(seen), bool)
         if not ordered:
             rare = totals < _RARE
-            own = ~rare if rare.sum() > 1 and (~rare).any() else own
+            if len(seen) > MOST_LEVELS:
+                rare = totals < FEW_ROWS
+            elif rare.all() or (rare.sum() == 1 and totals.sum() < 50):  # the runs of a small experiment
+                rare[:] = False
+            own = ~rare
             if own.sum() > MOST_LEVELS:
                 own[np.argsort(-totals, kind="stable")[MOST_LEVELS // 2 :]] = False
         class_names = [*names[own], *([] if own.all() else ["(other)"]), *(["(missing)"] if gaps else [])]
         classes = np.append(np.where(own, np.cumsum(own) - 1, own.sum()), len(class_names) - bool(gaps))
         shares = np.bincount(classes, np.append(totals, gaps))[: len(class_names)] / weights.sum()
-        return cls(tuple(names), classes, tuple(class_names), shares, ordered, int((values.codes < 0).sum()))
+        kept, n_gaps = classes[np.append(~rare, True)], int((values.codes < 0).sum())
+        return cls(tuple(names[~rare]), kept, tuple(class_names), shares, ordered, n_gaps, n_unnamed=int(rare.sum()))
 
     @property
     def has_many_levels(self) -> bool:
@@ -125,13 +149,15 @@ class LevelCoding:
     def oddities(self, values: pd.Categorical) -> dict[str, int]:
         places = match_levels(values, self.levels)
         gaps = 0 if self.n_gaps else (places == -1).sum()
-        return {"with an unseen level": int((places == -2).sum()), "with a gap, filled": int(gaps)}
+        what = "with an unseen or rare level" if self.n_unnamed else "with an unseen level"
+        return {what: int((places == -2).sum()), "with a gap, filled": int(gaps)}
 
     def describe(self) -> str:
         names = " < ".join(self.levels) if self.ordered and len(self.levels) < 8 else listing(self.levels, 3)
-        words = [count(len(self.levels), "level") + (f" ({names})" if len(names) < 50 else "")]
+        n_levels = len(self.levels) + self.n_unnamed
+        words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
         if "(other)" in self.class_names:
-            words.append(f"the {len(self.levels) - self.class_names.index('(other)')} rarest pooled")
+            words.append(f"the {n_levels - self.class_names.index('(other)')} rarest pooled")
         if self.n_gaps:
             words.append(f"{count(self.n_gaps, 'gap')} as a level of their own")
         return ", ".join(words)

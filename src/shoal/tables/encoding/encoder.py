@@ -3,8 +3,8 @@
 import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import chain, product
 from typing import Any
@@ -15,7 +15,8 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ShoalWarning, count
 from shoal.core.rows import Rows
-from shoal.tables.encoding import screening
+from shoal.tables.encoding import screening, wild
+from shoal.tables.encoding.calendar import cycle_labels, cycles_in
 from shoal.tables.encoding.codings import LevelCoding, NumberCoding
 from shoal.tables.encoding.expression import FACTORS, Expression
 from shoal.tables.encoding.formula import Formula
@@ -27,6 +28,8 @@ from shoal.validation.cases import distinct_cases, distinct_rows
 MOST_INPUTS = 100_000
 _MOST_MEANS = 8  # target columns whose means code a many-level column
 Oddities = Counter[tuple[str, str]]  # rows, by variable and by what is odd about them
+GapCodes = Mapping[str, Sequence[float]]
+_NONE: GapCodes = {}
 _KIND_WORDS = {"number": "number", "date": "date, as days", "boolean": "yes or no", "text": "category"}
 
 
@@ -46,6 +49,7 @@ class Encoding:
     variables: tuple[Variable, ...]
     terms: tuple[tuple[int, ...], ...]  # products of variables, by their places
     left_out: dict[str, str]  # columns, with the reason
+    gap_codes: dict[str, list[float]] = field(default_factory=dict)  # by column: values that are taken for gaps
 
     @cached_property
     def plan(self) -> list[list[tuple[int, dict[str, bool]]]]:
@@ -77,6 +81,18 @@ class Encoding:
     def input_names(self) -> list[str]:
         return [name for name, _ in self.inputs]
 
+    @cached_property
+    def cycle_inputs(self) -> list[int]:
+        """The places of the dates' weekdays, seasons and hours."""
+        cycles = [(v, v.coding.cycles) for v in self.variables if isinstance(v.coding, NumberCoding)]
+        names = {f"{v} {label}" for v, own in cycles for cycle in own for label in cycle_labels(cycle)}
+        return [j for j, name in enumerate(self.input_names) if name in names]
+
+    def inputs_from(self, column: str) -> Indices:
+        """The places of the inputs that are made from a column."""
+        own = {v for v, variable in enumerate(self.variables) if column in variable.expression.columns()}
+        return np.array([j for j, (_, term) in enumerate(self.inputs) if own.intersection(term)], int)
+
     def for_distances(self, *, keep_gaps: bool) -> "Encoding":
         """For a model without a target, to which a gap's flag or a baseline level would be a false likeness."""
 
@@ -90,10 +106,14 @@ class Encoding:
     def transform(self, table: Table, oddities: Oddities) -> Array:
         """Columns are matched by name. What needs a look is counted in `oddities`."""
         values = [
-            read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding)) for v in self.variables
+            read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding), self.gap_codes)
+            for v in self.variables
         ]
         for variable, column in zip(self.variables, values, strict=True):
             oddities.update({(str(variable), what): n for what, n in variable.coding.oddities(column).items() if n})
+        for name, codes in self.gap_codes.items():
+            if n_slips := int(np.isin(table.column(name, "number"), list(set(codes) - wild.GAP_CODES)).sum()):
+                oddities[name, "far outside the training range"] += n_slips
         return self.encode(values)
 
     def encode(self, values: list[Any]) -> Array:
@@ -114,6 +134,7 @@ class Encoding:
     def typed_columns(self, table: Table) -> pd.DataFrame:
         """The columns that are used, typed as in training."""
         columns = {name: table.column(name, kind) for name, kind in self.kinds.items()}
+        columns |= {name: read_numbers(table, name, "number", codes) for name, codes in self.gap_codes.items()}
         return pd.DataFrame(columns, index=table.rows, copy=False)
 
     def is_continuous(self, name: str) -> bool:
@@ -170,36 +191,41 @@ def _products(left: Array, right: Array) -> Array:
     return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
 
 
-def read_numbers(table: Table, name: str, kind: str) -> Array:
+def read_numbers(table: Table, name: str, kind: str, gap_codes: Sequence[float] = ()) -> Array:
     if kind == "text":
         raise DataError(f"Column {name!r} holds text, so the formula cannot calculate with it. Use it as it is.")
     values = table.column(name, kind)
     if kind == "date":
         return (values - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    if len(wild := np.flatnonzero(np.abs(values) > 1e150)):
-        what = "an infinite value" if np.isinf(values[wild[0]]) else "a value too large to work with"
-        raise DataError(f"There is {what} in {table.place(name, wild[0])}. Correct it, or empty the cell.")
+    values = np.where(np.isin(values, gap_codes), np.nan, values) if gap_codes else values
+    if len(huge := np.flatnonzero(np.abs(values) > 1e150)):
+        what = "an infinite value" if np.isinf(values[huge[0]]) else "a value too large to work with"
+        raise DataError(f"There is {what} in {table.place(name, huge[0])}. Correct it, or empty the cell.")
     return values
 
 
-def read_variable(table: Table, expression: Expression, kinds: dict[str, str], levels: bool) -> Any:
+def read_variable(
+    table: Table, expression: Expression, kinds: dict[str, str], levels: bool, gap_codes: GapCodes = _NONE
+) -> Any:
     """A Categorical if `levels` are wanted; else floats, with NaN for gaps and for undefined results."""
+
+    def numbers(name: str) -> Array:
+        return read_numbers(table, name, kinds[name], gap_codes.get(name, ()))
+
     if not levels:
-        values = expression.evaluate(lambda name: read_numbers(table, name, kinds[name]))
+        values = expression.evaluate(numbers)
         return values if expression.form == "column" else np.where(np.isfinite(values), values, np.nan)
     name = next(expression.columns())
-    return (
-        table.column(name, "text")
-        if kinds[name] == "text"
-        else numbers_as_levels(read_numbers(table, name, kinds[name]))
-    )
+    return table.column(name, "text") if kinds[name] == "text" else numbers_as_levels(numbers(name))
 
 
-def check_defined(table: Table, expression: Expression, kinds: dict[str, str], values: Array, rows: Indices) -> None:
+def check_defined(
+    table: Table, expression: Expression, kinds: dict[str, str], values: Array, rows: Indices, gap_codes: GapCodes
+) -> None:
     """In training, log(0) is a mistake in the formula and not a gap."""
     undefined = np.isnan(values)
     for name in expression.columns() if undefined.any() else ():
-        undefined &= ~np.isnan(read_numbers(table, name, kinds[name])[rows])
+        undefined &= ~np.isnan(read_numbers(table, name, kinds[name], gap_codes.get(name, ()))[rows])
     if undefined.any():
         place = table.place(next(expression.columns()), rows[undefined.argmax()])
         raise DataError(
@@ -222,6 +248,15 @@ class Learned:
         )
 
 
+@dataclass(frozen=True)
+class Findings:
+    """What is known of the columns beyond their cells."""
+
+    labels: Collection[str] = ()  # numbers that are to be categories
+    times: Collection[str] = ()  # whose trend is not to be carried past the training range
+    set_aside: bool = False  # whether wild values become gaps
+
+
 def learn_encoding(
     table: Table,
     formula: Formula,
@@ -231,9 +266,10 @@ def learn_encoding(
     groups: Indices | None = None,
     reserved: dict[str, str] | None = None,
     counts: Array | None = None,
+    findings: Findings = Findings(),
 ) -> Learned:
     """From these `rows` of the table. `reserved` names the columns that serve as weights or groups."""
-    left_out, codes = dict(reserved or {}), set()
+    left_out, codes = dict(reserved or {}), set(findings.labels)
     counts = np.ones(len(rows)) if counts is None else counts
 
     def dot() -> list[str]:
@@ -253,21 +289,44 @@ def learn_encoding(
         )
     places = {expression: place for place, expression in enumerate(dict.fromkeys(chain(*terms)))}
     kinds = {name: table.kind(name) for expression in places for name in expression.columns()}
+    categories = {
+        e for e in places if (kinds[e.text] == "text" or e.text in codes if e.form == "column" else e.text in FACTORS)
+    }
+    amounts = {name for name, kind in kinds.items() if kind == "number" and findings.set_aside}
+    amounts -= {*findings.times, *(name for e in categories for name in e.columns())}
+    found = {
+        name: wild.wild_inputs(read_numbers(table, name, "number")[rows], targets) for name in kinds if name in amounts
+    }
+    gap_codes = {name: own for name, own in found.items() if own}
     variables, values = [], []
     for expression in places:
-        plain = expression.form == "column"
-        levels = kinds[expression.text] == "text" or expression.text in codes if plain else expression.text in FACTORS
-        values.append(column := read_variable(table, expression, kinds, levels)[rows])
+        plain, levels = expression.form == "column", expression in categories
+        values.append(column := read_variable(table, expression, kinds, levels, gap_codes)[rows])
         if levels:
             ordered = column.ordered or (not plain and expression.text == "ordered")
             variables.append(Variable(expression, LevelCoding.learn(column, counts, ordered=ordered)))
         else:
-            check_defined(table, expression, kinds, column, rows)
-            variables.append(Variable(expression, NumberCoding.learn(column, weights)))
+            check_defined(table, expression, kinds, column, rows, gap_codes)
+            clamped = plain and expression.text in findings.times
+            variables.append(Variable(expression, replace(NumberCoding.learn(column, weights), clamped=clamped)))
     left_out = {name: reason for name, reason in left_out.items() if name not in kinds}
-    encoding = Encoding(kinds, tuple(variables), tuple(tuple(places[e] for e in term) for term in terms), left_out)
+    by_place = tuple(tuple(places[e] for e in term) for term in terms)
+    encoding = Encoding(kinds, tuple(variables), by_place, left_out, gap_codes)
     learned = Learned(encoding, encoding.encode(values), values, None)
-    return learned if targets is None else _with_means(learned, targets, counts, groups)
+    return learned if targets is None else _with_means(_with_cycles(learned, targets), targets, counts, groups)
+
+
+def _with_cycles(learned: Learned, targets: Array) -> Learned:
+    encoding, variables = learned.encoding, list(learned.encoding.variables)
+    for v, (variable, days) in enumerate(zip(encoding.variables, learned.values, strict=True)):
+        is_date = variable.expression.form == "column" and encoding.kinds[variable.expression.text] == "date"
+        if is_date and isinstance(variable.coding, NumberCoding) and (v,) in encoding.terms:
+            cycles = cycles_in(days, targets[:, :_MOST_MEANS], learned.inputs)
+            variables[v] = replace(variable, coding=replace(variable.coding, cycles=cycles))
+    if variables == list(encoding.variables):
+        return learned
+    encoding = replace(encoding, variables=tuple(variables))
+    return Learned(encoding, encoding.encode(learned.values), learned.values, None)
 
 
 def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices | None) -> Learned:
@@ -278,8 +337,8 @@ def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices
         coding = variable.coding
         if isinstance(coding, LevelCoding) and coding.has_many_levels and (v,) in encoding.terms:
             n_levels = len(coding.levels) + 1
-            codes = match_levels(column, coding.levels) % n_levels
-            variables[v] = replace(variable, means=level_means(codes, n_levels, kept, counts))
+            codes = np.where((places := match_levels(column, coding.levels)) == -2, n_levels, places % n_levels)
+            variables[v] = replace(variable, means=level_means(codes, n_levels, kept, counts)[:-1])
             blocks.append((slice(end, end := end + kept.shape[1]), codes, n_levels))
     if not blocks:
         return learned

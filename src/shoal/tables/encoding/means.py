@@ -17,6 +17,8 @@ def level_means(codes: Indices, n_levels: int, targets: Array, weights: Array) -
 
     The shrinkage is that of a one-way random-effects model, with its variances found by moments.
     """
+    weights = weights * (codes < n_levels)  # the code past the last is for levels too rare to keep, whose mean is 0
+    n_levels += 1
     means, totals = np.zeros((n_levels, targets.shape[1])), np.bincount(codes, weights, n_levels)
     total, n_seen = totals.sum(), np.count_nonzero(totals)
     for k, target in enumerate(targets.T if n_seen > 1 else ()):
@@ -54,6 +56,10 @@ class MeanLearner:
     def marks(self) -> Indices:
         """What tells rows apart that have the same inputs now, but would not with means from other rows."""
         return np.column_stack([self.inner_fold, *(codes for _, codes, _ in self.blocks)])
+
+    @property
+    def as_given(self) -> Array:
+        return np.column_stack([self.inputs[:, : self.blocks[0][0].start], *(codes for _, codes, _ in self.blocks)])
 
     def __call__(self, rows: Indices, counts: Array, training: Mask) -> Array:
         """The inputs of these rows, with means learned from the `training` ones among them alone."""

@@ -1,7 +1,7 @@
 """The target: which task it means, how it is read from a table, and how predictions go back to its units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import pandas as pd
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing, suggest
-from shoal.tables.encoding.encoder import check_defined, read_numbers, read_variable
+from shoal.tables.encoding.encoder import GapCodes, check_defined, read_variable
 from shoal.tables.encoding.expression import FACTORS, Expression
 from shoal.tables.encoding.formula import Formula
+from shoal.tables.encoding.wild import gap_codes
 from shoal.tables.reading.levels import level_names, match_levels, numbers_as_levels
 from shoal.tables.reading.reader import public_column
 from shoal.tables.reading.spelling import BOOLEANS, folded, spelled, tidy
@@ -25,6 +26,7 @@ class Response:
     task: str
     classes: Array | None = None  # the labels, where each row has one
     spellings: tuple[str, ...] = ()  # of the labels, as the data has them
+    gap_codes: dict[str, list[float]] = field(default_factory=dict)  # by column: values that stand for no target
 
     @property
     def names(self) -> list[str]:
@@ -37,11 +39,13 @@ class Response:
     def read(self, table: Table) -> Array:
         """Rows × targets, NaN for gaps. Classes are given by their place in `classes`."""
         if self.classes is None:
-            columns = [read_variable(table, expression, self.kinds, False) for expression in self.expressions]
+            columns = [
+                read_variable(table, expression, self.kinds, False, self.gap_codes) for expression in self.expressions
+            ]
             for expression, column in zip(self.expressions, columns, strict=True):
-                check_defined(table, expression, self.kinds, column, np.arange(len(table)))
+                check_defined(table, expression, self.kinds, column, np.arange(len(table)), self.gap_codes)
             return np.column_stack(columns)
-        levels = _levels(table, self.expressions[0], self.kinds)
+        levels = _levels(table, self.expressions[0], self.kinds, self.gap_codes)
         known = [spelled(label) for label in self.classes.tolist()]
         if self.kinds[self.names[0]] == "boolean" and self.expressions[0].form == "column":
             known = [str(BOOLEANS[folded(label)]) for label in known]
@@ -97,7 +101,7 @@ def plain_response(task: Any) -> Response:
     return Response(tuple(Expression("column", name) for name in names), dict.fromkeys(names, "number"), task.name)
 
 
-def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response, list[str]]:
+def learn_response(table: Table, formula: Formula, task: str, *, set_aside: bool = False) -> tuple[Response, list[str]]:
     """The response that a formula names, and any notes on it for the summary."""
     expressions, notes = formula.responses, []
     if not all(any(expression.columns()) for expression in expressions):
@@ -106,13 +110,23 @@ def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response,
     first, name = expressions[0], next(expressions[0].columns())
     if "date" in kinds.values():
         raise DataError(f"The target {name!r} is a date. Predict a duration instead, such as the days until then.")
+    is_nominal = task == "classification" or (_is_factor(first) and first.text != "ordered")  # where 99 may be a class
+    amounts = [
+        table.column(name) if kind == "number" and set_aside and not is_nominal else np.zeros(0)
+        for name, kind in kinds.items()
+    ]
+    codes = {
+        name: own
+        for name, values in zip(kinds, amounts, strict=True)
+        if (own := gap_codes(values[np.isfinite(values)]))
+    }
     is_label = _is_factor(first) or (first.form == "column" and kinds[name] in ("text", "boolean"))
     if len(expressions) > 1 or not is_label or task == "regression":
         if words := [name for name, kind in kinds.items() if kind == "text"]:
             if len(expressions) > 1:
                 raise DataError(f"Several targets must be numbers or yes/no, but {words[0]!r} is text. Fit it alone.")
             kinds[name] = "number"  # reading it then names the first cell that is none
-        targets = Response(expressions, kinds, "regression").read(table)
+        targets = Response(expressions, kinds, "regression", gap_codes=codes).read(table)
         distinct = np.unique(targets[~np.isnan(targets)])
         two_valued = len(distinct) == 2 and (len(expressions) == 1 or set(distinct) == {0, 1})
         if task == "regression" or (task == "auto" and not two_valued):
@@ -129,32 +143,34 @@ def learn_response(table: Table, formula: Formula, task: str) -> tuple[Response,
             for expression in expressions:
                 with np.errstate(all="ignore"):
                     expression.invert(np.ones(1))
-            return Response(expressions, kinds, "regression"), notes
+            return Response(expressions, kinds, "regression", gap_codes=codes), notes
         if len(expressions) > 1:
-            return Response(expressions, kinds, "classification"), notes
-    classes, spellings = _classes(table, first, kinds)
-    is_ordered = _levels(table, first, kinds).ordered or (_is_factor(first) and first.text == "ordered")
-    in_words = kinds[name] == "text" and len(classes) > 2 and not _levels(table, first, kinds).ordered
+            return Response(expressions, kinds, "classification", gap_codes=codes), notes
+    classes, spellings = _classes(table, first, kinds, codes)
+    is_ordered = _levels(table, first, kinds, codes).ordered or (_is_factor(first) and first.text == "ordered")
+    in_words = kinds[name] == "text" and len(classes) > 2 and not _levels(table, first, kinds, codes).ordered
     if task == "auto":
         task = "ordinal" if is_ordered and len(classes) > 2 else "classification"
     if task == "ordinal" and in_words:
         raise ParameterError(f"The order of {listing(spellings)} is not known. Give it: --order '{name}=low,mid,high'.")
-    return Response(expressions, kinds, task, classes, spellings), notes
+    return Response(expressions, kinds, task, classes, spellings, codes), notes
 
 
 def _is_factor(expression: Expression) -> bool:
     return expression.form == "call" and expression.text in FACTORS
 
 
-def _levels(table: Table, expression: Expression, kinds: dict[str, str]) -> pd.Categorical:
+def _levels(table: Table, expression: Expression, kinds: dict[str, str], codes: GapCodes) -> pd.Categorical:
     if _is_factor(expression) or expression.form == "column":
-        return read_variable(table, expression, kinds, True)
-    return numbers_as_levels(expression.evaluate(lambda name: read_numbers(table, name, kinds[name])))
+        return read_variable(table, expression, kinds, True, codes)
+    return numbers_as_levels(read_variable(table, expression, kinds, False, codes))
 
 
-def _classes(table: Table, expression: Expression, kinds: dict[str, str]) -> tuple[Array, tuple[str, ...]]:
+def _classes(
+    table: Table, expression: Expression, kinds: dict[str, str], gaps: GapCodes
+) -> tuple[Array, tuple[str, ...]]:
     """The labels in the type that `read_table` gives them, and as the data spells them."""
-    levels, name = _levels(table, expression, kinds).remove_unused_categories(), next(expression.columns())
+    levels, name = _levels(table, expression, kinds, gaps).remove_unused_categories(), next(expression.columns())
     if len(levels.categories) < 2:
         have = f"only one class, {listing(level_names(levels))}" if len(levels.categories) else "no values"
         raise DataError(f"The target {name!r} has {have}. A classifier needs rows of two or more classes.")

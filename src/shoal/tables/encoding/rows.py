@@ -16,11 +16,12 @@ from shoal.tables.reading.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """Each is a column's name, an array or None."""
+    """Each is a column's name, an array or None. Groups and the time are looked for unless they are False."""
 
     sample_weight: Any = None
     counts: Any = None
     groups: Any = None
+    time: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
             )
         return values
 
-    counts, groups = amounts(roles.counts, "count", checked_counts), roles.groups
+    counts, groups = amounts(roles.counts, "count", checked_counts), None if roles.groups is False else roles.groups
     weights = amounts(roles.sample_weight, "sample weight", checked_weights) * counts * has_target
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"

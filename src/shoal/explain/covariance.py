@@ -1,0 +1,137 @@
+"""The covariance of one network's weights.
+
+With H the Hessian of the summed loss plus penalty and B the summed outer products of the gradients of independent
+units, it is dispersion × H⁻¹ by Laplace's approximation, and H⁻¹ B H⁻¹ by the sandwich, which does not trust the
+model's form or noise. A unit is a row, or a group if there are groups.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from shoal.common.arrays import Array
+from shoal.common.errors import ParameterError
+from shoal.core.objective import gradient_flops
+from shoal.core.rows import Rows
+from shoal.explain.subject import Subject
+from shoal.training.evidence import dispersion
+from shoal.validation.problem import Problem
+
+MOST_WEIGHTS = 2000
+NULL = 1e-10  # an eigenvalue this far below the largest counts as zero
+_HESSIAN_FLOPS = 5e9  # past this, Gauss-Newton's matrix stands in for the exact Hessian
+_TILE_ROWS = 256
+
+
+class Covariance:
+    """The rows' weights are rescaled to sum to the number of cases, and the decay with them.
+
+    The subject's rows may be a `share` of those that were trained on.
+    """
+
+    def __init__(self, subject: Subject, member: int, share: float = 1.0, *, exact: bool = True) -> None:
+        self.net = net = (one := subject.predictor.member(member)).as_network()
+        if not (net and net.is_smooth and 0 < net.trained.sum() <= MOST_WEIGHTS):
+            raise ParameterError(
+                f"Statistics need a smooth network and loss with 1 to {MOST_WEIGHTS:,} trained weights, unlike this "
+                f"{one}. Choose another member, or fit one small network, such as hidden=(3,)."
+            )
+        self.counts, self.groups, self.share = subject.counts, subject.groups, share
+        rows = Rows(subject.inputs, subject.targets, subject.weights)
+        problem = Problem(subject.task, rows, self.counts, self.groups, finds_replicates=True)
+        cases, weights = problem.cases, subject.task.weighted(rows.targets, rows.weights)
+        if self.groups is None and cases.case_of_row is not None:
+            if cases.groups is not None:
+                self.groups = cases.groups[cases.case_of_row]
+            elif not cases.rows_per_observation and len(cases.rows) < 0.9 * len(rows):  # copies are one observation
+                self.groups = cases.case_of_row
+        self.objective = objective = net.objective(
+            Rows(rows.inputs, rows.targets, weights * (self.counts.sum() / weights.sum()))
+        )
+        trained = problem.rows(literal=subject.model.stored().learner.literal_weights).weights.sum()
+        objective.decay *= share * objective.total_weight / trained
+        self.weights = net.weights[0][net.trained]
+        self.gauss_newton, penalty = objective.curvature(self.weights).matrix(), np.diag(2 * objective.decay)
+        self.inverse = pseudo_inverse(self.gauss_newton + penalty, 0)
+        self.n_effective = float((self.inverse * self.gauss_newton).sum())
+        self.dispersion = dispersion(objective, objective.at(self.weights, gradient=False), self.n_effective)
+        if exact and objective.n_free * gradient_flops(net.network, len(rows)) < _HESSIAN_FLOPS:
+            hessian = objective.hessian(self.weights)
+            if np.linalg.eigvalsh(hessian)[0] > -NULL * np.trace(hessian):
+                self.inverse = pseudo_inverse(hessian, 0)
+
+    @property
+    def laplace(self) -> Array:
+        return self.share * self.dispersion * self.inverse
+
+    @property
+    def sandwich(self) -> Array:
+        return self.share * self.inverse @ (self.scatter + self._shortfall()) @ self.inverse
+
+    @cached_property
+    def scatter(self) -> Array:
+        """B, without a correction for a small sample."""
+        objective, full = self.objective, self.net.weights[0]
+        codes = None if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        total = np.zeros((objective.n_free if codes is None else codes.max() + 1, objective.n_free))
+        for part in self._tiles():
+            tile = objective.rows[part]
+            trace = objective.forward(full, tile)
+            delta = objective.loss.evaluate(trace.outputs, tile.targets)[1] * tile.weights[:, None]
+            gradients = objective.network.jacobian(full, trace, delta)[:, objective.free]
+            if codes is None:
+                total += gradients.T @ (gradients / self.counts[part, None])
+            else:
+                np.add.at(total, codes[part], gradients)
+        return total if codes is None else total.T @ total
+
+    def _shortfall(self) -> Array | float:
+        """What B lacks because residuals are smaller than errors.
+
+        For groups it is the usual factor G / (G − 1) × (n − 1) / (n − p). For rows, a squared residual falls short by
+        its leverage times the noise, which also holds for a run that is fitted exactly.
+        """
+        objective, n_cases = self.objective, float(self.counts.sum())
+        if self.groups is not None:
+            factor = (self.freedom + 1) / self.freedom * (n_cases - 1) / max(n_cases - self.n_effective, 1)
+            return (factor - 1) * self.scatter
+        total = np.zeros_like(self.inverse)
+        for part in self._tiles() if objective.loss.degree else ():
+            tile = objective.rows[part]
+            for root in objective.roots(self.weights, tile, np.float64):
+                leverage = ((root @ self.inverse) * root).sum(axis=1).clip(0, 1)
+                total += (root.T * (leverage * tile.weights / self.counts[part] ** 2)) @ root
+        return self.dispersion * total
+
+    def _tiles(self) -> list[slice]:
+        return [slice(first, first + _TILE_ROWS) for first in range(0, len(self.counts), _TILE_ROWS)]
+
+    @cached_property
+    def freedom(self) -> float:
+        """Of Student's t. A likelihood without a noise level has nothing that needs them, and takes the normal."""
+        if self.groups is not None:
+            return max(len(np.unique(self.groups)) - 1, 1)
+        shares = self.objective.rows.weights / self.objective.total_weight
+        n_targets = self.objective.n_outputs / float(shares @ (shares / self.counts))
+        return max(n_targets - self.n_effective, 1) if self.objective.loss.degree else np.inf
+
+    def reach(self, level: float) -> float:
+        """The half-width of an interval, in standard errors."""
+        return float(stdtrit(min(self.freedom, 1e15), 0.5 + level / 2))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and count alike, as Laplace's approximation assumes."""
+        each = self.objective.rows.weights / self.counts
+        return self.groups is None and bool(np.ptp(each) < 1e-9)
+
+
+def pseudo_inverse(matrix: Array, for_null: float) -> Array:
+    """With `for_null` in place of one over each eigenvalue that is zero."""
+    size = np.sqrt(np.abs(matrix.diagonal()))
+    size = np.maximum(size, 1e-7 * size.max() + 1e-100)
+    strengths, axes = np.linalg.eigh(np.nan_to_num(matrix / np.outer(size, size)))
+    live = strengths > NULL * strengths[-1]
+    axes = axes / size[:, None]
+    return (axes[:, live] / strengths[live]) @ axes[:, live].T + for_null * axes[:, ~live] @ axes[:, ~live].T

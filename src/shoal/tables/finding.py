@@ -1,0 +1,123 @@
+"""Finding the column that holds the time, and the one that names the subjects."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, ParameterError, ShoalError
+from shoal.tables.encoding.codings import MOST_LEVELS
+from shoal.tables.encoding.encoder import Learned, read_numbers
+from shoal.tables.reading.table import Table
+from shoal.validation.cases import distinct_rows
+from shoal.validation.subjects import FEWEST_SUBJECTS, Probe, continuous_inputs, repeats_enough, shared_error
+
+_STAMP = r"(?:.*[\W_])?(?:time[\W_]?stamp|date[\W_]?time|date|unix[\W_]?time)(?:[\W_].*)?"
+_CLOCK = r"(?:t|time|elapsed|epoch|year|day|week|month|hours?|minutes|seconds|secs?)(?:[\W_].{0,12})?"
+_SUBJECT = re.compile(
+    r"(?i)(?:.*[\W_])?(?:subj(?:ect)?|patient|person|participant|individual|animal|specimen|batch|lot|site|school|store|"
+    r"customer|household|family|firm|plot|\w?id)(?:[\W_]?(?:id|no|nr|number))?"
+)
+_FEWEST_NAMED, _MOST_UNUSED, _MOST_TESTED = 8, 200, 6
+
+
+def time_column(table: Table, given: Any, rows: Indices, skipped: set[str]) -> str | None:
+    """The column of dates with the most values; or else numbers that their name, and their order, show to be times."""
+    if isinstance(given, str):
+        if table.kind(name := table.find(given)) not in ("date", "number"):
+            raise DataError(f"Column {name!r} must hold dates or numbers, to serve as the time.")
+        return name
+    if given is not None and given is not False:
+        raise ParameterError(f"time must be a column's name, None to look for one, or False, not {given!r}.")
+    names, found = [name for name in table.names if name not in skipped], {}
+    for name in names if given is None else ():
+        with suppress(ShoalError):  # a fault in a column that is not used does no harm
+            is_stamp, is_clock = (re.fullmatch(pattern, name, re.IGNORECASE) for pattern in (_STAMP, _CLOCK))
+            if (kind := table.kind(name)) == "date" or (kind == "number" and (is_stamp or is_clock) and names[1:]):
+                steps = np.diff(times := read_numbers(table, name, kind)[rows])
+                if kind == "date" or is_stamp or not (steps < 0).any() or not (steps > 0).any():
+                    found[name] = kind == "date", len(np.unique(times))
+    return max(found, key=found.__getitem__, default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    column: str | None  # None for rows with the same continuous inputs
+    codes: Indices
+    use: str  # of the column: "unused", "category", "number", or "label" for a number that is of no use as one
+    places: Indices  # of the inputs that are made from it
+
+    @property
+    def noun(self) -> str:
+        return f"values of {self.column!r}" if self.column else "specimens (rows with the same continuous inputs)"
+
+    @property
+    def rows_each(self) -> float:
+        return len(self.codes) / (self.codes.max() + 1)
+
+
+def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array, skipped: set[str]) -> Subjects | None:
+    """The column, used or not, whose repeated values carry most of the errors, if any does."""
+    probe, ranked = Probe(learned.inputs, targets), []
+
+    def sampled(each: Subjects) -> Indices:
+        return np.unique(each.codes[probe.rows], return_inverse=True)[1]
+
+    for each, ordered in _candidates(table, rows, learned, skipped):
+        # A linear fit has learned a category's levels already, so its errors cannot speak against them.
+        screened = 1.0 if each.use == "category" else shared_error(probe.linear_errors, sampled(each), ordered=ordered)
+        ranked += [(screened, each, ordered)] if screened else []
+    best, most = None, 0.0
+    for _, each, ordered in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_TESTED]:
+        codes, without = sampled(each), each.places if each.use == "category" else each.places[:0]
+        errors = probe.errors(codes, without)
+        # A subject's measurements part the rows as its name does, and the name is the better thing to go by.
+        merit = shared_error(errors, codes, ordered=ordered) * (np.bincount(each.codes)[each.codes] > 1).mean()
+        if merit and each.use == "number" and _may_be_labels(table, rows, each):
+            each = (
+                replace(each, use="label")
+                if (probe.errors(codes, each.places) ** 2).sum() < 1.03 * (errors**2).sum()
+                else each
+            )
+        if (merit := merit * (1 if each.use == "number" else 1.3)) > most:
+            best, most = each, merit
+    return best
+
+
+def _may_be_labels(table: Table, rows: Indices, subjects: Subjects) -> bool:
+    """Whole numbers that run on with few holes, or that are named like a subject."""
+    if not subjects.column:
+        return False
+    values = np.unique(table.column(subjects.column)[rows])
+    is_whole = not (values % 1).any()
+    return is_whole and bool(2 * len(values) > np.ptp(values) or _SUBJECT.fullmatch(subjects.column))
+
+
+def _candidates(table: Table, rows: Indices, learned: Learned, skipped: set[str]) -> Iterator[tuple[Subjects, bool]]:
+    """Each with whether its codes are in the order of a number."""
+    encoding, nowhere = learned.encoding, np.zeros(0, int)
+    unused = [name for name in table.names if name not in encoding.kinds][:_MOST_UNUSED]
+    for name in (name for name in [*encoding.kinds, *unused] if name not in skipped):
+        with suppress(ShoalError):  # a fault in a column that is not used does no harm
+            if (kind := table.kind(name)) not in ("text", "number"):
+                continue
+            codes = pd.factorize(table.column(name)[rows], sort=True)[0]
+            codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)  # a gap is nobody's
+            if not repeats_enough(codes, _FEWEST_NAMED):
+                continue
+            use = "unused" if name in unused else "number" if encoding.is_continuous(name) else "category"
+            fewest = {"unused": 0, "number": FEWEST_SUBJECTS, "category": MOST_LEVELS + 1}[use]
+            if codes.max() + 1 >= fewest or _SUBJECT.fullmatch(name):
+                places = nowhere if use == "unused" else encoding.inputs_from(name)
+                yield Subjects(name, codes, use, places), kind == "number" and not _SUBJECT.fullmatch(name)
+    given = learned.inputs[:, : learned.recoder.blocks[0][0].start] if learned.recoder else learned.inputs
+    if len(places := np.flatnonzero(continuous_inputs(given, len(given)))) > 1:
+        codes = distinct_rows(given[:, places])[1]
+        # Copies of a whole row are kept together anyway.
+        if repeats_enough(codes[distinct_rows(given)[0]], FEWEST_SUBJECTS):
+            yield Subjects(None, codes, "number", places), False

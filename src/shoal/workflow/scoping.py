@@ -1,0 +1,86 @@
+"""What a table's subjects and times mean for cross-validation, and for the rows that the model will be asked about."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shoal.common.arrays import Array, Indices
+from shoal.ensemble.model import Model
+from shoal.tables.encoding.encoder import read_numbers
+from shoal.tables.scope import KnownSubjects, LastTime, Scope, SeenRows
+from shoal.validation.crossvalidation import AsNew
+from shoal.validation.problem import Problem
+from shoal.validation.structure import Structure
+from shoal.workflow.preparing import Prepared
+
+_SPECIMENS = "specimens (rows with the same inputs)"
+
+
+def structure_of(prepared: Prepared) -> Structure:
+    subjects, encoding = prepared.subjects, prepared.learned.encoding
+    noun = subjects.noun if subjects else _SPECIMENS if prepared.used.groups is None else "groups"
+    is_category = subjects and subjects.use == "category"
+    unseen = _recoded(prepared, [subjects.column], _as_unseen) if subjects and is_category else None
+    clamped = [name for name in prepared.findings.times if name in encoding.kinds]
+    return Structure(
+        noun, subjects.codes if subjects else None, unseen, _times(prepared), _recoded(prepared, clamped, _as_later)
+    )
+
+
+def _times(prepared: Prepared) -> Array | None:
+    table, name = prepared.table, prepared.time
+    return read_numbers(table, name, table.kind(name))[prepared.used.rows] if name else None
+
+
+def _as_unseen(held: Any, training: Any) -> Any:
+    return (
+        pd.Categorical.from_codes(np.zeros(len(held), int), ["?".join(map(str, ["", *held.categories[:3], ""]))])
+        if isinstance(held, pd.Categorical)
+        else held
+    )
+
+
+def _as_later(held: Array, training: Array) -> Array:
+    return held.clip(*np.nanquantile(np.append(training, held if np.isnan(training).all() else []), [0, 1]))
+
+
+def _recoded(prepared: Prepared, columns: list[Any], change: Callable[[Any, Any], Any]) -> AsNew | None:
+    """Held-out inputs with the values of these columns changed. A date keeps its weekday, season and hour."""
+    encoding, values = prepared.learned.encoding, prepared.learned.values
+    own = {
+        v
+        for v, variable in enumerate(encoding.variables)
+        if set(columns) & set(variable.expression.columns())
+        and (change is _as_unseen or variable.expression.form == "column")
+    }
+    places = [j for j, (_, term) in enumerate(encoding.inputs) if own & set(term) and j not in encoding.cycle_inputs]
+
+    def as_new(inputs: Array, held: Indices, training: Indices) -> Array:
+        changed = [change(each[held], each[training]) if v in own else each[held] for v, each in enumerate(values)]
+        inputs = inputs.copy()
+        inputs[:, places] = encoding.encode(changed)[:, places]
+        return inputs
+
+    return as_new if own else None
+
+
+def scope_of(prepared: Prepared, problem: Problem, model: Model) -> Scope:
+    table, used, subjects, times = prepared.table, prepared.used, prepared.subjects, _times(prepared)
+    inputs = (
+        prepared.learned.encoding.encode(prepared.learned.values)
+        if prepared.learned.recoder
+        else prepared.learned.inputs
+    )
+    by_chance = bool(problem.cases.rows_per_observation)
+    seen = SeenRows.of(inputs, used.targets, used.counts, by_chance=by_chance, complete=not problem.blocks)
+    known = last = None
+    if model.known_intervals and (subjects or used.groups is None):
+        places = (
+            np.arange(inputs.shape[1]) if not subjects else subjects.places[: None if subjects.use == "number" else 0]
+        )
+        known = KnownSubjects.of(table, used.rows, inputs, subjects.column if subjects else None, places)
+    if model.drift and prepared.time and times is not None:
+        last = LastTime(prepared.time, table.kind(prepared.time), float(np.nanmax(times)), model.drift.horizon)
+    return Scope(seen, known, last)
