@@ -1,9 +1,9 @@
 """What the dynamic estimators share: choosing a form on held-out time, training a committee, and running it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -33,6 +33,7 @@ _PILOT_SAMPLES = 6000
 _MOST_AUTO_WEIGHTS = 1000  # of a form that is only one of the choices; a step costs their square
 
 
+@dataclass(eq=False, repr=False)
 class DynamicModel(Estimator, ABC):
     saved: ClassVar[dict[str, Any]] = {
         "ensemble_": Ensemble,
@@ -46,21 +47,20 @@ class DynamicModel(Estimator, ABC):
         "stop_reason_": str,
     }
     purpose = "signals"
-    traces_: Traces | None = None  # the held-out samples, which are not saved
-    difference: Any = False
-    horizon: Any = "free"
-    warm_start: bool = False
-    hidden: Any
-    n_networks: int | None
-    trainer: Any
-    weight_decay: Any
-    max_iter: int | None
-    tol: float
-    validation_fraction: float
-    scale: bool
-    n_jobs: int | None
-    verbose: bool
-    random_state: Any
+    traces_ = cast(Traces | None, None)  # the held-out samples, which are not saved
+    difference, horizon, warm_start = False, "free", False  # for the models that have no such parameter
+    hidden: Any = "auto"
+    _: KW_ONLY
+    n_networks: int | None = None
+    trainer: Any = "auto"
+    weight_decay: float | str = "auto"
+    max_iter: int | None = None
+    tol: float = 1e-4
+    validation_fraction: float = 0.25
+    scale: bool = True
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Any = 0
 
     @abstractmethod
     def _candidates(self, channels: forms.Channels, recordings: list[Recording]) -> list[Recurrence]:
@@ -172,7 +172,7 @@ class DynamicModel(Estimator, ABC):
         stage: str,
         starts: list[Array] | None = None,
     ) -> list[tuple[Member, Run]]:
-        horizon = self.horizon
+        horizon: Any = self.horizon
         if isinstance(horizon, str):
             horizon = 1 if one_of("horizon", horizon, ("auto", "free")) == "auto" and not self.input_names_ else None
         trainer, seed = as_trainer(self.trainer), seed_from(self.random_state)

@@ -1,5 +1,6 @@
 """The dynamic networks."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -42,6 +43,7 @@ def _longest(recordings: list[Recording]) -> int:
     return max(len(outputs) for _, outputs in recordings)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NARX(DynamicModel):
     """A network beside a linear term, on past outputs and on present and past inputs. Without inputs, NAR.
 
@@ -74,32 +76,12 @@ class NARX(DynamicModel):
         Whether a further `fit` goes on from the fitted networks and scaling. It holds no time out.
     """
 
-    output_lags: Any
-    input_lags: Any
-    form: str
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        output_lags: Any = "auto",
-        input_lags: Any = "auto",
-        form: str = "additive",
-        horizon: Any = "auto",
-        difference: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        warm_start: bool = False,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    output_lags: Any = "auto"
+    input_lags: Any = "auto"
+    form: str = "additive"
+    horizon: Any = "auto"
+    difference: Any = "auto"
+    warm_start: bool = False
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         form = one_of("form", self.form, ("additive", "coefficients", "linear_inputs"))
@@ -127,28 +109,11 @@ class NARX(DynamicModel):
         return [forms.narx(channels, *plain, 0), *candidates] if is_auto(self.hidden) else candidates
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TimeDelayNetwork(DynamicModel):
     """A network beside a linear term, on present and past inputs alone. It cannot drift. Parameters are `NARX`'s."""
 
-    input_lags: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        input_lags: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    input_lags: Any = "auto"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -164,6 +129,7 @@ class TimeDelayNetwork(DynamicModel):
         ]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FIRNetwork(DynamicModel):
     """Wan's network, in which each connection is a finite impulse response filter. Other parameters are `NARX`'s.
 
@@ -173,25 +139,7 @@ class FIRNetwork(DynamicModel):
         The length of the filters into the hidden units, and of those into the outputs.
     """
 
-    taps: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        taps: Any = (6, 6),
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    taps: Any = (6, 6)
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -201,6 +149,7 @@ class FIRNetwork(DynamicModel):
         return [forms.fir(channels, _lags("taps", first, 0), size, second) for size in self._units(2, 5)]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Elman(DynamicModel):
     """The hidden units also see a context: their own last activities. Other parameters are `NARX`'s.
 
@@ -218,35 +167,12 @@ class Elman(DynamicModel):
     """
 
     _of_outputs = False
-    input_lags: Any
-    memory: float
-    activation: str
-    output_activation: str
-    context_start: Any
-    start_weights: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        input_lags: Any = 0,
-        memory: float = 0.3,
-        activation: str = "tanh",
-        output_activation: str = "identity",
-        context_start: Any = 0.0,
-        start_weights: Any = None,
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    input_lags: Any = 0
+    memory: float = 0.3
+    activation: str = "tanh"
+    output_activation: str = "identity"
+    context_start: Any = 0.0
+    start_weights: Any = None
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -281,6 +207,7 @@ class Jordan(Elman):
     _of_outputs = True
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RecurrentNetwork(DynamicModel):
     """Any feedback among the hidden units and outputs, each with a delay of one step. Other parameters are `NARX`'s.
 
@@ -291,25 +218,7 @@ class RecurrentNetwork(DynamicModel):
         whether unit j feeds unit i; the hidden units come first.
     """
 
-    feedback: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        feedback: Any = "all",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    feedback: Any = "all"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -332,6 +241,7 @@ class RecurrentNetwork(DynamicModel):
         return np.any([own & ~own, *chosen], axis=0)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class StateSpaceNetwork(DynamicModel):
     """A state that a network moves and reads out, each beside a linear term. Other parameters are `NARX`'s.
 
@@ -343,29 +253,10 @@ class StateSpaceNetwork(DynamicModel):
     window : int
     """
 
-    n_states: Any
-    window: int
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        n_states: Any = "auto",
-        window: int = 8,
-        horizon: Any = "free",
-        difference: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_states: Any = "auto"
+    window: int = 8
+    horizon: Any = "free"
+    difference: Any = "auto"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         orders = (

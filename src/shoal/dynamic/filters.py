@@ -1,5 +1,6 @@
 """Adaptive linear filters."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ _RULES = ("lms", "nlms", "rls")  # in the order of the kernel's codes
 _MOST_RLS_WEIGHTS = 5000
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveFilter(Estimator):
     """A linear filter that follows a desired signal. `adapt` takes one sample or a block, with the same result.
 
@@ -40,22 +42,12 @@ class AdaptiveFilter(Estimator):
     """
 
     saved: ClassVar[dict[str, Any]] = {"state_": dict[str, np.ndarray]}
-    taps: int
-    rule: str
-    rate: float | None
-    forgetting: float
-    epsilon: float | None
-
-    def __init__(
-        self,
-        taps: int = 16,
-        rule: str = "nlms",
-        *,
-        rate: float | None = None,
-        forgetting: float = 0.999,
-        epsilon: float | None = None,
-    ) -> None:
-        self._store(locals())
+    taps: int = 16
+    rule: str = "nlms"
+    _: KW_ONLY
+    rate: float | None = None
+    forgetting: float = 0.999
+    epsilon: float | None = None
 
     def adapt(self, u: Any, desired: Any) -> Any:
         """Learn from these samples, and return each one's output from before it was learned."""

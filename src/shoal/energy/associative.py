@@ -1,6 +1,7 @@
 """Matrix memories, which map keys to values."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ _MOST_ROUNDS = 1000  # each lowers the energy, and a few dozen suffice
 _RANK_TOLERANCE = 1e-10
 
 
+@dataclass(eq=False, repr=False)
 class AssociativeMemory(PatternModel):
     """Recalls the value that goes with a key, or without values the key itself, from a damaged or partial cue.
 
@@ -37,10 +39,7 @@ class AssociativeMemory(PatternModel):
         "encoder_": np.ndarray,
         "stable_": np.ndarray,
     }
-    rule: str
-
-    def __init__(self, rule: str = "pseudoinverse") -> None:
-        self._store(locals())
+    rule: str = "pseudoinverse"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         with self._all_or_nothing():

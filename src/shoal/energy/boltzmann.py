@@ -1,6 +1,7 @@
 """The Boltzmann machine as an estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ _ONCE_BITS, _OFTEN_BITS = 20, 12  # an exact sum may list this many units if it 
 _CHAINS = 16  # for each row that no exact sum serves
 
 
+@dataclass(eq=False, repr=False)
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, PatternModel):
     """A probability distribution over two-valued rows or images, which can be sampled, scored and completed.
 
@@ -53,30 +55,16 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         "means_": np.ndarray,
         "trainer_": str,
     }
-    hidden: Any
-    restricted: bool
-    trainer: str
-    weight_decay: float
-    max_iter: int | None
-    tol: float
-    rate: float | None
-    batch_size: int
-    random_state: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        restricted: bool = True,
-        trainer: str = "auto",
-        weight_decay: float = 0.1,
-        max_iter: int | None = None,
-        tol: float = 1e-8,
-        rate: float | None = None,
-        batch_size: int = 64,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    hidden: Any = "auto"
+    _: KW_ONLY
+    restricted: bool = True
+    trainer: str = "auto"
+    weight_decay: float = 0.1
+    max_iter: int | None = None
+    tol: float = 1e-8
+    rate: float | None = None
+    batch_size: int = 64
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """Chua and Yang's cellular network as an estimator of images."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ class _Restless(ParameterError):
     """The cells were still moving at the last step."""
 
 
+@dataclass(eq=False, repr=False)
 class CellularNetwork(Estimator):
     """A grid of cells, dx/dt = −x + A ⋆ y + B ⋆ u + z with y = clip(x, −1, 1), which settles on an output image.
 
@@ -56,36 +57,19 @@ class CellularNetwork(Estimator):
         "template_": Template | None,
         "error_": float | None,
     }
-    template: Any
-    A: Any
-    B: Any
-    z: float | None
-    initial: float | str | None
-    boundary: str
-    boundary_value: float
-    duration: float | None
-    step: float | None
-    tol: float
-    max_iter: int | None
-    random_state: Any
-
-    def __init__(
-        self,
-        template: Any = None,
-        *,
-        A: Any = None,
-        B: Any = None,
-        z: float | None = None,
-        initial: float | str | None = None,
-        boundary: str = "fixed",
-        boundary_value: float = -1.0,
-        duration: float | None = None,
-        step: float | None = None,
-        tol: float = 1e-5,
-        max_iter: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    template: Any = None
+    _: KW_ONLY
+    A: Any = None
+    B: Any = None
+    z: float | None = None
+    initial: float | str | None = None
+    boundary: str = "fixed"
+    boundary_value: float = -1.0
+    duration: float | None = None
+    step: float | None = None
+    tol: float = 1e-5
+    max_iter: int | None = None
+    random_state: Any = 0
 
     @property
     def _learns(self) -> bool:

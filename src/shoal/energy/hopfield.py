@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
 from typing import Any, ClassVar, Self
 
@@ -64,6 +64,7 @@ class Recall:
     path: Array = field(repr=False)  # the same states, from −1 to 1 with 0 for unknown
 
 
+@dataclass(eq=False, repr=False)
 class Hopfield(PatternModel):
     """A memory whose stored patterns are minima of an energy, which a damaged cue runs down.
 
@@ -78,22 +79,12 @@ class Hopfield(PatternModel):
     """
 
     saved: ClassVar[dict[str, Any]] = {"weights_": np.ndarray, "patterns_": np.ndarray, "stable_": np.ndarray}
-    rule: str
-    dynamics: str
-    gain: float
-    max_iter: int
-    random_state: Any
-
-    def __init__(
-        self,
-        rule: str = "projection",
-        *,
-        dynamics: str = "asynchronous",
-        gain: float = 10.0,
-        max_iter: int = 200,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    rule: str = "projection"
+    _: KW_ONLY
+    dynamics: str = "asynchronous"
+    gain: float = 10.0
+    max_iter: int = 200
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

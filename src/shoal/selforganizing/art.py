@@ -1,6 +1,7 @@
 """Carpenter and Grossberg's adaptive resonance: categories that are made as needed, and never forgotten."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from shoal.selforganizing.resonance import Resonance
 from shoal.training.epochs import LearnsByEpochs
 
 
+@dataclass(eq=False, repr=False)
 class ART(ClusterMixin, LearnsByEpochs, MapModel):
     """Each row joins the best category that matches it well enough, or else starts a new one.
 
@@ -46,25 +48,13 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
 
     saved: ClassVar[dict[str, Any]] = {"rule_": str, "bounds_": np.ndarray, "templates_": np.ndarray}
     answer = "category"
-    templates_: Array
-    vigilance: float
-    rule: str
-    choice: float
-    rate: float
-    bounds: Any
-    max_iter: int
-
-    def __init__(
-        self,
-        vigilance: float = 0.6,
-        *,
-        rule: str = "auto",
-        choice: float = 1e-6,
-        rate: float = 1.0,
-        bounds: Any = None,
-        max_iter: int = 100,
-    ) -> None:
-        self._store(locals())
+    vigilance: float = 0.6
+    _: KW_ONLY
+    rule: str = "auto"
+    choice: float = 1e-6
+    rate: float = 1.0
+    bounds: Any = None
+    max_iter: int = 100
 
     def fit(self, X: Any, y: Any = None) -> Self:
         with self._all_or_nothing(), start_workers(1) as workers:
@@ -86,7 +76,8 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
 
     def _start(self, inputs: Array) -> None:
         resonance = Resonance.of(inputs, self.rule, self.bounds, self.choice, self.rate)
-        self.rule_, self.bounds_, self.templates_ = resonance.rule, resonance.bounds, resonance.no_templates()
+        self.rule_, self.bounds_ = resonance.rule, resonance.bounds
+        self.templates_: Array = resonance.no_templates()
 
     @property
     def _resonance(self) -> Resonance:

@@ -1,6 +1,7 @@
 """Competitive learning: units that share out the data among themselves, without a grid."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ _RULES = {  # in the order of the kernel's codes
 _LEAST_STEPS, _STEPS_PER_UNIT, _STAGES = 20_000, 1000, 50
 
 
+@dataclass(eq=False, repr=False)
 class CompetitiveNetwork(ClusterMixin, Quantizer):
     """For each row the winning unit moves toward it, so that the units become cluster centres. NaN marks a gap.
 
@@ -54,30 +56,17 @@ class CompetitiveNetwork(ClusterMixin, Quantizer):
         Each training row's unit, or −1 for an empty row. It is not saved.
     """
 
-    n_units: int
-    rule: str
-    conscience: bool
-    rate: Any
-    max_iter: int | None
-    init: Any
-    verbose: bool
-    random_state: Any
-
-    def __init__(
-        self,
-        n_units: int = 8,
-        *,
-        rule: str = "distance",
-        conscience: bool = True,
-        rate: Any = None,
-        max_iter: int | None = None,
-        init: Any = "k-means++",
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_units: int = 8
+    _: KW_ONLY
+    rule: str = "distance"
+    conscience: bool = True
+    rate: Any = None
+    max_iter: int | None = None
+    init: Any = "k-means++"
+    scale: bool = True
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:

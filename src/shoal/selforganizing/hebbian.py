@@ -1,6 +1,7 @@
 """Principal components learned by Hebbian rules, from a table or a stream."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ RULES = {  # in the order of the kernel's codes
 _STEPS, _FIRST_PACE = 200_000, 0.02
 
 
+@dataclass(eq=False, repr=False)
 class HebbianPCA(Components):
     """Linear units whose weights turn toward the axes of greatest variance.
 
@@ -57,25 +59,14 @@ class HebbianPCA(Components):
         "total_variance_": float,
     }
     table_defaults: ClassVar[dict[str, Any]] = {"scale": True}  # a table's columns differ in their units
-    explained_variance_: Array
-    n_components: int | None
-    rule: str
-    scale: bool
-    max_iter: int | None
-    random_state: Any
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        rule: str = "sanger",
-        rate: Any = "auto",
-        memory_rows: float = 500,
-        scale: bool = False,
-        max_iter: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int | None = None
+    _: KW_ONLY
+    rule: str = "sanger"
+    rate: Any = "auto"
+    memory_rows: float = 500
+    scale: bool = False
+    max_iter: int | None = None
+    random_state: Any = 0
 
     @property
     def mixing_(self) -> Array:
@@ -116,7 +107,8 @@ class HebbianPCA(Components):
                 for centred in (part - self.mean_ for part in parts)
             )
             variances = np.sum(list(squares), axis=0) / divisor
-            self.explained_variance_, self.total_variance_ = variances[:-1], float(variances[-1])
+            self.explained_variance_: Array = variances[:-1]
+            self.total_variance_ = float(variances[-1])
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:

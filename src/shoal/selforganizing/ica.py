@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _RULES = {"auto": "", "fixed_point": "the fixed-point rule", "infomax": "extende
 _STEPS, _MOST_SOURCES = 30_000, 2000
 
 
+@dataclass(eq=False, repr=False)
 class ICA(Components):
     """Finds sources that are independent and not Gaussian, whether spiky (super-Gaussian) or flat (sub-Gaussian).
 
@@ -53,28 +55,15 @@ class ICA(Components):
         "rule_": str,
         "warm_up_": np.ndarray | None,
     }
-    unmixing_: Array
-    warm_up_: Array | None
-    n_components: int | None
-    rule: str
-    max_iter: int | None
-    tol: float
-    n_jobs: int | None
-    random_state: Any
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        rule: str = "auto",
-        rate: Any = "auto",
-        memory_rows: float = 2000,
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int | None = None
+    _: KW_ONLY
+    rule: str = "auto"
+    rate: Any = "auto"
+    memory_rows: float = 2000
+    max_iter: int | None = None
+    tol: float = 1e-6
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     @property
     def mixing_(self) -> Array:
@@ -112,7 +101,7 @@ class ICA(Components):
             else:
                 most = n_epochs(self.max_iter, len(white), _STEPS * max(white.shape[1], 10), 2000)
                 self._run_epochs(self._epochs(white, most, rng), most, workers)
-            self.unmixing_ = self.unmixing_ / np.linalg.norm(self.unmixing_, axis=1, keepdims=True)
+            self.unmixing_: Array = self.unmixing_ / np.linalg.norm(self.unmixing_, axis=1, keepdims=True)
             order = np.argsort(-np.linalg.norm(mixing := self.mixing_, axis=0), kind="stable")
             self.unmixing_, self.moments_ = (
                 (self.unmixing_ * signs(mixing.T))[order],
@@ -143,7 +132,7 @@ class ICA(Components):
                 )
                 inputs = joined[wanted:]
                 if len(joined) < wanted:
-                    self.warm_up_ = joined.copy()
+                    self.warm_up_: Array | None = joined.copy()
                 else:
                     self._check_rank(wanted)
                     for _ in zip(range(30), separation.fixed_point(white, self.unmixing_, 1e-4, workers), strict=False):

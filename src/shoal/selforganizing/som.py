@@ -1,5 +1,6 @@
 """Kohonen's self-organizing map."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _MOST_AUTO_UNITS, _MOST_AUTO_CLUSTERS = 1600, 10
 _STEPS_PER_UNIT = 500  # Kohonen's rule of thumb for the online map
 
 
+@dataclass(eq=False, repr=False)
 class SOM(TransformerMixin, Quantizer):
     """A grid of units that spreads over the data, so that like rows land near each other. NaN marks a gap.
 
@@ -64,40 +66,22 @@ class SOM(TransformerMixin, Quantizer):
 
     saved: ClassVar[dict[str, Any]] = {"lattice_": Lattice, "topographic_error_": float}
     has_grid = True
-    shape: Any
-    trainer: str
-    grid: str
-    toroidal: bool
-    neighbourhood: str
-    metric: str
-    radius: Any
-    rate: Any
-    max_iter: int | None
-    init: Any
-    shuffle: bool
-    verbose: bool
-    random_state: Any
-
-    def __init__(
-        self,
-        shape: Any = "auto",
-        *,
-        trainer: str = "batch",
-        grid: str = "rectangular",
-        toroidal: bool = False,
-        neighbourhood: str = "gaussian",
-        metric: str = "euclidean",
-        radius: Any = None,
-        rate: Any = None,
-        max_iter: int | None = None,
-        init: Any = "pca",
-        shuffle: bool = True,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    shape: Any = "auto"
+    _: KW_ONLY
+    trainer: str = "batch"
+    grid: str = "rectangular"
+    toroidal: bool = False
+    neighbourhood: str = "gaussian"
+    metric: str = "euclidean"
+    radius: Any = None
+    rate: Any = None
+    max_iter: int | None = None
+    init: Any = "pca"
+    shuffle: bool = True
+    scale: bool = True
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:

@@ -5,7 +5,6 @@ An object is saved as one of the records in `records`. On loading, each field is
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import is_dataclass
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -56,7 +55,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
             raise ModelFileError(f"{type(value).__name__} is not Shoal's own, and must be registered to be saved.")
         return {"function": label_of(value)}
     attributes = record_named(name).attributes
-    if is_dataclass(value):
+    if not name.startswith("fitted/"):
         held = {key: getattr(value, attribute) for key, attribute in attributes.items() if key != "callback"}
     else:
         held = {key: vars(value)[attribute] for key, attribute in attributes.items() if attribute in vars(value)}
@@ -107,7 +106,7 @@ def decode(
 def build(name: str, given: dict[str, Any]) -> Any:
     """The object that a record stands for."""
     kind, attributes = record_named(name)
-    is_estimator = not is_dataclass(kind)
+    is_estimator = name.startswith("fitted/")
     values = {attributes[key]: value for key, value in given.items() if key != "parameters" or not is_estimator}
     if (values.get("n_features_in_") or values.get("n_inputs") or 0) > _MOST_INPUTS:  # a trial would fill the memory
         raise ValueError("it claims too many inputs")
