@@ -41,9 +41,8 @@ def _identified(
     inputs, outputs = ([table.find(name) for name in names] for names in (inputs, outputs))
     if both := set(inputs) & set(outputs):
         raise ParameterError(f"{both.pop()!r} is named as input and as output. Its past is used anyway; name it once.")
-    estimator = registry.resolve(named("model", model, registry.SIGNAL_MODELS).estimators["signals"])(
-        **options.parameters(settings)
-    )
+    kind = registry.resolve(named("model", model, registry.SIGNAL_MODELS).estimators["signals"])
+    estimator = kind(**options.parameters(settings))
     frames = recordings_in(table, [*inputs, *outputs], time, recording)
     with progress_bar():
         return estimator.fit(
@@ -110,17 +109,14 @@ def simulate(
         n_given = (
             min(start, len(frame) // 2 + 1, int(frame[measured].notna().all(axis=1).cumprod().sum())) if measured else 0
         )
-        runs.append(
-            fitted.simulate(frame[inputs], frame[measured][:n_given] if n_given else None).reshape(len(frame), -1)
-        )
+        given = frame[measured][:n_given] if n_given else None
+        runs.append(fitted.simulate(frame[inputs], given).reshape(len(frame), -1))
         errors += [(runs[-1] - frame[measured]).iloc[n_given:].dropna().to_numpy()] if measured else []
     columns = {f"simulated_{name}": values for name, values in zip(outputs, np.vstack(runs).T, strict=True)}
     write_rows([columns], save, as_json)
     for name, own in zip(outputs, np.vstack(errors).T, strict=True) if sum(map(len, errors)) else ():
-        print(
-            f"Free-run RMSE of {name}: {np.sqrt(np.mean(own**2)):.4g}, over {count(len(own), 'sample')}.",
-            file=sys.stderr,
-        )
+        rmse = np.sqrt(np.mean(own**2))
+        print(f"Free-run RMSE of {name}: {rmse:.4g}, over {count(len(own), 'sample')}.", file=sys.stderr)
 
 
 @reads_a_table

@@ -82,10 +82,8 @@ def kernel_means(
     the origin or from every point. The others are summed in float64, relative to their largest term.
     """
     centre, bonus = weights @ values / weights.sum(), np.log(weights / weights.max())
-    summands, sums = (
-        np.column_stack([values - centre, np.ones(len(values))]),
-        np.zeros((len(queries), values.shape[1] + 1)),
-    )
+    summands = np.column_stack([values - centre, np.ones(len(values))])
+    sums = np.zeros((len(queries), values.shape[1] + 1))
     exact = Points(points, bonus)
     rough = Points(_BASE_TWO * points.clip(-1e15, 1e15), _BASE_TWO**2 * bonus, np.float32) if single else None
     rough_summands = summands.astype(np.float32) if single else summands

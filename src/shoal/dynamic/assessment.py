@@ -118,11 +118,9 @@ class TimeScores:
             return f"The model's {what} error is larger than that of repeating the last value."
         if (gain := 1 - np.mean(model / linear)) > 0.05:
             return f"The model's {what} error is {min(gain, 0.99):.0%} below a linear model's."
-        return (
-            "The model is about as good as a linear one."
-            if gain > -0.05
-            else f"A linear model has the lower {what} error."
-        )
+        if gain > -0.05:
+            return "The model is about as good as a linear one."
+        return f"A linear model has the lower {what} error."
 
     def method(self) -> str:
         return (

@@ -121,11 +121,10 @@ class DynamicModel(Estimator, ABC):
         sizes = [int(form.present.sum()) * bool(form.n_hidden) for form in candidates]
         affordable = max(_MOST_AUTO_WEIGHTS, min(filter(None, sizes), default=0))
         candidates = [form for form, size in zip(candidates, sizes, strict=True) if size <= affordable]
-        chosen = (
-            self._pilot(candidates, blank, earlier, stretches, workers)
-            if stretches
-            else [candidates[len(candidates) // 2]]
-        )
+        if stretches:
+            chosen = self._pilot(candidates, blank, earlier, stretches, workers)
+        else:
+            chosen = [candidates[len(candidates) // 2]]
         n_samples, size = sum(len(outputs) for _, outputs in recordings), 1
         if self.n_networks is not None:
             size = networks("n_networks", self.n_networks)
@@ -137,9 +136,8 @@ class DynamicModel(Estimator, ABC):
         def names(given: Any, letter: str, size: int) -> list[str]:
             given = given[0] if isinstance(given, list | tuple) else given
             own = getattr(given, "columns", [name] if (name := getattr(given, "name", None)) else None)
-            return (
-                [letter + str(k + 1) * (size > 1) for k in range(size)] if own is None else [str(each) for each in own]
-            )
+            usual = [letter] if size == 1 else [f"{letter}{k + 1}" for k in range(size)]
+            return usual if own is None else [str(each) for each in own]
 
         self.input_names_, self.output_names_ = names(u, "u", first[0].shape[1]), names(y, "y", first[1].shape[1])
         self.flat_output_ = np.ndim(y[0] if is_several(y) else y) == 1
@@ -178,13 +176,8 @@ class DynamicModel(Estimator, ABC):
         trainer, seed = as_trainer(self.trainer), seed_from(self.random_state)
         steps = self.max_iter if self.max_iter is not None or trainer else int(60 * effort)
         unit, stopping = float(np.mean(blank.output_scaling.unit**2)), Stopping(steps, self.tol)
-        plan = Plan(
-            None if horizon is None else whole("horizon", horizon),
-            trainer,
-            checked_decay(self.weight_decay),
-            stopping,
-            unit,
-        )
+        horizon = None if horizon is None else whole("horizon", horizon)
+        plan = Plan(horizon, trainer, checked_decay(self.weight_decay), stopping, unit)
         tracks = {lead: Track.of(recordings, lead) for lead in {form.lead for form in shapes}}
 
         def job_for(k: int) -> partial[tuple[Member, Run]]:
@@ -208,17 +201,8 @@ class DynamicModel(Estimator, ABC):
                 brief.append((inputs[-room:], outputs[-room:]))
             room -= len(outputs)
         repeats = (3 if room > 3000 else 1) if is_auto(self.hidden) else 1
-        trained = [
-            member
-            for member, _ in self._train(
-                [form for form in candidates for _ in range(repeats)],
-                brief,
-                blank,
-                0.7,
-                workers,
-                "Trying lags and sizes",
-            )
-        ]
+        shapes = [form for form in candidates for _ in range(repeats)]
+        trained = [member for member, _ in self._train(shapes, brief, blank, 0.7, workers, "Trying lags and sizes")]
         teams = [tuple(trained[first : first + repeats]) for first in range(0, len(trained), repeats)]
         results = [traces(replace(blank, members=team), stretches) for team in teams]
         spread = results[0].truth.std(axis=0) + 1e-100
@@ -230,9 +214,8 @@ class DynamicModel(Estimator, ABC):
         best = [k for k in np.argsort(errors, kind="stable")[:most] if not errors[k] > margin * np.nanmin(errors)]
         pilot = replace(blank, members=sum((teams[k] for k in best), ()))
         arx = forms.narx((len(self.input_names_), len(self.output_names_)), *best_linear_lags(earlier), 0)
-        linear = replace(
-            blank, members=(Member(arx, linear_start(arx, Track.of(earlier, arx.lead), np.random.default_rng(0))),)
-        )
+        weights = linear_start(arx, Track.of(earlier, arx.lead), np.random.default_rng(0))
+        linear = replace(blank, members=(Member(arx, weights),))
         self.traces_, self.spread_ = traces(pilot, stretches), errors_by_horizon(pilot, stretches)
         self.held_out_ = TimeScores.of(self.traces_, traces(linear, stretches))
         return [candidates[k] for k in best]
@@ -247,9 +230,8 @@ class DynamicModel(Estimator, ABC):
         outputs = as_signal(np.zeros((0, len(self.output_names_))) if y is None else y, "y", len(self.output_names_))
         if u is None and self.input_names_:
             raise DataError(f"This model needs its inputs, u: {', '.join(self.input_names_)}.")
-        return as_signal(
-            np.zeros((len(outputs) + (n_samples or 0), 0)) if u is None else u, "u", len(self.input_names_)
-        ), outputs
+        u = np.zeros((len(outputs) + (n_samples or 0), 0)) if u is None else u
+        return as_signal(u, "u", len(self.input_names_)), outputs
 
     def _shaped(self, values: Array) -> Array:
         return values[:, 0] if self.flat_output_ else values
@@ -276,14 +258,8 @@ class DynamicModel(Estimator, ABC):
             )
         firsts = np.arange(1, len(outputs) - horizon + 1)
         blocks = np.array_split(firsts, len(firsts) * horizon // 2**20 + 1)
-        return self._shaped(
-            np.vstack(
-                [
-                    outputs[:horizon],
-                    *(self.ensemble_.ahead((inputs, outputs), block, horizon)[:, -1] for block in blocks),
-                ]
-            )
-        )
+        ahead = [self.ensemble_.ahead((inputs, outputs), block, horizon)[:, -1] for block in blocks]
+        return self._shaped(np.vstack([outputs[:horizon], *ahead]))
 
     def forecast(self, y: Any, steps: int, u: Any = None) -> Array:
         """The `steps` samples after `y`. `u` covers both: len(y) + steps samples."""
@@ -332,11 +308,8 @@ class DynamicModel(Estimator, ABC):
     def describe(self) -> str:
         members = self.ensemble_.members
         shapes = "; ".join(dict.fromkeys(member.form.label for member in members))
-        who = (
-            f"The median of {len(members)} {type(self).__name__} networks"
-            if members[1:]
-            else f"One {type(self).__name__} network"
-        )
+        name = type(self).__name__
+        who = f"The median of {len(members)} {name} networks" if members[1:] else f"One {name} network"
         changes = " It models the changes from sample to sample, and sums them." if self.ensemble_.difference else ""
         stop = f"Training stopped after {count(self.n_iter_, 'step')}: {STOP_WORDS[self.stop_reason_]}."
         given = self.stop_reason_ == StopReason.GIVEN
@@ -344,11 +317,8 @@ class DynamicModel(Estimator, ABC):
 
     def summary(self) -> Text:
         check_is_fitted(self)
-        score = (
-            self.held_out_.describe(self.output_names_)
-            if self.held_out_
-            else "No held-out score: no time was set aside."
-        )
+        none = "No held-out score: no time was set aside."
+        score = self.held_out_.describe(self.output_names_) if self.held_out_ else none
         return Text(f"{score}\n\n{self.describe()}")
 
 

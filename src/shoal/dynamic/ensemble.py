@@ -78,11 +78,8 @@ class Ensemble:
             }
             span = np.array([[0, len(times)]])
             pairs = zip(self.members, states, strict=True)
-            blocks.append(
-                self._combined(
-                    [one.form.run(one.weights, features[one.form.input_lags], span, own) for one, own in pairs]
-                )
-            )
+            runs = [one.form.run(one.weights, features[one.form.input_lags], span, own) for one, own in pairs]
+            blocks.append(self._combined(runs))
         outputs = np.vstack(blocks)
         tame = np.abs(self.output_scaling.apply(outputs)) < _BLOWN_UP
         if first_step is not None and not tame.all():
@@ -92,9 +89,8 @@ class Ensemble:
             )
         if self.difference:
             outputs = state.level + np.cumsum(outputs, axis=0)
-        return outputs, History(
-            inputs[len(inputs) - len(state.inputs) :], states, outputs[-1] if len(outputs) else state.level
-        )
+        level = outputs[-1] if len(outputs) else state.level
+        return outputs, History(inputs[len(inputs) - len(state.inputs) :], states, level)
 
     def ahead(self, recording: Recording, firsts: Indices, length: int) -> Array:
         """Starts × length × outputs: free runs that each begin at one of `firsts`, knowing the outputs before it."""
@@ -103,21 +99,11 @@ class Ensemble:
         for member in self.members:
             form, features = member.form, member.form.features(inputs)
             if form.start == "rest":  # it never looks at measured outputs
-                whole = form.run(
-                    member.weights,
-                    features,
-                    np.array([[0, len(inputs)]]),
-                    form.first_states(member.weights, outputs[:1]),
-                )
+                states = form.first_states(member.weights, outputs[:1])
+                whole = form.run(member.weights, features, np.array([[0, len(inputs)]]), states)
                 runs.append(whole[times_of(spans)])
             else:
-                runs.append(
-                    form.run(
-                        member.weights,
-                        features,
-                        spans,
-                        form.first_states(member.weights, form.pasts(inputs, outputs, firsts)),
-                    )
-                )
+                states = form.first_states(member.weights, form.pasts(inputs, outputs, firsts))
+                runs.append(form.run(member.weights, features, spans, states))
         values = self._combined(runs).reshape(len(firsts), length, outputs.shape[1])
         return recording[1][firsts - 1, None] + np.cumsum(values, axis=1) if self.difference else values

@@ -24,11 +24,10 @@ def _lags(name: str, given: Any, first: int) -> Lags:
     """A number n means all from `first` to n."""
     if isinstance(given, str) or not (isinstance(given, Integral) or np.ndim(given) == 1):
         raise ParameterError(f"{name} must be 'auto', a number or a list of lags, not {given!r}.")
-    largest = (
-        whole(name, given, 0)
-        if isinstance(given, Integral)
-        else max((whole(name, lag, first) for lag in given), default=0)
-    )
+    if isinstance(given, Integral):
+        largest = whole(name, given, 0)
+    else:
+        largest = max((whole(name, lag, first) for lag in given), default=0)
     if largest > MOST_LAG:
         raise ParameterError(f"{name} may reach {MOST_LAG:,}, not {largest:,}. Resample the recording.")
     return tuple(range(first, largest + 1) if isinstance(given, Integral) else sorted(set(map(int, given))))
@@ -117,11 +116,8 @@ class TimeDelayNetwork(DynamicModel):
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
-        depths = (
-            [p for p in (3, 8, 20, 50) if p == 3 or 15 * p < _longest(recordings)]
-            if is_auto(self.input_lags)
-            else [self.input_lags]
-        )
+        usual = [p for p in (3, 8, 20, 50) if p == 3 or 15 * p < _longest(recordings)]
+        depths = usual if is_auto(self.input_lags) else [self.input_lags]
         return [
             forms.narx(channels, (), _lags("input_lags", depth, 0), size)
             for depth in depths
@@ -259,11 +255,8 @@ class StateSpaceNetwork(DynamicModel):
     difference: Any = "auto"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
-        orders = (
-            [channels[1] + extra for extra in (1, 2, 3)]
-            if is_auto(self.n_states)
-            else [whole("n_states", self.n_states)]
-        )
+        usual = [channels[1] + extra for extra in (1, 2, 3)]
+        orders = usual if is_auto(self.n_states) else [whole("n_states", self.n_states)]
         # The network gives the state's rate, in units of the outputs' usual change per step.
         step = float(np.sqrt(np.mean(np.vstack([np.diff(outputs, axis=0) for _, outputs in recordings]) ** 2))) or 1.0
         return [

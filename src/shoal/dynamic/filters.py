@@ -118,13 +118,8 @@ class AdaptiveFilter(Estimator):
         """Filter a signal from rest, without adapting."""
         check_is_fitted(self)
         inputs, responses = as_signal(u, "u", self.n_features_in_), self.weights_.reshape(-1, self.n_features_in_)
-        return np.sum(
-            [
-                convolve(channel, response)[: len(inputs)]
-                for channel, response in zip(inputs.T, responses.T, strict=True)
-            ],
-            axis=0,
-        )
+        pairs = zip(inputs.T, responses.T, strict=True)
+        return np.sum([convolve(channel, response)[: len(inputs)] for channel, response in pairs], axis=0)
 
     @property
     def weights_(self) -> Array:

@@ -64,13 +64,8 @@ def _ranges(lags: Sequence[int]) -> str:
 
 
 def fir(channels: Channels, input_lags: Sequence[int], n_hidden: int, depth: int) -> Recurrence:
-    form = _blank(
-        channels,
-        input_lags,
-        depth * n_hidden,
-        n_hidden,
-        f"{count(n_hidden, 'unit')}, filters of {len(input_lags)} and {depth + 1} taps",
-    )
+    label = f"{count(n_hidden, 'unit')}, filters of {len(input_lags)} and {depth + 1} taps"
+    form = _blank(channels, input_lags, depth * n_hidden, n_hidden, label)
     form.parts(form.present)[0][:, 1 : 1 + form.n_states] = False
     return _wired(form, _delay_line(form.n_z, n_hidden, form.n_states))
 

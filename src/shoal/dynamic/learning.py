@@ -45,9 +45,8 @@ def linear_start(form: Recurrence, track: Track, rng: np.random.Generator) -> Ar
         pasts = np.zeros((len(times), form.n_states))
     if form.start != "encoder":
         used = form.parts(form.present)[1][0, : form.n_z]
-        second[:, np.flatnonzero(used)] = _regression(
-            np.column_stack([np.ones(len(times)), pasts, features])[:, used], targets
-        )
+        z = np.column_stack([np.ones(len(times)), pasts, features])
+        second[:, np.flatnonzero(used)] = _regression(z[:, used], targets)
         return weights
     # A subspace method: the state is what the past says about the near future, beyond what future inputs do.
     ahead = np.arange(0, -max(form.window, form.n_states), -1)

@@ -20,7 +20,7 @@ from shoal.energy.machine_training import first_machine, natural_rate, train_exa
 from shoal.energy.patterns import PatternModel
 from shoal.runtime.blas import one_blas_thread
 from shoal.runtime.workers import Workers
-from shoal.training.epochs import LearnsByEpochs
+from shoal.training.epochs import LearnsByEpochs, log_of
 from shoal.training.loop import run_steps
 
 TRAINERS = {"exact": "the exact gradient", "pcd": "persistent contrastive divergence", "mean_field": "mean field"}
@@ -131,7 +131,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
             most = max_iter or max(2000 // -(-len(rows) // batch_size), 10)
             epochs = train_in_batches(machine, rows, self.trainer_ == "pcd", decay, most, rate, batch_size, rng)
             reason = run_steps(map(losses.append, epochs), most, Workers())
-        self._record(losses, reason)
+        self._record(log_of(losses, reason))
 
     @property
     def _machine(self) -> Machine:
@@ -154,9 +154,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         if machine.exact_bits <= _ONCE_BITS:
             states = machine.exact_samples(n_samples, rng)
         else:
-            states = machine.anneal(np.full((n_samples, machine.n_visible), np.nan), steps // 2 + 1, rng, self.means_)[
-                0
-            ]
+            unknown = np.full((n_samples, machine.n_visible), np.nan)
+            states = machine.anneal(unknown, steps // 2 + 1, rng, self.means_)[0]
             for _ in range(steps // 2):
                 machine.gibbs(states, rng)
         return self.coding_.patterns(states[:, : machine.n_visible])

@@ -223,12 +223,10 @@ class CellularNetwork(Estimator):
                 for each in (template.A, template.B)
             )
             lines.append(
-                paragraph(
-                    f"Template ({name}): A = [{A}], B = [{B}], z = {template.z + 0:.4g}; "
-                    f"initial state {template.initial}; {network.boundary} boundary."
-                )
+                f"Template ({name}): A = [{A}], B = [{B}], z = {template.z + 0:.4g}; "
+                f"initial state {template.initial}; {network.boundary} boundary."
             )
-        return "\n".join(lines)
+        return "\n".join(map(paragraph, lines))
 
 
 def _stencil(name: str, given: Any) -> Array:

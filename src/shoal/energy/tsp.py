@@ -106,10 +106,8 @@ def _potts(distances: Array, workers: Workers, rng: np.random.Generator) -> Arra
     """Peterson and Söderberg's annealing. Returns stops × cities."""
     from shoal.energy.tour_kernel import potts_relax
 
-    size, restraint = (
-        len(distances),
-        rng.uniform(0.25, 0.9),
-    )  # no one value suits all maps, so the restarts differ in it
+    size = len(distances)
+    restraint = rng.uniform(0.25, 0.9)  # no one value suits all maps, so the restarts differ in it
     units, prices = np.full((size, size), 1 / size, np.float32), np.zeros(size, np.float32)
     centred = distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
     temperature = max(-2 * float(np.linalg.eigvalsh(centred)[0]), 1) / size  # where the even state gives way

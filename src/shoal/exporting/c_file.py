@@ -21,11 +21,8 @@ _KINDS = {"number": "a number", "boolean": "1 or 0", "date": "days since 1970-01
 def quoted(text: str) -> str:
     """A string literal that is also safe inside a comment: all but plain characters are octal escapes."""
     safe = re.compile(r"[\w !#$%&'()+,\-./:;<=>\[\]^{|}~]", re.ASCII)
-    return (
-        '"'
-        + "".join(chr(byte) if safe.match(chr(byte)) else f"\\{byte:03o}" for byte in text.encode(errors="replace"))
-        + '"'
-    )
+    letters = (chr(byte) if safe.match(chr(byte)) else f"\\{byte:03o}" for byte in text.encode(errors="replace"))
+    return '"' + "".join(letters) + '"'
 
 
 def identifier(text: str) -> str:
@@ -138,12 +135,8 @@ class _Body:
             return [each(self._entry(first, self.source.table(node.data) + "[i]" if first.size > 1 else ""))]
         if op == "row":
             number = self._entry(first)
-            return [
-                each(
-                    f"{self.source.table(node.data)}[({number} > 0 ? (long){number} : 0) * "
-                    f"{node.size}{' + i' if node.size > 1 else ''}]"
-                )
-            ]
+            place = f"({number} > 0 ? (long){number} : 0) * {node.size}{' + i' if node.size > 1 else ''}"
+            return [each(f"{self.source.table(node.data)}[{place}]")]
         if op == "sum":
             return [each("0"), loop(first.size, f"w[{start}] += {self._entry(first)};")]
         if op in ("argmax", "largest"):

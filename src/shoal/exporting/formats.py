@@ -49,11 +49,8 @@ def export(model: Any, path: FilePath, *, precision: str = "double") -> list[Pat
         elif not isinstance(program, Mapping) or any(
             node.op in ("radial", "nearest") for node in in_order(program.results)
         ):
-            remedy = (
-                ""
-                if isinstance(program, Stepper) or program.meaning == "features"
-                else ", or copy it into an MLP with shoal.distill"
-            )
+            has_target = isinstance(program, Mapping) and program.meaning != "features"
+            remedy = ", or copy it into an MLP with shoal.distill" if has_target else ""
             raise ParameterError(
                 f"{program.title.partition(',')[0]} cannot be written as {suffix}. Use .c or .py{remedy}."
             )

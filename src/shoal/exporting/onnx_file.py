@@ -67,11 +67,9 @@ class _Graph:
             return add("Gather", self.constant(node.data), self.index(given[0]), axis=0)
         if op == "sum":
             return add("ReduceSum", given[0], self.constant([1], np.int64))
-        return (
-            add("ReduceMax", given[0], axes=[1])
-            if op == "largest"
-            else add("Cast", add("ArgMax", given[0], axis=1), to=self.real)
-        )
+        if op == "largest":
+            return add("ReduceMax", given[0], axes=[1])
+        return add("Cast", add("ArgMax", given[0], axis=1), to=self.real)
 
     def index(self, name: str) -> str:
         return self.add("Cast", self.add("Squeeze", name, self.constant([1], np.int64)), to=self.whole)
@@ -96,9 +94,8 @@ def onnx_bytes(program: Mapping, *, single: bool) -> bytes:
             }
             codes = usual | column.words
             words = {"keys_strings": list(codes), "values_floats": list(codes.values()), "default_float": -1.0}
-            parts[-1] = graph.add(
-                "Cast", graph.add("LabelEncoder", column.name, domain="ai.onnx.ml", **words), to=graph.real
-            )
+            coded = graph.add("LabelEncoder", column.name, domain="ai.onnx.ml", **words)
+            parts[-1] = graph.add("Cast", coded, to=graph.real)
     x = graph.add("Concat", *parts, axis=1) if parts else "X"
     made: dict[int, str] = {}
     for node in in_order(program.results):
@@ -108,13 +105,10 @@ def onnx_bytes(program: Mapping, *, single: bool) -> bytes:
     ]
     if program.choice is not None:
         labels = np.array(program.classes)
-        labels = (
-            labels.astype(np.int64)
-            if labels.dtype.kind in "biu"
-            else labels
-            if labels.dtype.kind == "f"
-            else labels.astype(str).astype(object)
-        )
+        if labels.dtype.kind in "biu":
+            labels = labels.astype(np.int64)
+        elif labels.dtype.kind != "f":
+            labels = labels.astype(str).astype(object)
         chosen = graph.add(
             "Gather", graph.constant(labels, labels.dtype), graph.index(made[program.choice.birth]), axis=0
         )

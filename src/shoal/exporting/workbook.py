@@ -98,25 +98,21 @@ class _Layout:
         codes, typed = words.replace("$A$", "$B$"), f'TRIM(SUBSTITUTE({cell}&"",CHAR(10)," "))'
         exact, loose = (f"SUMPRODUCT(MAX(EXACT({words},{each})*{codes}))" for each in (typed, f"LOWER({typed})"))
         code = f'IF(OR({typed}="",{exact}=1),NA(),IF({exact}>0,{exact}-2,MAX({loose},1)-2))'
-        return (
-            code
-            if column.kind == "text"
-            else f"IF(ISLOGICAL({cell}),IF({cell},1,0),IF(ISNUMBER({cell}),IF({cell}*({cell}-1)=0,{cell},-1),{code}))"
-        )
+        if column.kind == "text":
+            return code
+        return f"IF(ISLOGICAL({cell}),IF({cell},1,0),IF(ISNUMBER({cell}),IF({cell}*({cell}-1)=0,{cell},-1),{code}))"
 
     def _formulas(self, node: Node) -> list[str]:
         op, given = node.op, [self.cells[each.birth] for each in node.arguments]
         if op in ELEMENTWISE:
             form = _FORMS.get(op, op.upper() + "({})")
             return [form.format(*(each[k % len(each)] for each in given)) for k in range(node.size)]
-        if op in ("constant", "take", "join"):
-            return (
-                list(map(_number, node.data))
-                if op == "constant"
-                else [given[0][k] for k in node.data]
-                if op == "take"
-                else [cell for each in given for cell in each]
-            )
+        if op == "constant":
+            return list(map(_number, node.data))
+        if op == "take":
+            return [given[0][k] for k in node.data]
+        if op == "join":
+            return [cell for each in given for cell in each]
         if op == "row":
             table = self.block(node.data.tolist())
             return [f"INDEX({table},{given[0][0]}+1,{k + 1})" for k in range(node.size)]
@@ -154,12 +150,8 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
         labels = layout.block([[label] for label in program.classes])
         example = int(layout.values[program.choice.birth][0, 0])
         answers.insert(0, (f"INDEX({labels},{layout.cells[program.choice.birth][0]}+1)", program.classes[example]))
-    formulas: list[tuple[str, Any]] = [
-        (f'IF(LEFT({check},2)="ok",{cell},"")', (value, "")) for cell, value in answers
-    ] + [
-        (status, ("ok", "")),
-        *layout.steps,
-    ]
+    guarded = [(f'IF(LEFT({check},2)="ok",{cell},"")', (value, "")) for cell, value in answers]
+    formulas: list[tuple[str, Any]] = [*guarded, (status, ("ok", "")), *layout.steps]
     n_inputs, n_rows = len(program.columns), int(np.clip(20_000 // len(formulas), 2, _MOST_ROWS))
     with new_workbook(file) as book:
         sheet, weights = book.add_worksheet("Predict"), book.add_worksheet("Weights")
@@ -171,12 +163,10 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
             *program.value_names,
             "check",
         ]
-        for j, name in enumerate(
-            [*names, "The working is in the hidden columns. For more rows, copy a whole row down."]
-        ):
-            sheet.write_string(
-                0, j if j < len(names) else len(formulas) + n_inputs, name, head if j < len(names) else None
-            )
+        note = "The working is in the hidden columns. For more rows, copy a whole row down."
+        for j, name in enumerate([*names, note]):
+            is_name = j < len(names)
+            sheet.write_string(0, j if is_name else len(formulas) + n_inputs, name, head if is_name else None)
             sheet.set_column(j, j, min(max(len(name) + 2, 22 if name == "check" else 12), 30))
         sheet.set_column(layout.first, n_inputs + len(formulas) - 1, options={"hidden": True, "level": 1})
         sheet.freeze_panes(1, 0)
@@ -195,13 +185,8 @@ def write_workbook(program: Mapping, file: BinaryIO) -> None:
         for n in range(1, 1 + n_rows):
             for j, (formula, results) in enumerate(formulas, n_inputs):
                 shown = results[min(n - 1, 1)]
-                sheet.write_formula(
-                    n,
-                    j,
-                    "=" + formula.replace(_ROW, str(n + 1)),
-                    None,
-                    "#N/A" if isinstance(shown, float) and not np.isfinite(shown) else shown,
-                )
+                shown = "#N/A" if isinstance(shown, float) and not np.isfinite(shown) else shown
+                sheet.write_formula(n, j, "=" + formula.replace(_ROW, str(n + 1)), None, shown)
         for n, cells in enumerate(layout.tables):
             for j, value in enumerate(cells):
                 (weights.write_string if isinstance(value, str) else weights.write)(n, j, value)

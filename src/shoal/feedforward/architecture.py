@@ -122,10 +122,8 @@ def with_cut_points(config: NetworkConfig, coding: TargetCoding) -> NetworkConfi
     network = replace(body, sizes=(*body.sizes, coding.n_outputs), activations=(*body.activations, Identity()))
     start = np.full(body.n_weights, np.nan) if config.start is None else config.start
     free = np.ones(body.n_weights, bool) if config.free is None else config.free
-    start, free = (
-        np.append(start, [np.nan, -1] * coding.n_outputs),
-        np.append(free, [free.any(), False] * coding.n_outputs),
-    )
+    start = np.append(start, [np.nan, -1] * coding.n_outputs)
+    free = np.append(free, [free.any(), False] * coding.n_outputs)
     start[body.output_biases], free[body.output_biases] = 0, False
     return replace(config, network=network, start=start, free=free, label=str(config))
 

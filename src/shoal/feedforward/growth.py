@@ -102,6 +102,5 @@ def _cascaded(network: MLP, weights: Array, unit: Array, activation: Activation)
     skips = tuple((source, target) for target in range(2, depth + 1) for source in range(target - 1))
     activations = (*network.activations[:-1], activation, last.activation)
     grown = MLP((*network.sizes[:-1], 1, network.sizes[-1]), activations, skips)
-    return grown, np.concatenate(
-        [weights[: last.span.start], unit, np.insert(last.matrix(weights), 1, 0, axis=1).ravel()]
-    )
+    outputs = np.insert(last.matrix(weights), 1, 0, axis=1)
+    return grown, np.concatenate([weights[: last.span.start], unit, outputs.ravel()])

@@ -102,10 +102,8 @@ class RewardNetworkLearner(Learner):
 
     def _start(self, rows: Rows, n_actions: int) -> tuple[Policy, np.random.Generator]:
         sizes = (rows.inputs.shape[1], *architecture.hidden_sizes(self.hidden), n_actions)
-        network, seed = (
-            architecture.build_network(sizes, self.activation, Identity(), False),
-            seed_from(self.random_state),
-        )
+        network = architecture.build_network(sizes, self.activation, Identity(), False)
+        seed = seed_from(self.random_state)
         if not network.differentiable:
             raise ParameterError("These rules need gradients, and step or sign units have none. Use 'tanh'.")
         rng, log = np.random.default_rng(seed), TrainingLog(None, {"reward": np.zeros(0)}, 0)
@@ -136,9 +134,8 @@ class RewardNetworkLearner(Learner):
             away = number("penalty", self.penalty, high=1e6, closed=True) * ((1 - taken) / (n_actions - 1) - chances)
             ascent = rewards * (taken - chances) + (1 - rewards) * away
         step = rate / np.sqrt(len(rewards)) * min(1, 8 / np.sqrt(len(rewards)))
-        state["weights"] = state["weights"] + step * policy.network.backward(
-            state["weights"], trace, ascent * weights[:, None]
-        )
+        gradient = policy.network.backward(state["weights"], trace, ascent * weights[:, None])
+        state["weights"] = state["weights"] + step * gradient
         del state["inputs"], state["chosen"]
 
 

@@ -130,10 +130,8 @@ class PerceptronLearner(_ThresholdLearner):
     def _epoch(self, units: ThresholdUnits, rows: Rows, losses: list[float], *, stream: bool) -> Epoch:
         from shoal.feedforward.threshold_kernel import perceptron_sweep
 
-        rule, rates = (
-            one_of("rule", self.rule, ("averaged", "pocket", "rosenblatt")),
-            number("rate", self.rate) * rows.weights,
-        )
+        rule = one_of("rule", self.rule, ("averaged", "pocket", "rosenblatt"))
+        rates = number("rate", self.rate) * rows.weights
         kept, weights, dated, counts = units.weights, *(units.memory[name] for name in ("weights", "dated", "counts"))
         if stream and rule == "pocket":
             raise ParameterError("The pocket needs all rows to count errors on. Use fit, or rule='averaged'.")

@@ -102,7 +102,6 @@ def _layers(reading: Reading, output: Signal, widths: dict[int, int]) -> dict[La
         found[layer] = []
         for matrix, signal in ((matrix, _resolved(reading, each, layer.statement)) for matrix, each in layer.terms):
             size, spare = divmod(matrix.shape[1], len(signal.delays))
-            inner = isinstance(signal.source, Layer)
             if (
                 spare
                 or not matrix.size
@@ -120,8 +119,8 @@ def _layers(reading: Reading, output: Signal, widths: dict[int, int]) -> dict[La
             weights = np.zeros((len(matrix), len(signal.delays), len(unit)))
             weights[:, :, places] = matrix.reshape(len(matrix), -1, size) * np.sign(unit[places])
             found[layer].append(_Feed(signal.source, signal.delays, weights, Scaling(centre, np.abs(unit))))
-            if inner:
-                waiting.append(signal.source)  # type: ignore[arg-type]
+            if isinstance(signal.source, Layer):
+                waiting.append(signal.source)
     return dict(sorted(found.items(), key=lambda pair: (pair[0] is output.source, pair[0].statement.line)))
 
 
@@ -140,15 +139,16 @@ def _inputs(feeds: dict[Layer, list[_Feed]]) -> dict[Any, Scaling]:
     return dict(sorted(inputs.items()))
 
 
-def _joined(scalings: list[Scaling]) -> Scaling:
-    centre, unit = np.hstack([np.zeros((2, 0)), *([each.centre, each.unit] for each in scalings)])
-    return Scaling(centre, unit)
+def _joined(inputs: dict[Any, Scaling]) -> tuple[Scaling, dict[Any, Any]]:
+    """One scaling for all inputs, and each one's first column."""
+    centre, unit = np.hstack([np.zeros((2, 0)), *([each.centre, each.unit] for each in inputs.values())])
+    starts = np.cumsum([0, *(len(each.unit) for each in inputs.values())])
+    return Scaling(centre, unit), dict(zip(inputs, starts, strict=False))
 
 
 def _static(feeds: dict[Layer, list[_Feed]], places: Indices, targets: Scaling, classes: Any) -> Any:
-    inputs, numbers = _inputs(feeds), {layer: number for number, layer in enumerate(feeds, 1)}
-    scaling = _joined(list(inputs.values()))
-    starts = dict(zip(inputs, np.cumsum([0, *(len(each.unit) for each in inputs.values())]), strict=False))
+    scaling, starts = _joined(_inputs(feeds))
+    numbers = {layer: number for number, layer in enumerate(feeds, 1)}
     sizes, matrices, skips = [len(scaling.unit), *(len(_bias(layer)) for layer in feeds)], [], []
     for layer, number in numbers.items():
         sources = sorted({number - 1, *(numbers.get(feed.source, 0) for feed in feeds[layer])}, reverse=True)
@@ -212,8 +212,7 @@ def _dynamic(feeds: dict[Layer, list[_Feed]], places: Indices, targets: Scaling,
     # A network whose delay was removed answers for the next step. Here every answer is for its own step.
     shift = 1 - min([1, *(min(feed.delays) for feed in feeds[first] if feed.source == own)])
     bias, by_output, by_input = _bias(first).copy(), dict[int, Array](), dict[int, Array]()
-    scaling = _joined(list(inputs.values()))
-    starts = dict(zip(inputs, np.cumsum([0, *(len(each.unit) for each in inputs.values())]), strict=False))
+    scaling, starts = _joined(inputs)
     for feed in feeds[first]:
         for delay, weights in zip(feed.delays, feed.weights.transpose(1, 0, 2), strict=True):
             if feed.source != own:

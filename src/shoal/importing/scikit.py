@@ -33,12 +33,8 @@ def from_sklearn(model: Any) -> Any:
     layers = [np.vstack(pair) for pair in zip(core.intercepts_, core.coefs_, strict=True)]
     shared = {"input_names": names, "inputs": _combined(before, len(layers[0]) - 1), "activation": core.activation}
     if isinstance(core, neural_network.MLPClassifier):
-        return from_layers(
-            layers,
-            classes=core.classes_,
-            multilabel=core.out_activation_ == "logistic" and core.n_outputs_ > 1,
-            **shared,
-        )
+        multilabel = core.out_activation_ == "logistic" and core.n_outputs_ > 1
+        return from_layers(layers, classes=core.classes_, multilabel=multilabel, **shared)
     if core.out_activation_ == "exp" and after:
         raise ParameterError(
             "A Poisson network with scaled targets cannot be imported. Fit it to the counts themselves."

@@ -60,8 +60,7 @@ def from_weights(
     if flat and len(parts) != network.n_weights:
         raise ParameterError(
             f"A {'-'.join(map(str, sizes))} network{' with skip' if network.skips else ''} has {network.n_weights} "
-            "weights, "
-            f"and {len(parts)} were given. Check sizes and skip."
+            f"weights, and {len(parts)} were given. Check sizes and skip."
         )
     layers = architecture.matrices(network, architecture.flatten(network, parts, "weights"))
     logistic = "clipped_logistic" if flat and architecture.is_auto(activation) else "logistic"
@@ -73,16 +72,10 @@ def from_weights(
     if classes is None and output != "softmax":
         return from_layers(layers, output_activation=logistic if output == "logistic" else output, **shared)
     if one_of("output, for classes,", output, ("softmax", "logistic")) == "softmax":
-        return from_layers(
-            layers, classes=range(sizes[-1]) if classes is None else classes, loss="softmax_cross_entropy", **shared
-        )
-    return from_layers(
-        layers,
-        classes=classes,
-        loss="auto" if sizes[-1] == 1 else "binary_cross_entropy",
-        multilabel=sizes[-1] == 2,
-        **shared,
-    )
+        classes = range(sizes[-1]) if classes is None else classes
+        return from_layers(layers, classes=classes, loss="softmax_cross_entropy", **shared)
+    loss = "auto" if sizes[-1] == 1 else "binary_cross_entropy"
+    return from_layers(layers, classes=classes, loss=loss, multilabel=sizes[-1] == 2, **shared)
 
 
 def _read(path: Any) -> list[float]:

@@ -18,10 +18,8 @@ def orthogonal_least_squares(network: RadialNetwork, width: float, rows: Rows, m
     rows, candidates = rows[:_ROWS], rows.inputs[:_CANDIDATES]
     root = np.sqrt(rows.weights / rows.weights.sum() / rows.targets.shape[1])[:, None]
     basis = np.linalg.qr(root * network.terms(rows.inputs))[0]
-    features, rest = (
-        root * network.activities(squared_distances(rows.inputs, candidates) / width**2),
-        root * rows.targets,
-    )
+    features = root * network.activities(squared_distances(rows.inputs, candidates) / width**2)
+    rest = root * rows.targets
     features, rest = features - basis @ (basis.T @ features), rest - basis @ (basis.T @ rest)
     lengths, moments = (features**2).sum(axis=0), features.T @ rest
     floor, most = 1e-13 * lengths + 1e-300, min(most, len(candidates))

@@ -153,9 +153,8 @@ class CMACLearner(Learner):
                     f"bounds must be (lows, highs) for {count(n_inputs, 'input')}, each low below its high."
                 )
         scaling, mean = open_ended(Scaling(low, high - low)), rows.weights @ rows.targets / rows.weights.sum()
-        cells = (
-            8 if isinstance(self.cells, str) and one_of("cells", self.cells, ["auto"]) else whole("cells", self.cells)
-        )
+        chosen = isinstance(self.cells, str) and one_of("cells", self.cells, ["auto"])
+        cells = 8 if chosen else whole("cells", self.cells)
         most = _USUAL_SIZE if self.table_size is None else whole("table_size", self.table_size)
         smooth = one_of("basis", self.basis, ("binary", "bspline")) == "bspline"
         tilings = _checked(Tilings(n_inputs, whole("n_tilings", self.n_tilings), cells, smooth, most), n_targets)
@@ -194,9 +193,8 @@ class CMACLearner(Learner):
         if len(held) and (chosen or isinstance(self.cells, str)):
             _, tilings, ridge = min(trials(), key=lambda trial: trial[0])
         table = tilings.least_squares(rows, ridge)
-        loss = np.average(
-            ((tilings.look_up(table, sample.inputs) - sample.targets) ** 2).sum(axis=1), 0, sample.weights
-        )
+        misses = tilings.look_up(table, sample.inputs) - sample.targets
+        loss = np.average((misses**2).sum(axis=1), 0, sample.weights)
         return replace(cmac, tilings=tilings, table=table, log=log_of([float(loss)], StopReason.CONVERGED))
 
 

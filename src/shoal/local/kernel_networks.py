@@ -87,14 +87,11 @@ class GRNNLearner(Learner):
         cases, classes, chosen = problem.cases, problem.task.probabilities, isinstance(self.width, str)
         rows = stored = cases.rows
         if chosen:
-            per_input, standard = (
-                one_of("width", self.width, ("auto", "single")) == "auto",
-                standard_widths(rows, self.scale),
-            )
+            per_input = one_of("width", self.width, ("auto", "single")) == "auto"
+            standard = standard_widths(rows, self.scale)
             spread = standard_scaling(rows.targets, rows.weights, tame=False)
-            scaled = Rows(
-                standard.apply(rows.inputs), rows.targets if classes else spread.apply(rows.targets), rows.weights
-            )
+            targets = rows.targets if classes else spread.apply(rows.targets)
+            scaled = Rows(standard.apply(rows.inputs), targets, rows.weights)
             error = LeaveOneOut(scaled, cases.share_of_one, cases.groups, classes=classes, workers=workers)
             # Widths found among a sample of the rows shrink for all of them at the usual rate.
             shrink = (len(error.rows) / len(rows)) ** (1 / (4 + rows.inputs.shape[1]))
@@ -151,9 +148,8 @@ class PNNLearner(GRNNLearner):
         task: Any = super().task_for(y, weights, kind)
         if self.priors is None:
             return task
-        return replace(
-            task, class_weights=self.class_factors(task, Rows(weights, task.truth(y, len(weights)), weights))
-        )
+        rows = Rows(weights, task.truth(y, len(weights)), weights)
+        return replace(task, class_weights=self.class_factors(task, rows))
 
     def class_factors(self, task: Any, stored: Rows) -> Array:
         priors, classes, totals = self.priors, task.classes, stored.weights @ stored.targets

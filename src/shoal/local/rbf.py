@@ -65,10 +65,8 @@ class RBFRegressorLearner(Learner):
 
     def _learned(self, problem: Problem, workers: Workers, *, warn: bool) -> tuple[RadialBases, Any]:
         """With the leave-one-out errors of the first rows."""
-        given, rng = (
-            problem.rows(literal=not isinstance(self.ridge, str)),
-            np.random.default_rng(seed_from(self.random_state)),
-        )
+        given = problem.rows(literal=not isinstance(self.ridge, str))
+        rng = np.random.default_rng(seed_from(self.random_state))
         scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
         targets = Scaling.identity(len(targets.unit)) if problem.task.probabilities else targets
         rows = Rows(scaling.apply(given.inputs), targets.apply(given.targets), given.weights)
@@ -84,10 +82,8 @@ class RBFRegressorLearner(Learner):
             solution = solver(len(rows), 1.0)
             if warn:
                 self._warn_if_too_wide(solution, rows, best_width, radius)
-        predictor, residuals = (
-            RadialBases(scaling, solution.network, solution.weights, targets, solution.ridge),
-            solution.residuals,
-        )
+        predictor = RadialBases(scaling, solution.network, solution.weights, targets, solution.ridge)
+        residuals = solution.residuals
         if self.trainer is not None:
             predictor, residuals = self._tuned(predictor, rows, rng, workers)
         sample, residuals = given[: len(residuals)], -residuals * targets.unit
@@ -107,27 +103,19 @@ class RBFRegressorLearner(Learner):
             method = "ols" if self.goal is not None else "all" if few else "kmeans"
         if (self.goal is not None and method != "ols") or (self.n_centres is not None and method == "all"):
             raise ParameterError("goal goes with centres='ols', and n_centres with 'kmeans' or 'ols'.")
-        usual = (
-            min(_DEFAULT_CENTRES if self.trainer is None else _TUNED_CENTRES, len(rows) // 3 + 1)
-            if method == "kmeans"
-            else 500
-        )
+        default = _DEFAULT_CENTRES if self.trainer is None else _TUNED_CENTRES
+        usual = min(default, len(rows) // 3 + 1) if method == "kmeans" else 500
         most = len(rows) if method == "all" else usual if self.n_centres is None else whole("n_centres", self.n_centres)
         if min(most, len(rows)) > MOST_CENTRES:
             raise ParameterError(
                 f"{most:,} centres are past the limit of {MOST_CENTRES:,}. Use centres='kmeans' with fewer."
             )
-        ridge = (
-            None
-            if isinstance(self.ridge, str) and one_of("ridge", self.ridge, ["auto"])
-            else number("ridge", self.ridge, closed=True)
-        )
+        chosen = isinstance(self.ridge, str) and one_of("ridge", self.ridge, ["auto"])
+        ridge = None if chosen else number("ridge", self.ridge, closed=True)
         goal = self.goal
         if goal is not None:
-            goal, ridge = (
-                number("goal", goal, closed=True) / float((targets.unit**2).max() or 1),
-                ridge or 0.0,
-            )
+            goal = number("goal", goal, closed=True) / float((targets.unit**2).max() or 1)
+            ridge = ridge or 0.0
         sample = rows[: max(20 * most, 10_000)]
         fixed = k_means(sample.inputs, sample.weights, most, rng, steps=3)[0] if method == "kmeans" else rows.inputs
 

@@ -75,11 +75,8 @@ def network(model: Any, *, member: int = 0, values: bool | None = None, ax: Axes
                 )
     keys = [Line2D([], [], color=BLUE), Line2D([], [], color=RED, linestyle="--")]
     legend(ax, keys, ["positive", "negative"], loc="upper center", bbox_to_anchor=(0.5, 0.02), ncols=2)
-    ax.set(
-        xlim=(-0.1, len(net.layers) + 0.1),
-        ylim=(-0.02, 1.02),
-        title=f"{title}\n(strongest units and weights only)" if hidden_part else title,
-    )
+    title = f"{title}\n(strongest units and weights only)" if hidden_part else title
+    ax.set(xlim=(-0.1, len(net.layers) + 0.1), ylim=(-0.02, 1.02), title=title)
     ax.set_axis_off()
     return ax
 
@@ -107,11 +104,8 @@ def _draw_edges(ax: Axes, edges: Array, values: bool) -> None:
     colours = to_rgba_array([BLUE, RED])[(~positive).astype(int)]
     colours[:, 3] = 0.6 + 0.4 * strength if len(edges) < 60 else 0.12 + 0.85 * strength
     widths = 0.5 + strength * (3.5 if len(edges) < 60 else 1.8)
-    ax.add_collection(
-        LineCollection(
-            list(points(along)), colors=colours, linewidths=widths, linestyles=["-" if up else "--" for up in positive]
-        )
-    )
+    dashes = ["-" if up else "--" for up in positive]
+    ax.add_collection(LineCollection(list(points(along)), colors=colours, linewidths=widths, linestyles=dashes))
     taken = np.full((1, 2), 9.0)
     for options, number in (
         zip(points(np.linspace(0.17, 0.75, 30))[::-1], numbers[::-1, 0], strict=True) if values else ()

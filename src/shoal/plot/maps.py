@@ -149,13 +149,8 @@ def units(model: Any, *, ax: Axes | None = None) -> Axes:
         values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", extent=extent, interpolation="nearest"
     )
     ax.figure.colorbar(image, ax=ax, label=meaning).outline.set_visible(False)
-    ax.set_xticks(
-        range(values.shape[1]),
-        [text(name, 20) for name in names[:_MOST_SHOWN]],
-        rotation=45,
-        ha="right",
-        fontsize="small",
-    )
+    shown = [text(name, 20) for name in names[:_MOST_SHOWN]]
+    ax.set_xticks(range(values.shape[1]), shown, rotation=45, ha="right", fontsize="small")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_ylabel(what)
     return ax

@@ -26,14 +26,10 @@ def free_run(model: Any, *, output: str | None = None, ax: Axes | None = None) -
     """The last 2,000 held-out samples, and the model's free run over them."""
     (traces, k), ax = _held_out(model, output), axes(ax, (8, 3.2))
     times = np.arange(len(traces.truth))[-MOST_POINTS:]
-    lines = ax.plot(times, traces.truth[times, k], color=GREY, linewidth=1) + ax.plot(
-        times, traces.free_run[times, k], "--", color=BLUE, linewidth=1
-    )
-    legend(
-        ax,
-        lines,
-        ["measured", "free run" if model.input_names_ else f"forecast, begun anew every {FORECAST_STEPS} steps"],
-    )
+    lines = ax.plot(times, traces.truth[times, k], color=GREY, linewidth=1)
+    lines += ax.plot(times, traces.free_run[times, k], "--", color=BLUE, linewidth=1)
+    run = "free run" if model.input_names_ else f"forecast, begun anew every {FORECAST_STEPS} steps"
+    legend(ax, lines, ["measured", run])
     ax.set(xlabel="Held-out sample", ylabel=text(model.output_names_[k]), title="On held-out time")
     return ax
 
@@ -51,9 +47,6 @@ def residual_correlation(
     shown, ax = np.arange(with_input is None, min(lags + 1, len(errors))), axes(ax)
     ax.bar(shown, correlate(errors, other)[len(errors) - 1 + shown] / len(errors), color=BLUE)
     ax.axhspan(-2 / np.sqrt(len(errors)), 2 / np.sqrt(len(errors)), color=RED, alpha=0.15, linewidth=0)
-    ax.set(
-        xlabel="Lag",
-        ylabel="Correlation",
-        title=f"Errors and past {'errors' if with_input is None else text(with_input, 18)}",
-    )
+    past = "errors" if with_input is None else text(with_input, 18)
+    ax.set(xlabel="Lag", ylabel="Correlation", title=f"Errors and past {past}")
     return ax

@@ -62,6 +62,11 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
             self._run_epochs(self._passes(inputs), whole("max_iter", self.max_iter), workers)
         return self
 
+    def _start(self, inputs: Array) -> None:
+        resonance = Resonance.of(inputs, self.rule, self.bounds, self.choice, self.rate)
+        self.rule_, self.bounds_ = resonance.rule, resonance.bounds
+        self.templates_: Array = resonance.no_templates()
+
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One pass over the rows in their order."""
         with self._all_or_nothing():
@@ -73,11 +78,6 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
                 self.bounds_ = resonance.bounds
             self._record_batch(next(self._passes(inputs)))
         return self
-
-    def _start(self, inputs: Array) -> None:
-        resonance = Resonance.of(inputs, self.rule, self.bounds, self.choice, self.rate)
-        self.rule_, self.bounds_ = resonance.rule, resonance.bounds
-        self.templates_: Array = resonance.no_templates()
 
     @property
     def _resonance(self) -> Resonance:
@@ -95,9 +95,8 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
     def predict(self, X: Any) -> Indices:
         """Each row's category, or −1 if none matches it well enough: it is new."""
         inputs = self._inputs(X)
-        return self._resonance.present(
-            inputs, None, self.templates_, np.zeros(len(self.templates_), int), self.vigilance
-        )[2]
+        owners = np.zeros(len(self.templates_), int)
+        return self._resonance.present(inputs, None, self.templates_, owners, self.vigilance)[2]
 
     @property
     def centres_(self) -> Array:

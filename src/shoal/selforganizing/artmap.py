@@ -52,10 +52,8 @@ class Categories(Predictor):
         return "ARTMAP"
 
     def describe(self) -> str:
-        sizes, stop = (
-            [len(each) for each in self.templates],
-            describe_epochs(self.log.n_iter, self.log.stop_reason or ""),
-        )
+        sizes = [len(each) for each in self.templates]
+        stop = describe_epochs(self.log.n_iter, self.log.stop_reason or "")
         return paragraph(f"{count(len(sizes), 'ARTMAP network')} of about {np.mean(sizes):,.0f} categories. {stop}")
 
 

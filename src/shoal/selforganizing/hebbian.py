@@ -83,11 +83,8 @@ class HebbianPCA(Components):
     def check_state(self) -> None:
         super().check_state()
         square = (len(self.components_),) * 2
-        if (self.weights_.shape, self.lateral_.shape, self.moments_.shape) != (
-            self.components_.shape,
-            square,
-            square,
-        ) or self.unit_.shape != self.mean_.shape:
+        shapes = self.weights_.shape, self.lateral_.shape, self.moments_.shape, self.unit_.shape
+        if shapes != (self.components_.shape, square, square, self.mean_.shape):
             raise ValueError("the weights do not fit the components")
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -152,16 +149,8 @@ class HebbianPCA(Components):
         rule = list(RULES).index(one_of("rule", self.rule, RULES))
         parts = self.weights_, self.lateral_, self.moments_, self.mean_ / self.unit_, [self.total_variance_]
         weights, lateral, moments, mean, total = state = tuple(np.array(part, float, order="C") for part in parts)
-        error = sweep(
-            np.require(inputs, requirements="W"),
-            order,
-            paces,
-            self._given_rate(),
-            rule,
-            state,
-            self.n_rows_seen_,
-            centring,
-        )
+        inputs = np.require(inputs, requirements="W")
+        error = sweep(inputs, order, paces, self._given_rate(), rule, state, self.n_rows_seen_, centring)
         self._check_stable(np.append(weights, lateral), 1e12)
         self.weights_, self.lateral_, self.moments_, self.mean_ = weights, lateral, moments, mean * self.unit_
         self.total_variance_, self.n_rows_seen_ = float(total[0]), self.n_rows_seen_ + len(order)

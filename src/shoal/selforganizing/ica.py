@@ -80,17 +80,13 @@ class ICA(Components):
         with self._all_or_nothing(), start_workers(self.n_jobs) as workers:
             inputs, rng = self._training_inputs(X), np.random.default_rng(seed_from(self.random_state))
             self.rule_ = "fixed_point" if one_of("rule", self.rule, _RULES) == "auto" else self.rule
-            white = self._start(
-                inputs, workers, rng, np.float32 if inputs.size > 2**16 and self.rule_ == "fixed_point" else np.float64
-            )
+            dtype = np.float32 if inputs.size > 2**16 and self.rule_ == "fixed_point" else np.float64
+            white = self._start(inputs, workers, rng, dtype)
             self._check_rank(len(inputs))
             if self.rule_ == "fixed_point":
                 most = 500 if self.max_iter is None else whole("max_iter", self.max_iter, least=0)
-                self._run_epochs(
-                    separation.fixed_point(white, self.unmixing_, number("tol", self.tol, closed=True), workers),
-                    most,
-                    workers,
-                )
+                tol = number("tol", self.tol, closed=True)
+                self._run_epochs(separation.fixed_point(white, self.unmixing_, tol, workers), most, workers)
                 if self.stop_reason_ == StopReason.MAX_ITER and self.max_iter is None:
                     warnings.warn(
                         "ICA did not settle: some sources are too near Gaussian to tell apart. The others are usable. "
@@ -103,10 +99,8 @@ class ICA(Components):
                 self._run_epochs(self._epochs(white, most, rng), most, workers)
             self.unmixing_: Array = self.unmixing_ / np.linalg.norm(self.unmixing_, axis=1, keepdims=True)
             order = np.argsort(-np.linalg.norm(mixing := self.mixing_, axis=0), kind="stable")
-            self.unmixing_, self.moments_ = (
-                (self.unmixing_ * signs(mixing.T))[order],
-                _moments(white, self.unmixing_[order]),
-            )
+            self.moments_ = _moments(white, self.unmixing_[order])
+            self.unmixing_ = (self.unmixing_ * signs(mixing.T))[order]
             self.components_ = self.unmixing_ @ self.whitening_
         return self
 
@@ -127,9 +121,8 @@ class ICA(Components):
             kept = None if first else self.warm_up_
             if first or kept is not None:
                 joined, wanted = inputs if kept is None else np.vstack([kept, inputs]), max(500, 20 * inputs.shape[1])
-                white = self._start(
-                    joined[:wanted], workers, np.random.default_rng(seed_from(self.random_state)), np.float64
-                )
+                rng = np.random.default_rng(seed_from(self.random_state))
+                white = self._start(joined[:wanted], workers, rng, np.float64)
                 inputs = joined[wanted:]
                 if len(joined) < wanted:
                     self.warm_up_: Array | None = joined.copy()
@@ -151,10 +144,8 @@ class ICA(Components):
         self._given_rate()
         keep = 1 - 1 / self.memory_rows
         means = lfilter([1 - keep], [1, -keep], inputs, axis=0, zi=keep * self.mean_[None])[0]
-        rates = np.maximum(
-            _first_rate(len(self.unmixing_)) / (1 + (self.n_rows_seen_ + np.arange(len(inputs))) / 5000),
-            1 / self.memory_rows,
-        )
+        seen = self.n_rows_seen_ + np.arange(len(inputs))
+        rates = np.maximum(_first_rate(len(self.unmixing_)) / (1 + seen / 5000), 1 / self.memory_rows)
         self.mean_, self.n_rows_seen_ = means[-1], self.n_rows_seen_ + len(inputs)
         return self._sweep((inputs - means) @ self.whitening_.T, np.arange(len(inputs)), rates)
 
@@ -199,15 +190,8 @@ class ICA(Components):
 
         given, old = self._given_rate(), self.unmixing_
         new, self.moments_ = (np.array(part, float, order="C") for part in (old, self.moments_))
-        sweep(
-            white,
-            order,
-            np.full(len(order), given) if given else rates,
-            self.rule_ == "easi",
-            not given,
-            new,
-            self.moments_,
-        )
+        rates = np.full(len(order), given) if given else rates
+        sweep(white, order, rates, self.rule_ == "easi", not given, new, self.moments_)
         self._check_stable(new, 1e100)
         self.unmixing_ = new
         return float(1 - ((old * new).sum(axis=1) / np.linalg.norm(old, axis=1) / np.linalg.norm(new, axis=1)).min())

@@ -146,10 +146,8 @@ class SOM(TransformerMixin, Quantizer):
                 return spread_on_plane(self.lattice_, *plane)
             drawn = sample.inputs[np.resize(np.random.default_rng(seed).permutation(len(sample)), size)]
             return np.where(np.isnan(drawn), plane[0], drawn)
-        given = finite_array("init, if not 'pca' or 'random',", self.init, (*self.lattice_.shape, n_inputs)).reshape(
-            size, -1
-        )
-        return self.space_.scaling.apply(given).clip(-1e15, 1e15)
+        given = finite_array("init, if not 'pca' or 'random',", self.init, (*self.lattice_.shape, n_inputs))
+        return self.space_.scaling.apply(given.reshape(size, -1)).clip(-1e15, 1e15)
 
     def check_state(self) -> None:
         super().check_state()

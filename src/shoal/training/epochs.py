@@ -41,18 +41,15 @@ class LearnsByEpochs:
     n_iter_: int
     stop_reason_: str
 
-    def _run_epochs(self, epochs: Iterator[float], most: int, workers: Workers | None = None) -> None:
-        """`epochs` yields the loss of each. If it ends before `most`, it has converged."""
-        losses: list[float] = []
-        reason = run_steps(map(losses.append, epochs), most, workers or Workers())
-        self._record(losses, reason)
+    def _run_epochs(self, epochs: Iterator[float], most: int, workers: Workers) -> None:
+        self._record(run_epochs(epochs, most, workers))
 
-    def _record(self, losses: list[float], reason: StopReason) -> None:
-        self.history_, self.n_iter_, self.stop_reason_ = {"loss": np.array(losses)}, len(losses), reason.value
-        warn_about_stops([reason], stacklevel=4)
+    def _record(self, log: TrainingLog) -> None:
+        self.history_, self.n_iter_, self.stop_reason_ = log.history, log.n_iter, log.stop_reason or ""
+        warn_about_stops([self.stop_reason_], stacklevel=4)
 
     def _record_batch(self, loss: float) -> None:
-        self._record([*recent_losses(vars(self).get("history_", {})), loss], StopReason.MAX_ITER)
+        self._record(log_of([*recent_losses(vars(self).get("history_", {})), loss]))
 
     def _describe_stop(self) -> str:
         return describe_epochs(self.n_iter_, self.stop_reason_)

@@ -60,10 +60,8 @@ class Adam(OnlineTrainer):
         return self.rate * min(20 * update / total, 1) * 0.5 * (1 + math.cos(math.pi * (update - 1) / total))
 
     def sweep(self, objective: Objective, weights: Array, state: State, order: Array | None = None) -> Point:
-        dtype, rows = (
-            objective.dtype,
-            objective.rows if order is None else objective.rows[order].astype(objective.dtype),
-        )
+        dtype = objective.dtype
+        rows = objective.rows if order is None else objective.rows[order].astype(objective.dtype)
         batches, full = self.batches(len(rows)), objective.expand(weights, dtype).copy()
         weights, scratch = full[objective.free], np.empty(objective.n_free, dtype)
         # These are Adam's moving averages divided by 1 − β, which saves a pass over the weights for each.

@@ -38,7 +38,7 @@ class Kalman(OnlineTrainer):
 
     @property
     def title(self) -> str:
-        return f"The {'decoupled ' * self.decoupled}extended Kalman filter"
+        return f"The {'decoupled ' if self.decoupled else ''}extended Kalman filter"
 
     def default_max_iter(self, objective: Objective) -> int:
         return min(max(15_000 // len(objective.rows), 2), 200)
@@ -64,9 +64,8 @@ class Kalman(OnlineTrainer):
     def sweep(self, objective: Objective, weights: Array, state: State, order: Array | None = None) -> Point:
         places = self._places(objective)
         if not state:
-            start = np.append(
-                np.where(objective.decay > 0, 0.5 / np.maximum(objective.decay, 1e-300), self.variance), 0
-            )
+            variances = np.where(objective.decay > 0, 0.5 / np.maximum(objective.decay, 1e-300), self.variance)
+            start = np.append(variances, 0)
             state.update(covariance=start[places][:, :, None] * np.eye(places.shape[1]), most=np.array(start.sum()))
         covariance, padded, total = state["covariance"], np.append(weights, 0), 0.0
         for loss, columns in objective.one_by_one(padded[:-1], order, roots=True):

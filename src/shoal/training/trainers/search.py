@@ -73,15 +73,12 @@ class Genetic(_Search):
         points, spreads, new_spreads = [start], np.array([self.spread]), np.full(size, self.spread)
         while True:
             points = [*(objective.at(child, gradient=False) for child in children), *points]
-            ranking = np.argsort([objective.value(point) for point in points], kind="stable")[
-                :size
-            ]  # ties go to the young
+            values = [objective.value(point) for point in points]
+            ranking = np.argsort(values, kind="stable")[:size]  # ties go to the young
             points, spreads = [points[place] for place in ranking], np.append(new_spreads, spreads)[ranking]
             yield points[0]
-            genes, (mothers, fathers) = (
-                np.array([point.weights for point in points]),
-                rng.integers(size, size=(2, 2, size)).min(axis=0),
-            )
+            genes = np.array([point.weights for point in points])
+            mothers, fathers = rng.integers(size, size=(2, 2, size)).min(axis=0)
             children = np.where((rng.random((size, unit.max() + 1)) < 0.5)[:, unit], genes[mothers], genes[fathers])
             new_spreads = (spreads[mothers] * rng.lognormal(0.1, 0.4, size)).clip(self.spread / 100, 4 * self.spread)
             children += new_spreads[:, None] * rng.standard_normal(shape) * (rng.random(shape) < max(2 / shape[1], 0.1))
