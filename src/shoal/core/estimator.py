@@ -1,8 +1,10 @@
 """The base of Shoal's estimators: scikit-learn's conventions, checked input, and declared state."""
 
+import inspect
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +20,13 @@ from shoal.core.checks import check_finite, checked_weights, is_moderate
 __all__ = ["Estimator", "checked_weights"]
 
 
+class _InitSignature:
+    """Without this, `inspect.signature` shows `Estimator.__new__` for a class whose `__init__` is a later base's."""
+
+    def __get__(self, _: Any, kind: Any) -> inspect.Signature:
+        return inspect.signature(partial(kind.__init__, None))
+
+
 class Estimator(BaseEstimator):
     """A model file holds an estimator's parameters and the attributes that its classes list in `saved`."""
 
@@ -26,6 +35,7 @@ class Estimator(BaseEstimator):
     purpose: ClassVar[str] = "other"  # or "target", "map" or "signals"
     takes_gaps: ClassVar[bool] = False  # whether X may hold NaN
     _precisions: ClassVar[list[type]] = [np.float64]  # X in one of these is used without a copy
+    __signature__ = _InitSignature()
 
     def __new__(cls, *_: Any, **parameters: Any) -> Self:
         cls.check_parameter_names(parameters)
