@@ -1,5 +1,6 @@
 """The dynamic networks."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -23,11 +24,10 @@ def _lags(name: str, given: Any, first: int) -> Lags:
     """A number n means all from `first` to n."""
     if isinstance(given, str) or not (isinstance(given, Integral) or np.ndim(given) == 1):
         raise ParameterError(f"{name} must be 'auto', a number or a list of lags, not {given!r}.")
-    largest = (
-        whole(name, given, 0)
-        if isinstance(given, Integral)
-        else max((whole(name, lag, first) for lag in given), default=0)
-    )
+    if isinstance(given, Integral):
+        largest = whole(name, given, 0)
+    else:
+        largest = max((whole(name, lag, first) for lag in given), default=0)
     if largest > MOST_LAG:
         raise ParameterError(f"{name} may reach {MOST_LAG:,}, not {largest:,}. Resample the recording.")
     return tuple(range(first, largest + 1) if isinstance(given, Integral) else sorted(set(map(int, given))))
@@ -42,6 +42,7 @@ def _longest(recordings: list[Recording]) -> int:
     return max(len(outputs) for _, outputs in recordings)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NARX(DynamicModel):
     """A network beside a linear term, on past outputs and on present and past inputs. Without inputs, NAR.
 
@@ -74,32 +75,12 @@ class NARX(DynamicModel):
         Whether a further `fit` goes on from the fitted networks and scaling. It holds no time out.
     """
 
-    output_lags: Any
-    input_lags: Any
-    form: str
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        output_lags: Any = "auto",
-        input_lags: Any = "auto",
-        form: str = "additive",
-        horizon: Any = "auto",
-        difference: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        warm_start: bool = False,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    output_lags: Any = "auto"
+    input_lags: Any = "auto"
+    form: str = "additive"
+    horizon: Any = "auto"
+    difference: Any = "auto"
+    warm_start: bool = False
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         form = one_of("form", self.form, ("additive", "coefficients", "linear_inputs"))
@@ -127,36 +108,16 @@ class NARX(DynamicModel):
         return [forms.narx(channels, *plain, 0), *candidates] if is_auto(self.hidden) else candidates
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TimeDelayNetwork(DynamicModel):
     """A network beside a linear term, on present and past inputs alone. It cannot drift. Parameters are `NARX`'s."""
 
-    input_lags: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        input_lags: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    input_lags: Any = "auto"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
-        depths = (
-            [p for p in (3, 8, 20, 50) if p == 3 or 15 * p < _longest(recordings)]
-            if is_auto(self.input_lags)
-            else [self.input_lags]
-        )
+        usual = [p for p in (3, 8, 20, 50) if p == 3 or 15 * p < _longest(recordings)]
+        depths = usual if is_auto(self.input_lags) else [self.input_lags]
         return [
             forms.narx(channels, (), _lags("input_lags", depth, 0), size)
             for depth in depths
@@ -164,6 +125,7 @@ class TimeDelayNetwork(DynamicModel):
         ]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FIRNetwork(DynamicModel):
     """Wan's network, in which each connection is a finite impulse response filter. Other parameters are `NARX`'s.
 
@@ -173,25 +135,7 @@ class FIRNetwork(DynamicModel):
         The length of the filters into the hidden units, and of those into the outputs.
     """
 
-    taps: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        taps: Any = (6, 6),
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    taps: Any = (6, 6)
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -201,6 +145,7 @@ class FIRNetwork(DynamicModel):
         return [forms.fir(channels, _lags("taps", first, 0), size, second) for size in self._units(2, 5)]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Elman(DynamicModel):
     """The hidden units also see a context: their own last activities. Other parameters are `NARX`'s.
 
@@ -218,35 +163,12 @@ class Elman(DynamicModel):
     """
 
     _of_outputs = False
-    input_lags: Any
-    memory: float
-    activation: str
-    output_activation: str
-    context_start: Any
-    start_weights: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        input_lags: Any = 0,
-        memory: float = 0.3,
-        activation: str = "tanh",
-        output_activation: str = "identity",
-        context_start: Any = 0.0,
-        start_weights: Any = None,
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    input_lags: Any = 0
+    memory: float = 0.3
+    activation: str = "tanh"
+    output_activation: str = "identity"
+    context_start: Any = 0.0
+    start_weights: Any = None
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -281,6 +203,7 @@ class Jordan(Elman):
     _of_outputs = True
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RecurrentNetwork(DynamicModel):
     """Any feedback among the hidden units and outputs, each with a delay of one step. Other parameters are `NARX`'s.
 
@@ -291,25 +214,7 @@ class RecurrentNetwork(DynamicModel):
         whether unit j feeds unit i; the hidden units come first.
     """
 
-    feedback: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        feedback: Any = "all",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    feedback: Any = "all"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
         _need_inputs(self, channels)
@@ -332,6 +237,7 @@ class RecurrentNetwork(DynamicModel):
         return np.any([own & ~own, *chosen], axis=0)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class StateSpaceNetwork(DynamicModel):
     """A state that a network moves and reads out, each beside a linear term. Other parameters are `NARX`'s.
 
@@ -343,36 +249,14 @@ class StateSpaceNetwork(DynamicModel):
     window : int
     """
 
-    n_states: Any
-    window: int
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        n_states: Any = "auto",
-        window: int = 8,
-        horizon: Any = "free",
-        difference: Any = "auto",
-        n_networks: int | None = None,
-        trainer: Any = "auto",
-        weight_decay: float | str = "auto",
-        max_iter: int | None = None,
-        tol: float = 1e-4,
-        validation_fraction: float = 0.25,
-        scale: bool = True,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_states: Any = "auto"
+    window: int = 8
+    horizon: Any = "free"
+    difference: Any = "auto"
 
     def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
-        orders = (
-            [channels[1] + extra for extra in (1, 2, 3)]
-            if is_auto(self.n_states)
-            else [whole("n_states", self.n_states)]
-        )
+        usual = [channels[1] + extra for extra in (1, 2, 3)]
+        orders = usual if is_auto(self.n_states) else [whole("n_states", self.n_states)]
         # The network gives the state's rate, in units of the outputs' usual change per step.
         step = float(np.sqrt(np.mean(np.vstack([np.diff(outputs, axis=0) for _, outputs in recordings]) ** 2))) or 1.0
         return [

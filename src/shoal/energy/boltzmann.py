@@ -1,6 +1,7 @@
 """The Boltzmann machine as an estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from shoal.energy.machine_training import first_machine, natural_rate, train_exa
 from shoal.energy.patterns import PatternModel
 from shoal.runtime.blas import one_blas_thread
 from shoal.runtime.workers import Workers
-from shoal.training.epochs import LearnsByEpochs
+from shoal.training.epochs import LearnsByEpochs, log_of
 from shoal.training.loop import run_steps
 
 TRAINERS = {"exact": "the exact gradient", "pcd": "persistent contrastive divergence", "mean_field": "mean field"}
@@ -28,6 +29,7 @@ _ONCE_BITS, _OFTEN_BITS = 20, 12  # an exact sum may list this many units if it 
 _CHAINS = 16  # for each row that no exact sum serves
 
 
+@dataclass(eq=False, repr=False)
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, PatternModel):
     """A probability distribution over two-valued rows or images, which can be sampled, scored and completed.
 
@@ -53,30 +55,16 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         "means_": np.ndarray,
         "trainer_": str,
     }
-    hidden: Any
-    restricted: bool
-    trainer: str
-    weight_decay: float
-    max_iter: int | None
-    tol: float
-    rate: float | None
-    batch_size: int
-    random_state: Any
-
-    def __init__(
-        self,
-        hidden: Any = "auto",
-        *,
-        restricted: bool = True,
-        trainer: str = "auto",
-        weight_decay: float = 0.1,
-        max_iter: int | None = None,
-        tol: float = 1e-8,
-        rate: float | None = None,
-        batch_size: int = 64,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    hidden: Any = "auto"
+    _: KW_ONLY
+    restricted: bool = True
+    trainer: str = "auto"
+    weight_decay: float = 0.1
+    max_iter: int | None = None
+    tol: float = 1e-8
+    rate: float | None = None
+    batch_size: int = 64
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -143,7 +131,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
             most = max_iter or max(2000 // -(-len(rows) // batch_size), 10)
             epochs = train_in_batches(machine, rows, self.trainer_ == "pcd", decay, most, rate, batch_size, rng)
             reason = run_steps(map(losses.append, epochs), most, Workers())
-        self._record(losses, reason)
+        self._record(log_of(losses, reason))
 
     @property
     def _machine(self) -> Machine:
@@ -166,9 +154,8 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         if machine.exact_bits <= _ONCE_BITS:
             states = machine.exact_samples(n_samples, rng)
         else:
-            states = machine.anneal(np.full((n_samples, machine.n_visible), np.nan), steps // 2 + 1, rng, self.means_)[
-                0
-            ]
+            unknown = np.full((n_samples, machine.n_visible), np.nan)
+            states = machine.anneal(unknown, steps // 2 + 1, rng, self.means_)[0]
             for _ in range(steps // 2):
                 machine.gibbs(states, rng)
         return self.coding_.patterns(states[:, : machine.n_visible])

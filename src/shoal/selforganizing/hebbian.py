@@ -1,6 +1,7 @@
 """Principal components learned by Hebbian rules, from a table or a stream."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ RULES = {  # in the order of the kernel's codes
 _STEPS, _FIRST_PACE = 200_000, 0.02
 
 
+@dataclass(eq=False, repr=False)
 class HebbianPCA(Components):
     """Linear units whose weights turn toward the axes of greatest variance.
 
@@ -57,25 +59,14 @@ class HebbianPCA(Components):
         "total_variance_": float,
     }
     table_defaults: ClassVar[dict[str, Any]] = {"scale": True}  # a table's columns differ in their units
-    explained_variance_: Array
-    n_components: int | None
-    rule: str
-    scale: bool
-    max_iter: int | None
-    random_state: Any
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        rule: str = "sanger",
-        rate: Any = "auto",
-        memory_rows: float = 500,
-        scale: bool = False,
-        max_iter: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    n_components: int | None = None
+    _: KW_ONLY
+    rule: str = "sanger"
+    rate: Any = "auto"
+    memory_rows: float = 500
+    scale: bool = False
+    max_iter: int | None = None
+    random_state: Any = 0
 
     @property
     def mixing_(self) -> Array:
@@ -92,11 +83,8 @@ class HebbianPCA(Components):
     def check_state(self) -> None:
         super().check_state()
         square = (len(self.components_),) * 2
-        if (self.weights_.shape, self.lateral_.shape, self.moments_.shape) != (
-            self.components_.shape,
-            square,
-            square,
-        ) or self.unit_.shape != self.mean_.shape:
+        shapes = self.weights_.shape, self.lateral_.shape, self.moments_.shape, self.unit_.shape
+        if shapes != (self.components_.shape, square, square, self.mean_.shape):
             raise ValueError("the weights do not fit the components")
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -116,7 +104,8 @@ class HebbianPCA(Components):
                 for centred in (part - self.mean_ for part in parts)
             )
             variances = np.sum(list(squares), axis=0) / divisor
-            self.explained_variance_, self.total_variance_ = variances[:-1], float(variances[-1])
+            self.explained_variance_: Array = variances[:-1]
+            self.total_variance_ = float(variances[-1])
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -160,16 +149,8 @@ class HebbianPCA(Components):
         rule = list(RULES).index(one_of("rule", self.rule, RULES))
         parts = self.weights_, self.lateral_, self.moments_, self.mean_ / self.unit_, [self.total_variance_]
         weights, lateral, moments, mean, total = state = tuple(np.array(part, float, order="C") for part in parts)
-        error = sweep(
-            np.require(inputs, requirements="W"),
-            order,
-            paces,
-            self._given_rate(),
-            rule,
-            state,
-            self.n_rows_seen_,
-            centring,
-        )
+        inputs = np.require(inputs, requirements="W")
+        error = sweep(inputs, order, paces, self._given_rate(), rule, state, self.n_rows_seen_, centring)
         self._check_stable(np.append(weights, lateral), 1e12)
         self.weights_, self.lateral_, self.moments_, self.mean_ = weights, lateral, moments, mean * self.unit_
         self.total_variance_, self.n_rows_seen_ = float(total[0]), self.n_rows_seen_ + len(order)
