@@ -31,6 +31,12 @@ class Rows:
         offset = None if self.offset is None else self.offset[which]
         return Rows(self.inputs[which], self.targets[which], self.weights[which], offset)
 
+    def pooled(self, pool: Indices) -> "Rows":
+        """A row for each set of rows with the same inputs, with their mean target and their total weight."""
+        weights, first = np.bincount(pool, self.weights), np.unique(pool, return_index=True)[1]
+        sums = np.column_stack([np.bincount(pool, self.weights * column) for column in self.targets.T])
+        return Rows(self.inputs[first], sums / weights[:, None], weights)
+
     def astype(self, dtype: DTypeLike) -> "Rows":
         """In Fortran order, so that inner loops run along the many rows and not along the few columns."""
         return Rows(*(np.asfortranarray(part, dtype) for part in self._arrays()))

@@ -118,7 +118,7 @@ def learn_committee(learner: Learner, entrants: list[Learner], problem: Problem,
 
 
 def _folds(problem: Problem) -> Folds:
-    return make_folds(problem.cases, np.random.default_rng(problem.seed[0]))
+    return make_folds(problem.cases, np.random.default_rng(problem.seed[0]), find_logs=problem.finds_logs)
 
 
 def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers) -> OutOfFold | None:
@@ -131,7 +131,11 @@ def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers) -> OutO
         return None
     stack = np.array([trials.answers(N_BASELINES + k, n_folds) for k in range(len(learners))])
     answers = problem.task.loss.average(stack, np.array(shares))
-    return OutOfFold.of(problem, folds, n_folds, trials.with_baselines(answers, n_folds))
+    held = OutOfFold.of(problem, folds, n_folds, trials.with_baselines(answers, n_folds))
+    if as_new:  # the noise model must meet the inputs that such rows will have
+        rows = replace(held.parts.rows, inputs=np.vstack([trials.split(k)[1] for k in range(n_folds)]))
+        held = replace(held, parts=replace(held.parts, rows=rows))
+    return held
 
 
 def with_blocks(problem: Problem, learner: Learner, blocks: Blocks, workers: Workers) -> Problem:

@@ -64,13 +64,15 @@ class RBFRegressorLearner(Learner):
         return standard_widths(rows, self.scale) if chosen else given_widths(self.width, rows)
 
     def _learned(self, problem: Problem, workers: Workers, *, warn: bool) -> tuple[RadialBases, Any]:
-        """With the leave-one-out errors of the first rows."""
-        given = problem.rows(literal=not isinstance(self.ridge, str))
+        """With the leave-one-out errors of the first rows. Replicates are pooled, to be left out together."""
+        each, pool = problem.rows(literal=not isinstance(self.ridge, str)), problem.cases.pools
+        given = each if pool is None else each.pooled(pool)
         rng = np.random.default_rng(seed_from(self.random_state))
         scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
         targets = Scaling.identity(len(targets.unit)) if problem.task.probabilities else targets
         rows = Rows(scaling.apply(given.inputs), targets.apply(given.targets), given.weights)
-        solver = self._solver(rows, targets, problem.cases.share_of_one, rng, workers)
+        left_out = problem.cases.share_of_one if pool is None else np.ones(len(rows))
+        solver = self._solver(rows, targets, left_out, rng, workers)
         radius = float(np.sqrt(rows.inputs.var(axis=0).sum())) or 1
 
         def best_width() -> float:
@@ -86,8 +88,11 @@ class RBFRegressorLearner(Learner):
         residuals = solution.residuals
         if self.trainer is not None:
             predictor, residuals = self._tuned(predictor, rows, rng, workers)
-        sample, residuals = given[: len(residuals)], -residuals * targets.unit
-        return predictor, Errors(replace(sample, targets=sample.targets + residuals), residuals, 0 * residuals)
+        answers = given.targets[: len(residuals)] - residuals * targets.unit
+        if pool is not None:
+            each, answers = each[pool < len(answers)], answers[pool[pool < len(answers)]]
+        residuals = answers - (each := each[: len(answers)]).targets
+        return predictor, Errors(replace(each, targets=answers), residuals, 0 * residuals)
 
     def _solver(
         self, rows: Rows, targets: Scaling, left_out: Array, rng: np.random.Generator, workers: Workers
@@ -179,7 +184,7 @@ class RBFClassifierLearner(RBFRegressorLearner):
         predictor, errors = super()._learned(problem, workers, warn=warn)
         held_out, weights = errors.rows.targets, errors.rows.weights
         doubt = 1 / (weights.sum() + 2)  # no few rows prove certainty
-        truth = (1 - doubt) * problem.cases.rows.targets[: len(weights)] + doubt / held_out.shape[1]
+        truth = (1 - doubt) * np.rint(held_out - errors.residuals) + doubt / held_out.shape[1]
 
         def loss(level: float) -> float:
             return -float(weights @ (truth * log_softmax(np.exp(level) * held_out, axis=1)).sum(axis=1))

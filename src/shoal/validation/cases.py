@@ -33,6 +33,14 @@ class Cases:
         """How much of each case one observation is: all of a row with its copies, but one count of a cell."""
         return self.rows_per_observation / self.counts if self.rows_per_observation else np.ones(len(self.counts))
 
+    @property
+    def pools(self) -> Indices | None:
+        """If rows of a group have the same inputs: a number for each such set, in the order of their first rows."""
+        if self.groups is None:
+            return None
+        first, pool = distinct_rows(np.column_stack([self.rows.inputs, self.groups]))
+        return np.argsort(np.argsort(first))[pool] if len(first) < len(pool) else None
+
 
 def distinct_cases(
     rows: Rows,

@@ -44,6 +44,7 @@ class Problem:
     blocks: Blocks | None = None  # all rows, if the table is only a sample of them
     total_weight: float = 0.0  # of the blocks, with the task's class weights
     finds_replicates: bool = False  # whether, without groups, rows with the same inputs may become groups
+    finds_logs: bool = True  # whether folds may become contiguous blocks
     merged: Cases | None = None  # the table's cases, if they are known already
     seed: tuple[int, ...] = (0,)  # for a learner that has none of its own
 

@@ -65,9 +65,10 @@ class Prepared:
         used, learned = self.used, self.learned
         truth = task.truth(self.response.for_estimator(used.targets), len(used.rows))
         rows = Rows(learned.inputs, truth, used.weights)
-        return Problem(
-            task, rows, used.counts, used.groups, learned.recoder, finds_replicates=self.finds_replicates, seed=(seed,)
-        )
+        # A table sorted by subject looks like a log. If the subject is an input, the folds must let it be learned.
+        finds_logs = not (self.subjects and self.subjects.use == "category")
+        problem = Problem(task, rows, used.counts, used.groups, learned.recoder, seed=(seed,))
+        return replace(problem, finds_replicates=self.finds_replicates, finds_logs=finds_logs)
 
 
 def prepare(

@@ -71,11 +71,12 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
         groups = table.column(name, "text").codes
         if len(bad := np.flatnonzero(has_target & (groups < 0))):
             raise DataError(f"The group in {table.place(name, bad[0])} is missing. Give every row a group.")
-    if not has_target.all():
-        notes.append(
-            f"Left out {count((~has_target).sum(), 'row')} without a target, "
-            f"the first being row {table.rows[has_target.argmin()]}."
-        )
+    empty = ~has_target
+    for name, codes in response.gap_codes.items() if response else ():  # those have a note of their own
+        empty &= ~np.isin(table.column(name, "number"), codes)
+    if empty.any():
+        first = table.rows[empty.argmax()]
+        notes.append(f"Left out {count(empty.sum(), 'row')} without a target, the first being row {first}.")
     every = UsableRows(
         np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes
     )
