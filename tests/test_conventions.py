@@ -17,6 +17,7 @@ ESTIMATORS = [
     *(shoal.SOM(), shoal.SOM(trainer="online", max_iter=2), shoal.CompetitiveNetwork(max_iter=20)),
     *(shoal.HebbianPCA(max_iter=5), shoal.ICA(max_iter=20), shoal.ART(), shoal.ARTMAP()),
     *(shoal.Hopfield(), shoal.AssociativeMemory(), shoal.BoltzmannMachine(max_iter=5)),
+    shoal.TableEncoder(),
 ]
 
 

@@ -12,7 +12,9 @@ from typer import Argument, Option
 
 from shoal.common.errors import ParameterError
 
-Data = Annotated[Path, Argument(help="CSV or TSV (also .gz), xlsx or Parquet; - is standard input.")]
+Data = Annotated[
+    Path, Argument(help="CSV or other text, xlsx, Parquet, or a file of SPSS, Stata, R or MATLAB; - is standard input.")
+]
 Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y ~ . - id'.")]
 ModelFile = Annotated[Path, Argument(help="A model file, as `shoal fit -o` writes it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -33,24 +35,41 @@ Settings = Annotated[
 
 
 def _reading(
-    sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None,
+    sheet: Annotated[
+        str | None, Option(help="A workbook's sheet, by name or number; or a variable of R or MATLAB.")
+    ] = None,
     encoding: Annotated[str | None, Option(help="Such as utf-8 or cp1252.")] = None,
-    delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None,
+    delimiter: Annotated[str | None, Option(help="One character, tab or space.")] = None,
     header_row: Annotated[int | None, Option(help="The row of column names, from 1; 0 for none.")] = None,
+    data_row: Annotated[int | None, Option(help="The first row of data, from 1.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = None,
     missing: Annotated[
-        list[str] | None, Option(help="A word that marks a gap, in place of the usual ones. Repeatable.")
+        list[str] | None, Option(metavar="[COLUMN=]WORD", help="A further word or number for a gap. Repeatable.")
     ] = None,
+    usual_missing: Annotated[
+        bool | None, Option("--usual-missing/--no-usual-missing", help="Whether NA, null and the like mark gaps.")
+    ] = None,
+    below_limit: Annotated[str | None, Option(help="What a cell such as <0.05 counts as: half, limit or zero.")] = None,
     types: Annotated[
         list[str] | None, Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable.")
     ] = None,
     order: Annotated[
-        list[str] | None, Option(metavar="COLUMN=LOW,...,HIGH", help="The order of a category's levels. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN=LOW,...,HIGH", help="The order of the levels in a column, in a,b or in Q*. Repeatable."),
     ] = None,
 ) -> dict[str, Any]:
-    given = locals() | {"missing": missing or None, "types": pairs("--type", types)}
+    given = locals() | {"missing": _markers(missing or []), "types": pairs("--type", types)}
     return given | {"order": {name: levels.split(",") for name, levels in pairs("--order", order).items()}}
+
+
+def _markers(items: list[str]) -> list[str] | dict[str, list[str]] | None:
+    """By column if any item names one; those that do not then stand under "*", for every column."""
+    by_column: dict[str, list[str]] = {}
+    for item in items:
+        name, _, marker = item.rpartition("=")
+        by_column.setdefault(name.strip() or "*", []).append(marker if name else item)
+    return by_column if by_column.keys() - {"*"} else by_column.get("*")
 
 
 def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:

@@ -145,7 +145,7 @@ KINDS = _PUBLIC_KINDS | _by_name(
         "tables.encoding.expression": "Expression",
         "tables.encoding.response": "Response",
         "tables.encoded": "Origin",
-        "tables.reading.table": "Habits",
+        "tables.reading.habits": "Habits",
     }
 )
 

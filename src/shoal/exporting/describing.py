@@ -23,6 +23,7 @@ from shoal.tables.encoded import EncodedModel
 from shoal.tables.encoding.codings import LevelCoding, NumberCoding
 from shoal.tables.encoding.encoder import Variable
 from shoal.tables.encoding.response import plain_response
+from shoal.tables.reading.levels import level_places
 from shoal.tables.reading.numbers import gap_numbers
 from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER
 
@@ -97,18 +98,18 @@ def _plain_columns(estimator: Any) -> list[Column]:
 
 
 def _columns(model: EncodedModel) -> list[Column]:
-    columns, given = [], model.origin.read.get("missing")
+    columns, habits, options = [], model.habits, model.read_options({})
     for name, kind in model.encoding.kinds.items():
         uses = [v for v in model.encoding.variables if name in v.expression.columns()]
-        gaps = dict.fromkeys(
-            sorted((MISSING if kind == "text" else NO_NUMBER) if given is None else ["", *map(str, given)]), np.nan
-        )
+        gaps = dict.fromkeys(sorted(habits.gap_words(options, name, MISSING if kind == "text" else NO_NUMBER)), np.nan)
         if kind == "text" and isinstance(coding := uses[0].coding, LevelCoding):
-            codes = {level: float(place) for place, level in enumerate(coding.levels)}
-            loose = {level.casefold(): code for level, code in codes.items()}
-            columns.append(Column(name, kind, coding.levels, 0.0, loose | codes | gaps))
+            codes = {word: float(place) for word, place in level_places(coding.levels).items()}
+            columns.append(Column(name, kind, coding.levels, 0.0, codes | gaps))
         else:
-            columns.append(Column(name, kind, (), _typical(uses), gaps | (BOOLEANS if kind == "boolean" else {})))
+            words = gaps | (BOOLEANS if kind == "boolean" else {})
+            columns.append(
+                Column(name, kind, (), _typical(uses), words, habits.decimal_in.get(name, habits.decimal) or ".")
+            )
     return columns
 
 
@@ -128,8 +129,8 @@ def _encoded(model: EncodedModel, x: Node) -> Node:
     """`EncodedModel.encode`."""
     encoding = model.encoding
     cells: dict[str, Any] = {name: x[j] for j, name in enumerate(encoding.kinds)}
-    for marker in gap_numbers(model.origin.read.get("missing")):
-        for name in (name for name, kind in encoding.kinds.items() if kind == "number"):
+    for name in (name for name, kind in encoding.kinds.items() if kind == "number"):
+        for marker in gap_numbers(model.read_options({}).markers(name)):
             cells[name] = np.where(np.equal(cells[name], marker), np.nan, cells[name])
     values = [_value(variable, cells, encoding.kinds) for variable in encoding.variables]
 

@@ -16,6 +16,7 @@ class Column:
     levels: tuple[str, ...] = ()
     typical: float = 0.0
     words: dict[str, float] = field(default_factory=dict)  # spellings, with the numbers they stand for
+    decimal: str = "."  # the mark in numbers that come as text
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,19 @@ from shoal.common.arrays import Array
 from shoal.core.graph import ELEMENTWISE, Node, in_order, inlined
 from shoal.exporting import runtime
 from shoal.exporting.program import Mapping, Stepper
+from shoal.tables.reading.spelling import folded, level_key, tidy
 
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _TRUTHS = ("less", "less_equal", "equal", "isnan")
 _REDUCTIONS = {"sum": "sum", "largest": "max", "argmax": "argmax"}
 
+_IMPORTS = """
+import re
+import unicodedata
+
+import numpy as np
+from numpy import inf, nan
+"""
 _RUN = """
 def _answers(table):
     x = read_columns(table, COLUMNS, {by_name})
@@ -143,7 +151,7 @@ def python_source(program: Mapping | Stepper) -> str:
         )
         private = [source.function("_step", "u, state", used[:2]), source.function("_observe", "u, y, state", used[2:])]
     else:
-        columns = "".join(f"\n    {(each.name, each.kind, each.words)!a}," for each in program.columns)
+        columns = "".join(f"\n    {(each.name, each.kind, each.words, each.decimal)!a}," for each in program.columns)
         facts = {"INPUTS": ascii([each.name for each in program.columns]), "OUTPUTS": ascii(program.value_names)}
         facts |= {"CLASSES": f"np.array({list(program.classes)!a})"} if program.classes else {}
         facts |= {"COLUMNS": f"[{columns}\n]"}
@@ -163,6 +171,7 @@ def python_source(program: Mapping | Stepper) -> str:
         used, strict = program.results, program.meaning != "features"
         private = [
             _RUN.format(by_name=program.by_name, strict=strict),
+            *map(_copied, (tidy, folded, level_key)),
             _copied(runtime.read_cell),
             _copied(runtime.read_columns),
         ]
@@ -170,6 +179,6 @@ def python_source(program: Mapping | Stepper) -> str:
     private += [
         _copied(getattr(runtime, op)) for op in sorted({node.op for node in in_order(used)}) if hasattr(runtime, op)
     ]
-    head = f'"""{program.title}. It needs only NumPy."""\n\nimport numpy as np\nfrom numpy import inf, nan\n'
+    head = f'"""{program.title}. It needs only NumPy."""\n{_IMPORTS}'
     assignments = [*((name, text) for text, name in source.constants.items()), *facts.items()]
     return "\n".join([head, *public, *private, "", *(f"{name} = {text}" for name, text in assignments), ""])

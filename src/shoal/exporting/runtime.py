@@ -1,8 +1,11 @@
 """The graph's operations in NumPy, on rows × entries. An exported Python file holds copies of those it uses."""
 
+import re
 from typing import Any
 
 import numpy as np
+
+from shoal.tables.reading.spelling import level_key, tidy
 
 
 def join(*parts: Any) -> Any:
@@ -52,14 +55,20 @@ def median(*parts: Any) -> Any:
     return np.median(np.broadcast_arrays(*parts), axis=0)
 
 
-def read_cell(cell: Any, kind: str, codes: Any) -> float:
+def read_cell(cell: Any, kind: str, codes: Any, decimal: str) -> float:
     """A number, a truth as 1 or 0, a date as days since 1970, or a level's code (-1 if it is new). NaN is a gap."""
-    text = " ".join(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).split())
-    if cell is None or text == "<NA>":
+    text = tidy(str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell))
+    if cell is None or text == "<NA>" or (not isinstance(cell, str) and cell != cell):
         return np.nan
-    for word in text, text.casefold():
-        if word in codes:
-            return codes[word]
+    if text in codes:
+        return codes[text]
+    if not np.isnan(codes.get(level_key(text), np.nan)):  # a word for a gap must be spelled exactly
+        return codes[level_key(text)]
+    has_comma = kind == "number" and isinstance(cell, str) and decimal == ","
+    if has_comma and re.fullmatch(r"[-+]?([1-9][0-9]{0,2}([.][0-9]{3})+|[0-9]*)(,[^.,]+)?", text):
+        return float(text.replace(".", "").replace(",", "."))
+    if kind == "number" and (isinstance(cell, np.timedelta64) or hasattr(cell, "total_seconds")):
+        return float(np.timedelta64(cell) / np.timedelta64(1, "s"))
     if kind == "date" and not isinstance(cell, (int, float)):
         if isinstance(cell, str) and text[4:5] != "-":
             raise ValueError(f"write {text!r} as year-month-day, such as 2024-01-31.")
@@ -71,17 +80,19 @@ def read_cell(cell: Any, kind: str, codes: Any) -> float:
 def read_columns(table: Any, columns: Any, by_name: bool) -> Any:
     """Rows × inputs: from a frame or a dict by name, or from an array in order."""
     if by_name and (hasattr(table, "keys") or hasattr(table, "columns")):
-        given = [table[name] for name, _, _ in columns]
+        given = [table[name] for name, *_ in columns]
     else:
         given = list(np.atleast_2d(table if isinstance(table, np.ndarray) else np.array(table, object)).T)
     if len(given) != len(columns):
         raise ValueError(f"The model takes {len(columns)} columns, not {len(given)}.")
     numbers = []
-    for cells, (name, kind, codes) in zip(given, columns):  # noqa: B905  (the file should run on any Python 3)
+    for cells, (name, kind, codes, decimal) in zip(given, columns):  # noqa: B905  (the file should run on any Python 3)
+        if kind == "text" and hasattr(cells, "to_list"):  # as an array, long integers beside a gap would be floats
+            cells = cells.to_list()
         cells = np.atleast_1d(np.array(cells, object) if isinstance(cells, list) else np.asarray(cells))
         try:
             plain = kind != "text" and cells.dtype.kind in "biuf"
-            values = np.array(cells if plain else [read_cell(cell, kind, codes) for cell in cells], float)
+            values = np.array(cells if plain else [read_cell(cell, kind, codes, decimal) for cell in cells], float)
             strays = {"date": abs(values) > 1e6, "boolean": abs(values * (values - 1)) > 0}.get(kind, [])
             if np.any(strays):
                 raise ValueError(f"{values[strays][0]:.10g} is not one.")

@@ -75,6 +75,10 @@ def _read_flags(read: dict[str, Any]) -> list[tuple[str, Any]]:
     for name, value in read.items():
         if name == "dayfirst":
             flags.append(("dayfirst" if value else "monthfirst", None))
+        elif name == "usual_missing":
+            flags.append(("usual-missing" if value else "no-usual-missing", None))
+        elif name == "missing" and isinstance(value, dict):
+            flags += [(name, f"{column}={marker}") for column, markers in value.items() for marker in markers]
         elif name == "types":
             flags += [("type", f"{column}={kind}") for column, kind in value.items()]
         elif name == "order":

@@ -57,7 +57,7 @@ class EncodedModel:
         return self.encoding.input_names
 
     def read_options(self, options: dict[str, Any]) -> ReadOptions:
-        return read_options(options | {"missing": options.get("missing") or self.origin.read.get("missing")})
+        return read_options(self.habits.options(self.origin.read, options))
 
     def open(self, data: Any, **options: Any) -> Table:
         return open_table(data, self.read_options(options), self.habits)

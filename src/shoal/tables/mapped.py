@@ -37,7 +37,7 @@ class TableMap(EncodedModel):
             category = pd.Series(model.predict(inputs), dtype="Int64")
             return pd.DataFrame({"category": category.mask(category < 0)})
         if not isinstance(model, Quantizer):
-            return pd.DataFrame(model.transform(inputs)).rename(columns=lambda k: f"component_{k + 1}")
+            return pd.DataFrame(np.asarray(model.transform(inputs))).rename(columns=lambda k: f"component_{k + 1}")
         placed = placeable(model, inputs)
         unit, score = model.locate(inputs[placed]) if len(placed) else (placed, placed * 1.0)
         whole = {"unit": unit}

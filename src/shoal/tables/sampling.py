@@ -1,7 +1,7 @@
 """A random sample of a table that is too large to hold, with a row for each of the target's classes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Sampler:
         columns = [_joined(own) for own in zip(*(cells.columns for cells, _ in parts), strict=True)]
         rows, size = first.rows.append([cells.rows for cells, _ in parts[1:]]), large.sample_size(len(columns))
         limit = float(np.partition(keys, size)[size]) if len(keys) > size else 1.0
-        return self.thinned(Table(Cells(first.names, columns, rows, first.delimiter), self.options), keys, limit), limit
+        return self.thinned(Table(replace(first, columns=columns, rows=rows), self.options), keys, limit), limit
 
     def thinned(self, table: Table, keys: Array, limit: float) -> Keyed:
         kept, formula = keys < limit, Formula.of(self.target, table)

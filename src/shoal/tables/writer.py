@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from shoal.common.errors import DataError
 from shoal.runtime.files import FilePath, replacing
+from shoal.tables.reading.kept import as_text
 from shoal.tables.reading.spelling import FORMULA_START
 
 _SHEET_ROWS = 1_048_576
@@ -50,7 +51,7 @@ def _write_text(batches: Iterable[Any], file: Any, delimiter: str) -> int:
 
 def _as_cells(column: Any, delimiter: str) -> Any:
     """Arrow's own writer would put quotes around all text."""
-    text = pc.cast(column, pa.string()).fill_null("")
+    text = as_text(column).fill_null("")
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return text
     starts = "".join(f"\\x{ord(character):02x}" for character in FORMULA_START)

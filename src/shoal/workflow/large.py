@@ -103,7 +103,8 @@ class Encoder:
         return ArrayBlocks(_spooled(starmap(self.rows, enumerate(self._batches(data)))))
 
     def _batches(self, data: Any) -> Iterator[Table]:
-        for table, following in pairwise(chain(table_batches(data, self.options, self.habits, _BATCH_ROWS), [None])):
+        batches = table_batches(data, self.options, self.habits, _BATCH_ROWS, training=True)
+        for table, following in pairwise(chain(batches, [None])):
             assert table is not None
             if following is None:
                 table.drop_total()

@@ -14,7 +14,6 @@ from shoal.core.estimator import Estimator
 from shoal.selforganizing.quantizer import Quantizer
 from shoal.selforganizing.som import SOM
 from shoal.tables.encoding.encoder import learn_encoding
-from shoal.tables.encoding.expression import parse
 from shoal.tables.encoding.formula import Formula
 from shoal.tables.encoding.rows import check_several_rows, usable_rows
 from shoal.tables.mapped import TableMap, placeable
@@ -66,7 +65,7 @@ def fit_map(
     table.drop_total()
     check_several_rows(table)
     used, label = usable_rows(table, None, sample_weight, None), label and table.find(label)
-    formula = Formula((), parse(str(columns).removeprefix("~")).renamed(table.find))
+    formula = Formula.of_inputs(str(columns), table)
     reserved = used.reserved | ({label: "it holds the labels"} if label else {})
     learned = learn_encoding(table, formula, used.rows, None, used.weights, None, reserved)
     encoding = learned.encoding.for_distances(keep_gaps=estimator.takes_gaps)

@@ -4,10 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from sklearn.base import is_classifier, is_regressor
 
 from shoal.common import registry
@@ -19,8 +16,9 @@ from shoal.tables.encoding.encoder import Oddities, warn_about
 from shoal.tables.encoding.response import plain_response
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel, answers_of
+from shoal.tables.reading.kept import kept_column
 from shoal.tables.reading.reader import read_options
-from shoal.tables.reading.table import Habits, Table, table_batches
+from shoal.tables.reading.table import Habits, table_batches
 
 _BATCH_ROWS, _PART_ROWS = 30_000, 4096
 
@@ -74,7 +72,7 @@ def prediction_batches(
             parts = [inputs[first : first + _PART_ROWS] for first in range(0, len(inputs), _PART_ROWS)]
             answers = pa.concat_tables(workers.map(lambda part: _answers(model, part, level), parts))
             workers.pass_on_interrupt()
-            kept = {table.find(name): _kept(table, name, typed) for name in keep}
+            kept = {table.find(name): kept_column(table, name, for_sheet=typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
                 raise ParameterError(f"The output has its own column {clash.pop()!r}. Do not keep that one.")
             n_rows += len(inputs)
@@ -103,15 +101,3 @@ def _answers(model: TableModel | TableMap, inputs: Array, level: float | None) -
     if shares is not None:
         columns |= {f"probability_{label}": share for label, share in zip(model.score_labels, shares.T, strict=True)}
     return pa.table(columns)
-
-
-def _kept(table: Table, name: str, typed: bool) -> Any:
-    cells = table.raw(name)
-    if isinstance(cells, pd.Series):
-        return pa.array(cells, from_pandas=True)
-    if typed and table.kind(name) == "number":
-        values = table.column(name)
-        # A code such as 007, or one too long for a float, would not survive as a number.
-        if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d|\d{16}$")).as_py() or (np.nan_to_num(values) % 1).any():
-            return pa.array(values, from_pandas=True)
-    return cells

@@ -24,12 +24,17 @@ class Formula:
             target = [str(target)]
         if not isinstance(target, str):
             return cls(tuple(Expression("column", table.find(str(name))) for name in target), _DOT)
-        whole = parse(target).renamed(table.find)
+        whole = _parsed(target, table)
         if whole.signs != ["~"]:
             raise ParameterError("A formula has one ~, with the response on its left: y ~ x1 + x2.")
         left, right = whole.parts
         several = set(left.signs) == {"+"} and all(any(part.columns()) for part in left.parts)
         return cls(left.parts if several or (left.form, left.text) == ("call", "cbind") else (left,), right)
+
+    @classmethod
+    def of_inputs(cls, terms: str, table: Table) -> "Formula":
+        """From the right side of a formula alone."""
+        return cls((), _parsed(terms.removeprefix("~"), table))
 
     @property
     def response_columns(self) -> set[str]:
@@ -48,6 +53,16 @@ class Formula:
         """Those taken out by a plain minus. They need not be readable."""
         signs = zip(self.inputs.signs, self.inputs.parts[1:], strict=False)
         return {part.text for sign, part in signs if sign == "-" and part.form == "column"}
+
+
+def _parsed(text: str, table: Table) -> Expression:
+    """With the table's own spelling of names. The columns that it calls ordered are put in their order."""
+    nodes = [whole := parse(text).renamed(table.find)]
+    for node in nodes:
+        nodes += node.parts
+        if (node.form, node.text) == ("call", "ordered") and node.parts[0].form == "column":
+            table.put_in_order(node.parts[0].text)
+    return whole
 
 
 def _expand(node: Expression, dot: Callable[[], list[str]], order: dict[Expression, int]) -> list[Term]:

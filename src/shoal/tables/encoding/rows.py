@@ -33,6 +33,7 @@ def usable_rows(
 ) -> UsableRows:
     """`sample_weight` and `groups` are each a column's name, an array or None. A `part` may have none."""
     targets, reserved, notes = response.read(table) if response else np.zeros((len(table), 0)), {}, list[str]()
+    sample_weight, groups = table.aligned(sample_weight, "sample_weight"), table.aligned(groups, "groups")
     has_target = ~np.isnan(targets).any(axis=1)
     if response and not (part or has_target.any()):
         raise DataError(f"No row has a value for the target {response.names[0]!r}.")

@@ -1,20 +1,25 @@
 """The encoding recipe as a scikit-learn transformer."""
 
+import os
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from shoal.common.arrays import Array
-from shoal.common.errors import DataError
+from shoal.common.errors import DataError, ParameterError
 from shoal.core.estimator import Estimator, checked_groups, checked_weights, column_of
 from shoal.tables.encoding.encoder import Encoding, Oddities, learn_encoding, warn_about
-from shoal.tables.encoding.expression import parse
 from shoal.tables.encoding.formula import Formula
+from shoal.tables.reading.options import ReadOptions
+from shoal.tables.reading.spelling import tidy
 from shoal.tables.reading.table import Habits, open_table
 
 
@@ -46,31 +51,75 @@ class TableEncoder(TransformerMixin, Estimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Array:
-        table = open_table(X)
+        X = _as_table(X)
+        has_names = not isinstance(X, np.ndarray)
+        table = open_table(X if has_names else pd.DataFrame(X, columns=_plain_names(X.shape[1])), ReadOptions())
         if not len(table):
             raise DataError("The table has no rows.")
-        formula = Formula((), parse(self.terms.removeprefix("~")).renamed(table.find))
         weights, targets = checked_weights(sample_weight, len(table)), _as_columns(y, len(table))
-        learned = learn_encoding(
-            table, formula, np.arange(len(table)), targets, weights, checked_groups(groups, len(table))
-        )
-        self.encoding_, self.habits_ = learned.encoding, table.habits
-        self.n_features_in_, self.feature_names_in_ = len(table.names), np.array(table.names, object)
-        return learned.inputs
+        rows, units = np.flatnonzero(weights), checked_groups(groups, len(table))
+        if len(rows) == 1:
+            raise DataError("The table has only one row (1 sample). A fit needs several.")
+        targets, units = (None if each is None else each[rows] for each in (targets, units))
+        learned = learn_encoding(table, Formula.of_inputs(self.terms, table), rows, targets, weights[rows], units)
+        self.encoding_, self.habits_, self.n_features_in_ = learned.encoding, table.habits, len(table.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if has_names:
+            self.feature_names_in_ = np.array(table.names, object)
+        if len(rows) == len(table):
+            return learned.inputs
+        inputs = learned.encoding.transform(table, Counter())
+        inputs[rows] = learned.inputs
+        return inputs
 
     def transform(self, X: Any) -> Array:
+        """A frame's columns are matched by name, and an array's by position."""
         check_is_fitted(self)
+        X = _as_table(X)
+        if isinstance(X, np.ndarray) or not hasattr(self, "feature_names_in_"):
+            if (width := np.shape(X)[1]) != self.n_features_in_:
+                raise DataError(
+                    f"X has {width} features, but TableEncoder is expecting {self.n_features_in_} features as input."
+                )
+            X = pd.DataFrame(X).set_axis(self._names_in(), axis=1)
         oddities: Oddities = Counter()
         inputs = self.encoding_.transform(open_table(X, habits=self.habits_), oddities)
         warn_about(oddities)
         return inputs
 
+    def _names_in(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", _plain_names(self.n_features_in_)))
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """`input_features` name the columns of an array, as an earlier step of a pipeline knew them."""
         check_is_fitted(self)
-        return np.array(self.encoding_.input_names, object)
+        known = self._names_in()
+        given = known if input_features is None else [tidy(str(name)) for name in input_features]
+        if hasattr(self, "feature_names_in_") and given != known:
+            raise ParameterError("input_features is not equal to feature_names_in_. Leave it out.")
+        if len(given) != len(known):
+            raise ParameterError(f"input_features should have length equal to the number of features, {len(known)}.")
+        rename = dict(zip(known, given, strict=True)).__getitem__
+        variables = tuple(
+            replace(each, expression=each.expression.renamed(rename)) for each in self.encoding_.variables
+        )
+        return np.array(replace(self.encoding_, variables=variables).input_names, object)
 
     def check_state(self) -> None:
         self.encoding_.check()
+
+
+def _plain_names(n_columns: int) -> list[str]:
+    return [f"x{place}" for place in range(n_columns)]
+
+
+def _as_table(X: Any) -> Any:
+    """As it is if its columns have names, and else as a checked array."""
+    if hasattr(X, "columns") or (isinstance(X, Mapping | pd.Series | str | os.PathLike) and not issparse(X)):
+        return X
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        return pd.DataFrame(X)
+    return check_array(np.array(X, object) if isinstance(X, list) else X, dtype=None, ensure_all_finite=False)
 
 
 def _as_columns(y: Any, n_rows: int) -> Array | None:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from shoal.common.parameters import check_names
 from shoal.runtime.workers import start_workers
-from shoal.tables.reading.sources import ReadOptions
+from shoal.tables.reading.kinds import are_long_codes
+from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.table import Table, open_table
 
 
@@ -23,21 +24,27 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     source : path, "-" for standard input, or a pandas or polars frame
-        CSV or TSV (also .gz), a workbook (.xlsx, .xls, .ods) or Parquet.
+        Delimited or aligned text (also .gz), a workbook (.xlsx, .xls, .ods), a Parquet file or folder, ARFF, or a file
+        of SPSS, Stata, SAS, R or MATLAB.
     sheet : str or int
-        A workbook's sheet, by name or by number from 1.
+        A workbook's sheet, by name or by number from 1; or the variables to take from a file of R or MATLAB.
     encoding, delimiter : str
-    header_row : int
-        The row of names, counted from 1; 0 if there is none.
+    header_row, data_row : int
+        The row of names, counted from 1, or 0 if there is none; and the first row of data.
     decimal : "." or ","
     dayfirst : bool
         Whether 01/02/2024 is the first of February.
-    missing : list of str
-        The words or numbers that mark a gap, in place of the usual ones. An empty cell always does.
+    missing : list, or dict of lists by column
+        Words or numbers that mark a gap, beside the usual ones.
+    usual_missing : bool
+        False makes NA, null and the like ordinary words. An empty cell is always a gap.
+    below_limit : "half", "limit" or "zero"
+        The value of a cell such as <0.05. With any of them, a cell such as >200 counts as its limit.
     types : dict
         From a column's name to "number", "date", "boolean" or "text".
-    order : dict
-        From a column's name to its levels, lowest first, which makes it an ordered category.
+    order : dict or list
+        From a column's name to its levels, lowest first, which makes it an ordered category. A key may be a tuple of
+        names or a pattern such as "Q*". A list serves every column that has those levels.
     """
     table = open_table(source, read_options(options))
     table.drop_total()
@@ -49,7 +56,10 @@ def read_table(source: Any, **options: Any) -> pd.DataFrame:
 
 def public_column(table: Table, name: str) -> Any:
     """Whole numbers as integers and TRUE/FALSE as booleans, as pandas has them. Yes and no stay words."""
-    kind, values = table.kind(name), table.column(name)
+    kind, cells = table.kind(name), table.raw(name)
+    if kind == "text" and name not in table.declared and isinstance(cells, pd.Series) and are_long_codes(name, cells):
+        return cells.array if cells.hasnans else np.asarray(cells.to_numpy(getattr(cells.dtype, "numpy_dtype", None)))
+    values = table.column(name)
     if kind == "boolean":
         words = table.column(name, "text")
         if not all(

@@ -2,15 +2,15 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,95 +18,53 @@ import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
-from shoal.common.arrays import Indices
-from shoal.common.errors import DataError, ParameterError, count, suggest
-from shoal.common.parameters import one_of, whole
-from shoal.large.cluster import is_dask
+from shoal.common.errors import DataError, ParameterError
 from shoal.runtime.files import FilePath
-from shoal.tables.reading.layout import HEAD_ROWS, find_layout, guess_delimiter, head_rows
-from shoal.tables.reading.spelling import folded, spelled
+from shoal.tables.reading import packages
+from shoal.tables.reading.cells import Cells as Cells
+from shoal.tables.reading.cells import arrow_cells
+from shoal.tables.reading.delimited import Part, Splitter
+from shoal.tables.reading.habits import Habits
+from shoal.tables.reading.layout import LONGEST_ROW
+from shoal.tables.reading.options import ReadOptions as ReadOptions
+from shoal.tables.reading.workbooks import sheet_cells
 
-KINDS = ("number", "date", "boolean", "text")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _BLOCK = 2**20  # characters read at a time
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp932", "gb18030"]
-_ENCODINGS += [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254)]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_CODE_PAGES = ["cp932", "gb18030", *(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254))]
+# A byte that tells of a language: not ASCII, and not a lone sign such as the £, €, °, ±, ² and µ of Western Windows.
+_TELLING = re.compile(rb"[\x80-\xff]{2}|\xa3[a-z]|(?<!m)\xb3|[^\x01-\x80\xa0\xa3\xb0-\xb3\xb5]")
+_NO_TABLES = {"JSON": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[', "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html|table)"}
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """See `read_table`."""
-
-    sheet: str | int | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    header_row: int | None = None
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    missing: Sequence[str] | None = None
-    types: Mapping[str, str] = field(default_factory=dict)
-    order: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.decimal is not None:
-            one_of("decimal", self.decimal, ".,")
-        if self.header_row is not None:
-            whole("header_row", self.header_row, least=0)
-        if self.delimiter in ("tab", r"\t"):
-            object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
-            raise ParameterError(f"delimiter must be one character or 'tab', not {self.delimiter!r}.")
-        if isinstance(self.missing, str):
-            object.__setattr__(self, "missing", [self.missing])
-        for kind in self.types.values():
-            one_of("column type", kind, KINDS)
+class Request:
+    options: ReadOptions
+    habits: Habits | None  # of the model that is to answer for every row
+    batch_rows: int | None  # about how many rows to give at a time; None for all at once
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Consecutive rows of a table. A column is Arrow text, or a pandas Series where the source has types."""
-
-    names: list[str]
-    columns: list[Any]
-    rows: pd.Index  # what messages call each row: its number as a spreadsheet shows it, or a frame's label
-    delimiter: str = ""
-
-
-def frame_cells(frame: Any, first_row: int | None = None) -> Cells:
-    if not isinstance(frame, pd.DataFrame):
-        if hasattr(frame, "collect"):  # a lazy polars frame
-            frame = frame.collect()
-        if is_dask(frame):
-            frame = pd.DataFrame(frame.compute())
-        elif hasattr(frame, "to_pandas"):
-            frame = frame.to_pandas()
-        elif isinstance(frame, pd.Series) or (isinstance(frame, Mapping) and not any(map(np.ndim, frame.values()))):
-            frame = pd.DataFrame([dict(frame)])  # one row
-        elif isinstance(frame, Mapping | list | np.ndarray):
-            frame = pd.DataFrame(frame)
-        else:
-            raise DataError(f"The data must be a path, or a pandas or polars frame, not a {type(frame).__name__}.")
-    rows = frame.index if first_row is None else pd.RangeIndex(first_row, first_row + len(frame))
-    return Cells([str(name) for name in frame.columns], [column for _, column in frame.items()], rows)
-
-
-def file_cells(path: FilePath, options: ReadOptions, batch_rows: int | None) -> Iterator[Cells]:
-    """All rows at once, or about `batch_rows` at a time. "-" is standard input."""
-    path = Path(path).expanduser()
+def file_cells(path: FilePath, request: Request) -> Iterator[Cells]:
+    """The format goes by the suffix. "-" is standard input, and a folder holds the parts of a Parquet table."""
+    path, options = Path(path).expanduser(), request.options
     suffix = path.suffix.lower()
-    if options.sheet is not None and suffix not in WORKBOOKS:
-        raise ParameterError(f"sheet applies to workbooks, and {path} is not one.")
-    with _opened(path) as file:
+    if options.sheet is not None and suffix not in (*WORKBOOKS, *packages.WITH_SEVERAL_TABLES):
+        raise ParameterError(f"sheet applies to workbooks and to MATLAB's and R's files, and {path} is none of them.")
+    with nullcontext(sys.stdin.buffer) if path.is_dir() else _opened(path) as file:
         try:
-            if suffix in WORKBOOKS:
-                yield _sheet_cells(file, options)
+            if path.is_dir():
+                yield from _folder_cells(path, request.batch_rows)
+            elif suffix in WORKBOOKS:
+                yield sheet_cells(file, options, request.habits)
             elif suffix in (".parquet", ".pq"):
-                yield from _parquet_cells(file, batch_rows)
+                yield from _parquet_cells(file, request.batch_rows)
+            elif suffix in packages.READERS:
+                yield packages.package_cells(path, options.sheet, options.encoding)
             else:
                 with gzip.open(file) if suffix == ".gz" else nullcontext(file) as stream:
-                    yield from _text_cells(stream, options, batch_rows)
+                    yield from _text_cells(stream, request)
         except UnicodeError as error:
             raise DataError(f"{path} cannot be read as text ({error}). Name its encoding, such as cp1252.") from None
         except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
@@ -117,56 +75,82 @@ def _opened(path: Path) -> AbstractContextManager[BinaryIO]:
     return nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
 
 
-def _text_blocks(stream: Any, encoding: str | None) -> Generator[str, None, None]:
-    """Decoded text, cut between rows."""
-    reader = io.BufferedReader(stream, _BLOCK)
-    head = reader.peek(_BLOCK)
-    encoding = encoding or chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
+def _encoding(head: bytes, habits: Habits | None) -> str:
+    """The detector sees only lines that tell, since a mass of digits misleads it. Training settles the code page."""
+    plain = head.isascii() and b"\0" not in head
+    lines = b"" if plain else b"".join(filter(_TELLING.search, head.splitlines(keepends=True)))
+    pages = [habits.encoding] if habits and habits.encoding in _CODE_PAGES else _CODE_PAGES
+    usual = "utf-8" if plain else "cp1252"
+    found = chardet.detect(
+        lines,
+        max_bytes=_BLOCK,
+        include_encodings=[*_UNICODE, *pages],
+        empty_input_encoding=usual,
+        no_match_encoding=pages[0] if len(pages) == 1 else "cp1252",
+        compat_names=False,
+    )
+    if found["encoding"] is None:
         raise DataError("This is not a text file. Give CSV, TSV, xlsx or Parquet, named with its usual suffix.")
-    try:
-        text = io.TextIOWrapper(reader, encoding.replace("ascii", "utf-8"), newline="")
-    except LookupError:
-        raise ParameterError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+    return found["encoding"].replace("ascii", "utf-8")
+
+
+def _text_blocks(text: Any) -> Generator[str, None, None]:
+    """Cut between rows. A short last block joins the one before, so that all notes below the table are in one."""
+    previous = ""
     try:
         while block := text.read(_BLOCK):
-            lines, quotes = [block], '"' in block and block.count('"')
+            lines, quotes, room = [block], '"' in block and block.count('"'), LONGEST_ROW
             while len(lines) == 1 or (quotes % 2 and len(lines) < 1000):  # a quoted cell may span lines
-                lines.append(text.readline())
+                lines.append(text.readline(room))
                 quotes += lines[-1].count('"')
-            yield "".join(lines)
+                if not (room := room - len(lines[-1])):
+                    raise DataError(f"A row has over {LONGEST_ROW:,} characters. Give each case a line of its own.")
+            if len(block) == _BLOCK and previous:
+                yield previous
+                previous = ""
+            previous += "".join(lines)
+        yield previous
     finally:
         text.detach().detach()  # the stream is the caller's to close
 
 
-def _text_cells(stream: Any, options: ReadOptions, batch_rows: int | None) -> Iterator[Cells]:
-    with closing(_text_blocks(stream, options.encoding)) as blocks:
-        head = next(blocks, "").removeprefix("\ufeff")
-        delimiter = options.delimiter or guess_delimiter(head)
-        layout = find_layout(head_rows(head, delimiter), options.header_row)
-        pending: list[tuple[Any, Indices]] = []
-        rows_done = 0
+def _text_cells(stream: Any, request: Request) -> Iterator[Cells]:
+    reader = io.BufferedReader(stream, _BLOCK)
+    encoding = request.options.encoding or _encoding(reader.peek(_BLOCK), request.habits)
+    try:
+        text = io.TextIOWrapper(reader, encoding, newline="")
+    except LookupError:
+        raise ParameterError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
+    with closing(_text_blocks(text)) as blocks:
+        head = next(blocks).removeprefix("\ufeff")
+        for kind, start in _NO_TABLES.items():
+            if re.match(start, head):
+                raise DataError(
+                    f"This is {kind}, not a table. Save it as CSV, or load it with pandas and pass the frame."
+                )
+        if packages.is_arff(head):
+            yield packages.arff_cells(head + "".join(blocks))
+            return
+        splitter, head = Splitter.of(head, request.options, request.habits)
+        layout, pending = splitter.layout, list[Part]()
 
         def cells() -> Cells:
-            tables, numbers = zip(*pending, strict=True)
-            return Cells(layout.names, pa.concat_tables(tables).columns, pd.Index(np.hstack(numbers)), delimiter)
+            columns = pa.concat_tables(part.table for part in pending).columns
+            rows = pd.Index(np.hstack([part.numbers for part in pending]))
+            return Cells(layout.names, columns, rows, splitter.delimiter, "text", encoding, layout.header_words)
 
-        split = partial(_split, delimiter=delimiter, n_fields=len(layout.names))
-        for table, odd, left_open in _a_few_ahead(split, chain([head], blocks)):
-            if batch_rows and (sum(len(part) for part, _ in pending) >= batch_rows or len(pending) > 16):
+        rows_done, most = layout.first_data_row, request.batch_rows
+        for part, following in pairwise(chain(_a_few_ahead(splitter.split, chain([head], blocks)), [None])):
+            assert part is not None
+            if most and (sum(len(each.table) for each in pending) >= most or len(pending) > 16):
                 yield cells()
                 pending.clear()
-            n_rows = len(table) + len(odd)
-            numbers = rows_done + 1 + np.delete(np.arange(n_rows), [row.number - 1 for row in odd])
-            _refuse_ragged([row for row in odd if rows_done + row.number > layout.first_data_row], rows_done, delimiter)
-            if left_open:
-                raise DataError(f"Row {numbers[-1]} opens a quote that is never closed. Close or remove it.")
-            above, rows_done = int(np.searchsorted(numbers, layout.first_data_row + 1)), rows_done + n_rows
-            pending.append((table[above:], numbers[above:]))
+            pending.append(splitter.checked(part, rows_done, is_last=following is None))
+            rows_done += part.n_rows
         yield cells()
 
 
-def _a_few_ahead(function: Callable[[str], Any], blocks: Iterator[str]) -> Iterator[Any]:
+def _a_few_ahead(function: Callable[[str], Part], blocks: Iterator[str]) -> Iterator[Part]:
     """`map` on threads. An executor's own would read the whole file first."""
     with ThreadPoolExecutor(threads := min(pa.cpu_count(), 4)) as pool:
         started = deque(pool.submit(function, block) for block in islice(blocks, 2 * threads))
@@ -175,75 +159,37 @@ def _a_few_ahead(function: Callable[[str], Any], blocks: Iterator[str]) -> Itera
             yield started.popleft().result()
 
 
-def _split(block: str, delimiter: str, n_fields: int) -> tuple[Any, list[Any], bool]:
-    """A block's rows as Arrow text, those with another number of fields, and whether a quote was left open."""
-    fields, odd = [str(place) for place in range(n_fields)], []
-    data = (block if block.endswith(("\n", "\r")) else block + "\n").encode()
-
-    def set_aside(row: Any) -> str:
-        odd.append(row)
-        return "skip"
-
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=fields),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()), check_utf8=False),
-    )
-    # A quote left open in the last column swallows the rest without making any row ragged.
-    swallowed = bool(len(table)) and table.columns[-1][-1].as_py().endswith(("\n", "\r"))
-    return table, odd, swallowed and not block.rstrip().endswith('"')
-
-
-def _refuse_ragged(odd: list[Any], rows_done: int, delimiter: str) -> None:
-    for row in odd:
-        if row.text.replace(delimiter, "").strip(" \t\x1a"):
-            raise DataError(
-                f"Row {rows_done + row.number} has {count(row.actual_columns, 'field')} where the header has "
-                f"{row.expected_columns}: {row.text[:60]!r}. Correct or delete the row; text that holds "
-                f"{delimiter!r} needs quotes around it."
-            )
-
-
 def _parquet_cells(file: BinaryIO, batch_rows: int | None) -> Iterator[Cells]:
     import pyarrow.parquet
 
-    source, first_row = pyarrow.parquet.ParquetFile(file, buffer_size=_BLOCK * bool(batch_rows), pre_buffer=False), 1
-    for batch in source.iter_batches(batch_rows) if batch_rows and source.metadata.num_rows else [source.read()]:
-        frame = batch.to_pandas()
-        yield frame_cells(frame.reset_index() if any(frame.index.names) else frame, first_row)
+    source = pyarrow.parquet.ParquetFile(file, buffer_size=_BLOCK * bool(batch_rows), pre_buffer=False)
+    return _numbered(source.iter_batches(batch_rows) if batch_rows and source.metadata.num_rows else [source.read()])
+
+
+def _folder_cells(folder: Path, batch_rows: int | None) -> Iterator[Cells]:
+    """The parts in the order of their numbers, with a column for each level of folders named like year=2024."""
+    import pyarrow.dataset
+
+    def by_number(path: Path) -> list[str]:
+        return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]
+
+    files = [path for path in folder.rglob("*") if path.suffix.lower() in (".parquet", ".pq") and path.is_file()]
+    files = [path for path in files if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
+    if not files:
+        raise DataError(f"{folder} is a folder with no Parquet files in it. Name a file.")
+    paths = [path.as_posix() for path in sorted(files, key=by_number)]
+    how = {"format": "parquet", "partitioning": "hive", "partition_base_dir": folder.as_posix()}
+    source = pyarrow.dataset.dataset(paths, **how)
+    schemas = [source.schema, *(part.physical_schema for part in source.get_fragments())]
+    source = pyarrow.dataset.dataset(paths, pa.unify_schemas(schemas, promote_options="permissive"), **how)
+    in_parts = batch_rows and source.count_rows()
+    return _numbered(
+        source.to_batches(batch_size=batch_rows, fragment_readahead=1) if in_parts else [source.to_table()]
+    )
+
+
+def _numbered(batches: Any) -> Iterator[Cells]:
+    first_row = 1
+    for batch in batches:
+        yield arrow_cells(batch, first_row)
         first_row += len(batch)
-
-
-def _sheet_cells(file: BinaryIO, options: ReadOptions) -> Cells:
-    import python_calamine
-
-    try:
-        book = python_calamine.CalamineWorkbook.from_filelike(file)
-        rows = _sheet(book, options.sheet).to_python(skip_empty_area=False)
-    except python_calamine.CalamineError as error:
-        raise DataError(f"The workbook cannot be read ({error}). Open it and save it again as xlsx.") from None
-    layout = find_layout([[spelled(cell) for cell in row] for row in rows[:HEAD_ROWS]], options.header_row)
-    body = rows[layout.first_data_row :]
-    columns = [pa.chunked_array([[spelled(row[j]) for row in body]], pa.string()) for j in range(len(layout.names))]
-    return Cells(layout.names, columns, pd.RangeIndex(layout.first_data_row + 1, len(rows) + 1))
-
-
-def _sheet(book: Any, wanted: str | int | None) -> Any:
-    """By name, or by number from 1. By default, the only visible sheet that holds a table."""
-    names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
-    if wanted is None:
-        visible = [sheet.name for sheet in book.sheets_metadata if "Hidden" not in str(sheet.visible)]
-        sheets = [load(name) for name in visible or names]
-        tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1]
-        if len(tables) > 1:
-            raise DataError(
-                f"The workbook has several tables. Name a sheet (--sheet). {suggest('', [t.name for t in tables])}"
-            )
-        return (tables or [sheet for sheet in sheets if sheet.height] or sheets)[0]
-    choices = {str(number): name for number, name in enumerate(names, 1)} | {folded(name): name for name in names}
-    if folded(str(wanted)) not in choices:
-        raise DataError(f"The workbook has no sheet {wanted!r}. {suggest(wanted, names)}")
-    return load(choices[folded(str(wanted))])

@@ -4,10 +4,10 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import compress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,38 +15,50 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.common.arrays import Array, Indices, Mask
-from shoal.common.errors import DataError, ShoalWarning, suggest
-from shoal.tables.reading import dates
-from shoal.tables.reading.levels import categorical, in_order
-from shoal.tables.reading.numbers import MARKS, gap_numbers, nulled, parse_numbers, percent_clash, plain_numbers
-from shoal.tables.reading.sources import Cells, ReadOptions, file_cells, frame_cells
-from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
+from shoal.common.arrays import Mask
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, listing, suggest
+from shoal.tables.reading.cells import Cells, blank_rows, frame_cells
+from shoal.tables.reading.column import Column
+from shoal.tables.reading.dates import order_evidence
+from shoal.tables.reading.habits import Habits as Habits
+from shoal.tables.reading.levels import in_order, level_names, match_levels, order_names
+from shoal.tables.reading.numbers import gap_numbers, likely_gap_code
+from shoal.tables.reading.options import EVERY_COLUMN, ReadOptions
+from shoal.tables.reading.scales import scale_order
+from shoal.tables.reading.sources import Request, file_cells
+from shoal.tables.reading.spelling import folded, spelled, tidy
 
-_SAMPLE = 500  # cells from which a column's kind is guessed
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?|mean:?|average:?")
-
-
-@dataclass(frozen=True)
-class Habits:
-    """What a file showed of its writer. It settles cells that could be read two ways in a later file."""
-
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    dayfirst_in: dict[str, bool] = field(default_factory=dict)  # by column; heeded if the columns differ
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?")
+_STATISTIC = re.compile(_TOTAL.pattern + r"|(median|min(imum)?|max(imum)?|sd|se|sem|std|st\.? ?dev|count|n):?")
 
 
 class Table:
-    def __init__(self, cells: Cells, options: ReadOptions, habits: Habits | None = None) -> None:
-        self.options, self.habits, self._delimiter = options, habits or Habits(), cells.delimiter
-        self.rows, self._columns = cells.rows, _named_columns(cells)
-        self._kinds = {self.find(name): kind for name, kind in options.types.items()}
-        self._orders = {self.find(name): levels for name, levels in options.order.items()}
+    """`habits` are those of an earlier table or batch. In a `later` table they are binding: it is read for a model."""
+
+    def __init__(
+        self, cells: Cells, options: ReadOptions | None, habits: Habits | None = None, *, later: bool = False
+    ) -> None:
+        self.options, self.later, self.source, self.delimiter = (
+            options or ReadOptions(),
+            later,
+            cells.source,
+            cells.delimiter,
+        )
+        self.rows, self._originals = cells.rows, {tidy(name): each for name, each in cells.originals.items()}
+        self._columns = {name: Column(self, name, each) for name, each in _named_columns(cells, later).items()}
+        self._is_from_user = options is not None  # and not a frame that Shoal typed before
+        if habits is None:
+            habits = Habits(names=self.names, encoding=cells.encoding, delimiter=cells.delimiter)
+            habits.header_words = list(cells.header_words)
+        self.habits = habits.copy()
+        self._kinds = {self.find(name): kind for name, kind in self.options.types.items()}
+        self._typed: dict[tuple[str, str], Any] = {}
+        if isinstance(self.options.missing, Mapping) and not later:
+            for name in self.options.missing.keys() - {EVERY_COLUMN}:
+                self.find(name)
+        self._orders = self._given_orders()
         self._kinds |= dict.fromkeys(self._orders, "text")
         self.declared = set(self._kinds)  # columns whose type the user gave
-        self._typed: dict[tuple[str, str], Any] = {}
-        if len(self._columns) > 1 and not any(isinstance(column, pd.Series) for column in cells.columns):
-            self._keep(~_blank_rows(list(self._columns.values())))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,291 +88,209 @@ class Table:
         return f"column {name!r}, row {self.rows[position]}"
 
     def cells(self, kept: Mask) -> Cells:
-        columns = [each[kept] if isinstance(each, pd.Series) else each.filter(kept) for each in self._columns.values()]
-        return Cells(self.names, columns, self.rows[kept], self._delimiter)
+        columns = [column.cells for column in self._columns.values()]
+        columns = [each[kept] if isinstance(each, pd.Series) else each.filter(kept) for each in columns]
+        return Cells(
+            self.names,
+            columns,
+            self.rows[kept],
+            self.delimiter,
+            self.source,
+            self.habits.encoding,
+            self.habits.header_words,
+        )
 
     def _keep(self, kept: Mask) -> None:
         if not kept.all():
             cells = self.cells(kept)
-            self.rows, self._columns = cells.rows, dict(zip(cells.names, cells.columns, strict=True))
+            self._columns = {
+                name: Column(self, name, each) for name, each in zip(cells.names, cells.columns, strict=True)
+            }
+            self.rows, self._typed = cells.rows, {}
+
+    def drop_empty_rows(self) -> None:
+        """Those that space out a file that people read."""
+        if len(self._columns) > 1 and self.source in ("text", "sheet"):
+            self._keep(~blank_rows([column.cells for column in self._columns.values()]))
 
     def drop_total(self) -> None:
-        """Leave out a last row that a spreadsheet's user added to sum up the others."""
+        """Leave out the last rows, if a spreadsheet's user added them to sum up the others."""
         first = next(iter(self._columns.values()))
-        if isinstance(first, pd.Series) or len(self) < 3 or not _TOTAL.fullmatch(folded(word := first[-1].as_py())):
+        if self.source not in ("text", "sheet") or len(self) < 3 or first.typed_as:
             return
-        if pc.sum(pc.equal(first, word)).as_py() == 1:
-            warnings.warn(f"Row {self.rows[-1]} ({word!r}) is a summary, and was left out.", ShoalWarning, stacklevel=4)
-            self._keep(np.arange(len(self)) < len(self) - 1)
+        last = list(takewhile(lambda word: _STATISTIC.fullmatch(folded(word)), first.words[-8:].to_pylist()[::-1]))
+        is_once = pc.sum(pc.is_in(first.words, pa.array(last, pa.string()))).as_py() == len(set(last)) < len(self) - 1
+        if is_once and any(_TOTAL.fullmatch(folded(word)) for word in last):
+            for row, word in zip(self.rows[-len(last) :], last[::-1], strict=True):
+                warnings.warn(f"Row {row} ({word!r}) is a summary, and was left out.", ShoalWarning, stacklevel=4)
+            self._keep(np.arange(len(self)) < len(self) - len(last))
 
     def raw(self, name: str) -> Any:
-        """The cells as they came."""
-        return self._columns[self.find(name)]
+        """The cells as they came: Arrow text, or a Series."""
+        return self._columns[self.find(name)].cells
+
+    def original(self, name: str) -> Any:
+        """The Arrow column that the file held, or None."""
+        return self._originals.get(self.find(name))
+
+    def aligned(self, values: Any, what: str) -> Any:
+        """A Series goes with a frame's rows by its index, as everywhere in pandas. All else goes by position."""
+        if not isinstance(values, pd.Series) or self.source != "frame" or values.index.equals(self.rows):
+            return values
+        if values.index.is_unique and self.rows.is_unique and self.rows.isin(values.index).all():
+            return values.loc[self.rows]
+        if len(values) != len(self) or values.index.equals(pd.RangeIndex(len(values))):
+            return values
+        raise DataError(
+            f"{what} is a Series whose index is not the table's. Give it that index, or pass {what}.to_numpy() "
+            "to match the rows by position."
+        )
 
     def kind(self, name: str) -> str:
         name = self.find(name)
         if name not in self._kinds:
-            kind = _kind_of_dtype(column := self._columns[name]) or self._guess(name)
-            yes_or_no = _kind_of_dtype(column) == "text" and not column.dtype.ordered
-            self._kinds[name] = "boolean" if yes_or_no and self._is_boolean(name) else kind
+            self._kinds[name] = self._columns[name].guess_kind()
         return self._kinds[name]
 
     def column(self, name: str, kind: str | None = None) -> Any:
         """A Categorical for text, datetime64 for dates, and otherwise floats with NaN for gaps."""
-        key = name, kind = self.find(name), kind or self.kind(name)
+        key = own, kind = self.find(name), kind or self.kind(name)
         if key not in self._typed:
-            source, has = self._columns[name], _kind_of_dtype(self._columns[name])
+            column = self._columns[own]
+            read = {"text": column.levels, "number": column.numbers, "date": column.dates, "boolean": column.booleans}
+            values = read[kind]()
             if kind == "text":
-                values = self._own_levels(source.array) if has == "text" else self._levels(name)
-                if name in self._orders:
-                    values = in_order(values, self._orders[name], lambda row: self.place(name, row))
-            elif has == kind == "date":
-                values = pd.to_datetime(source, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-            elif has in ("number", "boolean") and kind in (has, "number"):
-                values = (source.dt.total_seconds() if source.dtype.kind == "m" else source).to_numpy(
-                    float, na_value=np.nan
-                )
-            elif kind != "number" or (values := self._plain_numbers(name)) is None:
-                parse = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[kind]
-                values = parse(name, self._text(name))
-            if kind == "number" and (markers := gap_numbers(self.options.missing)):
-                values = np.where(np.isin(values, markers), np.nan, values)
+                values = self._in_order(own, values)
+            elif kind == "number":
+                values = self._without_gap_codes(own, values)
             self._typed[key] = values
         return self._typed[key]
 
-    def _own_levels(self, values: pd.Categorical) -> pd.Categorical:
-        gaps = set(map(str, self.options.missing or ()))
-        marked = [level for level in values.categories if spelled(level) in gaps] if gaps else []
-        return values.remove_categories(marked) if marked else values
-
-    def _levels(self, name: str) -> pd.Categorical:
-        codes, words = _words(self._as_text(name))
-        is_level = ~self._is_gap(pa.array(words, pa.string()), MISSING).to_numpy(zero_copy_only=False)
-        return categorical(np.where(is_level, np.cumsum(is_level) - 1, -1)[codes], list(compress(words, is_level)))
-
-    def _as_text(self, name: str) -> Any:
-        cells = self._columns[name]
-        if not isinstance(cells, pd.Series):
-            return cells
-        try:
-            codes, values = pd.factorize(cells)
-        except TypeError:
-            raise DataError(f"Column {name!r} holds lists or the like. Drop it, or spread it over columns.") from None
-        words = pa.array([spelled(value) for value in values.tolist()] + [""], pa.string())
-        return pa.chunked_array([words.take(codes % len(words))])
-
-    def _text(self, name: str, gaps: frozenset[str] = NO_NUMBER, sample: bool = False) -> Any:
-        """Arrow text, with null for gaps."""
-        cells = self._as_text(name)
-        if sample:
-            # A few stretches, because Arrow joins a column's chunks before it picks single cells.
-            starts = range(0, len(cells), max(len(cells) // 10, _SAMPLE // 10))
-            filled = pa.chunked_array(
-                [part for first in starts for part in cells[first : first + _SAMPLE // 10].chunks], pa.string()
+    def _without_gap_codes(self, name: str, values: Any) -> Any:
+        if markers := gap_numbers(self.options.markers(name)):
+            if getattr(self.raw(name), "dtype", None) == np.float32:
+                markers = np.array(markers, np.float32).tolist()
+            values = np.where(np.isin(values, markers), np.nan, values)
+        if self._is_from_user and not self.later and (code := likely_gap_code(values)) is not None:
+            warnings.warn(
+                f"{spelled(code)} in {self.place(name, int((values == code).argmax()))} looks like a code for a gap, "
+                f"but was read as a number. If it is one, list it in missing (--missing={spelled(code)}).",
+                ShoalWarning,
+                stacklevel=5,
             )
-            few = pc.sum(self._is_gap(filled, gaps), min_count=0).as_py() > 0.9 * len(filled)
-            cells = cells.filter(pc.invert(self._is_gap(cells, gaps)))[:_SAMPLE] if few else filled
-        return nulled(cells, self._is_gap(cells, gaps))
+        return values
 
-    def _is_gap(self, cells: Any, usual: frozenset[str]) -> Any:
-        gaps = usual if self.options.missing is None else ["", *map(str, self.options.missing)]
-        return pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(list(gaps)))
+    def _given_orders(self) -> dict[str, Sequence[Any]]:
+        """A key names a column, or several with commas between them, or is a pattern such as Q*."""
+        shared, own = {}, {}
+        for key, levels in self.options.order.items():
+            known = order_names(levels)
+            if self.has(key) or not set(key) & set("*,"):
+                own[self.find(key)] = levels
+                continue
+            for part in key.split(","):
+                if "*" not in part:
+                    shared[self.find(part)] = levels
+                    continue
+                names = [name for name in self.names if fnmatchcase(folded(name), folded(part).replace("[", "[[]"))]
+                names = [name for name in names if self._could_have(name, known)]
+                if not names and not self.later:
+                    raise ParameterError(
+                        f"No column that matches {part!r} has the levels {listing(known)}. Check them."
+                    )
+                shared |= dict.fromkeys(names, levels)
+        return shared | own
 
-    def _guess(self, name: str) -> str:
-        cells = self._text(name, sample=True).drop_null()
-        if not len(cells):
-            return "text" if self._text(name, MISSING).null_count < len(self) else "number"
-        is_number = np.logical_or(*(~np.isnan(self._sampled(name)[mark]) for mark in MARKS))
-        if is_number.all():
-            return "number"
-        words = np.array([folded(cell) for cell in cells.to_pylist()], object)
-        if _mostly(is_number, words):
-            return "number"
-        if _mostly(np.array([dates.looks_like_date(word) for word in words]), words):
-            return "date"
-        return "boolean" if self._is_boolean(name) else "text"
+    def _could_have(self, name: str, known: list[str]) -> bool:
+        """Whether most cells are among these levels. A misspelt few are then refused, and not passed over."""
+        places = match_levels(self._columns[name].levels(), known)
+        return bool((places >= 0).sum() > (places == -2).sum())
 
-    def _is_boolean(self, name: str) -> bool:
-        some = self._text(name, sample=True).drop_null().unique()[:3].to_pylist()
-        if not {folded(word) for word in some} <= BOOLEANS.keys():
-            return False
-        every = {folded(word) for word in self._text(name).drop_null().unique()[:40].to_pylist()}
-        # "F" or "N" alone, or "F" beside "N", may be a sex or a direction.
-        pairs = {"t", "f"} <= every or {"y", "n"} <= every or any(len(word) > 1 for word in every)
-        return pairs and every <= BOOLEANS.keys()
+    def _in_order(self, name: str, values: pd.Categorical) -> pd.Categorical:
+        if name in self._orders:
+            return in_order(values, self._orders[name], lambda row: self.place(name, row))
+        if values.ordered or len(values.categories) > 100 or not (places := scale_order(level_names(values))):
+            return values
+        return values.reorder_categories(values.categories[places], ordered=True)
 
-    def _sampled(self, name: str) -> dict[str, Array]:
-        """A sample of the cells, read as numbers under each decimal mark."""
-        if (name, "sample") not in self._typed:
-            cells = self._text(name, sample=True).drop_null()
-            self._typed[name, "sample"] = {mark: parse_numbers(cells, mark) for mark in MARKS}
-        return self._typed[name, "sample"]
-
-    @property
-    def _untyped(self) -> list[str]:
-        """The columns of text, whose cells may show how the writer spells numbers and dates."""
-        return [
-            name
-            for name, cells in self._columns.items()
-            if not isinstance(cells, pd.Series) or pd.api.types.infer_dtype(cells) == "string"
-        ]
+    def put_in_order(self, name: str) -> None:
+        """For `ordered(name)` in a formula. The alphabet is no order."""
+        if self.kind(name) != "text" or (values := self.column(name)).ordered:
+            return
+        names = level_names(values)
+        places = scale_order(names, asked=True)
+        if places is None and names not in (sorted(names), sorted(names, key=str.casefold)):
+            places = list(range(len(names)))  # someone arranged the categories, as in a factor of R's
+        if places is None:
+            raise ParameterError(
+                f"The order of {listing(names)} in column {name!r} is not known. Give it, lowest first: "
+                f"read={{'order': {{{name!r}: [...]}}}}, or --order '{name}=low,mid,high'."
+            )
+        self._typed[self.find(name), "text"] = values.reorder_categories(values.categories[places], ordered=True)
 
     @cached_property
-    def _shown_marks(self) -> set[str]:
+    def shown_marks(self) -> set[str]:
         """The decimal marks that columns show beyond doubt."""
-        texts = self._untyped
-        return {mark for name in texts if (mark := _only_mark(self._sampled(name))) and self.kind(name) == "number"}
+        return {mark for column in self._columns.values() if (mark := column.shown_mark())}
 
-    def _plain_numbers(self, name: str) -> Array | None:
-        """A short cut for the usual column: bare numbers with decimal points, and nothing to cast doubt on them."""
-        cells, mark = self._columns[name], self.options.decimal or _only_mark(self._sampled(name))
-        in_doubt = mark == "," or (not mark and (self._delimiter == ";" or "," in self._shown_marks))
-        if in_doubt or self.options.missing is not None or isinstance(cells, pd.Series):
-            return None
-        self.habits = replace(self.habits, decimal=mark or self.habits.decimal)
-        return plain_numbers(cells)
-
-    def _numbers(self, name: str, cells: Any) -> Array:
-        mark = self.options.decimal or _only_mark(self._sampled(name))
-        if mark:
-            values = parse_numbers(cells, mark)
-        else:
-            values, mark = self._numbers_in_doubt(name, cells)
-        if mark:
-            self.habits = replace(self.habits, decimal=mark)
-        self._refuse_strays(name, cells, np.isnan(values), "a number")
-        if (bare := percent_clash(cells, values)) is not None:
-            raise DataError(
-                f"{cells[bare].as_py()!r} in {self.place(name, bare)} has no percent sign, but other cells have. "
-                "Write them all one way."
-            )
-        return values
-
-    def _numbers_in_doubt(self, name: str, cells: Any) -> tuple[Array, str | None]:
-        readings = {mark: parse_numbers(cells, mark) for mark in MARKS}
-        if mark := _only_mark(readings):
-            return readings[mark], mark
-        differ = np.flatnonzero((readings["."] != readings[","]) & ~np.isnan(readings["."] + readings[","]))
-        if not len(differ):
-            return readings["."], None
-        cell, shown = cells[differ[0]].as_py(), self._shown_marks
-        if len(shown) == 1:
-            mark = next(iter(shown))
-        elif "." in cell and self._delimiter != ";":
-            mark = "."
-        elif not (mark := self.habits.decimal):
-            either = " or ".join(spelled(float(readings[mark][differ[0]])) for mark in MARKS)
-            raise DataError(
-                f"{cell!r} in {self.place(name, differ[0])} could be {either}. "
-                "Name the decimal mark: decimal='.' or ',' (--decimal)."
-            )
-        return readings[mark], mark
-
-    def _dates(self, name: str, cells: Any) -> Array:
-        codes, words = _words(cells)
-        demanded, undecided = dates.order_evidence(words)
-        dayfirst = self.options.dayfirst
-        orders = self.habits.dayfirst_in
-        if not demanded and name in orders and len(set(orders.values())) > 1:
-            demanded = {orders[name]}
-        if dayfirst is None and undecided and not demanded:
-            others = [self._text(other, sample=True) for other in self._untyped]
-            demanded = dates.order_evidence([word for other in others for word in _words(other)[1]])[0]
-        if dayfirst is None:
-            dayfirst = max(demanded) if demanded else self.habits.dayfirst
-        if dayfirst is None and undecided:
-            place = self.place(name, int((codes == words.index(undecided)).argmax()))
-            raise DataError(
-                f"{undecided!r} in {place} could be day-first or month-first. "
-                "Say which: dayfirst=True or False (--dayfirst, --monthfirst)."
-            )
-        shown = {name: bool(dayfirst)} if demanded else {}
-        self.habits = replace(self.habits, dayfirst=dayfirst, dayfirst_in=self.habits.dayfirst_in | shown)
-        values = np.append(dates.parse_dates(words, bool(dayfirst)), np.datetime64("NaT", "us"))[codes]
-        self._refuse_strays(name, cells, np.isnat(values), "a date written like the others")
-        return values
-
-    def _booleans(self, name: str, cells: Any) -> Array:
-        codes, words = _words(cells)
-        truth = BOOLEANS | {"1": 1.0, "0": 0.0}
-        values = np.array([truth.get(folded(word), np.nan) for word in words] + [np.nan])[codes]
-        self._refuse_strays(name, cells, np.isnan(values), "yes or no")
-        return values
-
-    def _refuse_strays(self, name: str, cells: Any, unread: Mask, wanted: str) -> None:
-        if unread.sum() > cells.null_count:
-            position = int((unread & cells.is_valid().to_numpy()).argmax())
-            raise DataError(
-                f"{cells[position].as_py()[:60]!r} in {self.place(name, position)} is not {wanted}. Correct it; "
-                "or, if it marks a gap, list it in missing (--missing); or set the column's type to text (--type)."
-            )
+    @cached_property
+    def shown_orders(self) -> set[bool]:
+        """The values of `dayfirst` that dates in any column demand."""
+        texts = [column for column in self._columns.values() if not column.typed_as]
+        return order_evidence([word for column in texts for word in column.sample_words])[0]
 
 
 def open_table(data: Any, options: ReadOptions | None = None, habits: Habits | None = None) -> Table:
-    """A whole table, from a path or a frame."""
+    """A whole table, from a path or a frame. With a model's `habits` it is read as in training, and keeps every row."""
     return data if isinstance(data, Table) else next(table_batches(data, options, habits, None))
 
 
-def table_batches(data: Any, options: ReadOptions | None, habits: Habits | None, rows: int | None) -> Iterator[Table]:
-    options = options or ReadOptions()
-    for cells in file_cells(data, options, rows) if isinstance(data, str | os.PathLike) else [frame_cells(data)]:
-        yield (table := Table(cells, options, habits))
+def table_batches(
+    data: Any, options: ReadOptions | None, habits: Habits | None, rows: int | None, *, training: bool = False
+) -> Iterator[Table]:
+    """`training` says that this is the table that the `habits` came from, whose rows are to be found as before."""
+    later = habits is not None
+    request = Request(options or ReadOptions(), None if training else habits, rows)
+    for cells in file_cells(data, request) if isinstance(data, str | os.PathLike) else [frame_cells(data)]:
+        table = Table(cells, options, habits, later=later)
+        if training or not later:
+            table.drop_empty_rows()
+        yield table
         habits = table.habits
 
 
-def _named_columns(cells: Cells) -> dict[str, Any]:
-    """Without row names and without columns that have neither a name nor a value."""
-    named, first = [], True
-    for number, (name, column) in enumerate(zip(map(tidy, cells.names), cells.columns, strict=True), 1):
+def _named_columns(cells: Cells, later: bool) -> dict[str, Any]:
+    """Without row names and without columns that have neither a name nor a value.
+
+    A `later` table keeps those too, since a few of its rows cannot show what they are.
+    """
+    named, first, names = [], True, list(map(tidy, cells.names))
+    for number, (name, column) in enumerate(zip(names, cells.columns, strict=True), 1):
         if not name or re.fullmatch(r"Unnamed: \d+", name):
-            is_series = isinstance(column, pd.Series)
-            if column.isna().all() if is_series else _blank_rows([column]).all():
+            name = f"column {number}"
+            if name in names or (not later and blank_rows([column]).all()):
                 continue
-            name = "" if first and len(column.unique()) == len(column) else f"column {number}"
-        named += [(name, column)] * bool(name)
+            if first and not later and _are_row_names(column):
+                first = False
+                continue
+        named.append((name, column))
         first = False
     if not named:
         raise DataError("The table has no named columns. Give it a row of column names.")
     name, times = Counter(name for name, _ in named).most_common(1)[0]
     if times > 1:
-        first_two = [number for number, own in enumerate(cells.names, 1) if tidy(own) == name][:2]
+        first_two = [number for number, own in enumerate(names, 1) if own == name][:2]
         raise DataError(f"Columns {' and '.join(map(str, first_two))} are both named {name!r}. Rename one.")
     return dict(named)
 
 
-def _blank_rows(columns: Sequence[Any]) -> Mask:
-    blank = np.ones(len(columns[0]), bool)
-    for column in columns:
-        if blank.any():
-            blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
-    return blank
-
-
-def _kind_of_dtype(column: Any) -> str | None:
-    """None for text that has yet to be typed."""
-    if not isinstance(column, pd.Series):
-        return None
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return "text"
-    return {"b": "boolean", "M": "date", **dict.fromkeys("iufm", "number")}.get(column.dtype.kind)
-
-
-def _words(cells: Any) -> tuple[Indices, list[str]]:
-    """The distinct cells, tidied, and each cell's place among them; −1 for a gap."""
-    coded = pc.dictionary_encode(cells).combine_chunks()
-    return coded.indices.fill_null(-1).to_numpy(), [tidy(word) for word in coded.dictionary.to_pylist()]
-
-
-def _only_mark(readings: dict[str, Array]) -> str | None:
-    """The decimal mark under which more of the cells are numbers."""
-    point, comma = (np.isnan(readings[mark]).sum() for mark in MARKS)
-    return None if point == comma else MARKS[int(comma < point)]
-
-
-def _mostly(fits: Mask, words: Array) -> bool:
-    """Whether the words that do not fit are strays, and not levels like the "3+" in 0, 1, 2, 3+."""
-    others, n_values = Counter(words[~fits]), len(set(words[fits]))
-    if n_values <= 10 and others and min(others.values()) > 2:
+def _are_row_names(cells: Any) -> bool:
+    """Words or whole numbers that all differ. Dates and measured times are data, though nobody named them."""
+    alone = Table(Cells(["index"], [cells], pd.RangeIndex(len(cells))), None)
+    column = alone._columns["index"]
+    if alone.kind("index") == "date" or (
+        alone.kind("index") == "number" and not all(map(str.isdecimal, column.sample_words))
+    ):
         return False
-    few = others.total() == 1 or (len(others) <= 3 and n_values > 10)
-    return bool(fits.mean() >= 0.9 or (few and fits.mean() > 0.5))
+    filled = column.words.filter(pc.not_equal(column.words, ""))
+    return len(filled.unique()) == len(filled) > len(cells) / 3
