@@ -6,7 +6,7 @@ habits decide. Its other rows can then stop the reading, by contradicting them, 
 
 from collections import Counter
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 from weakref import proxy
@@ -20,8 +20,25 @@ from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError
 from shoal.tables.reading import dates, kinds
 from shoal.tables.reading.cells import VALUE_LABELS
-from shoal.tables.reading.levels import cased_levels, categorical, level_names, na_is_a_place, spellings_of
-from shoal.tables.reading.numbers import MARKS, Numbers, nulled, only_mark, parse_numbers, plain_numbers, without_mark
+from shoal.tables.reading.levels import (
+    cased_levels,
+    categorical,
+    level_names,
+    na_is_a_place,
+    plain_levels,
+    spellings_of,
+)
+from shoal.tables.reading.numbers import (
+    MARKS,
+    Numbers,
+    both_readings,
+    holds,
+    nulled,
+    only_mark,
+    parse_numbers,
+    plain_numbers,
+    without_mark,
+)
 from shoal.tables.reading.options import SHARES_OF_LIMIT
 from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
 
@@ -90,7 +107,7 @@ class Column:
 
     def _is_gap(self, cells: Any, usual: frozenset[str] = NO_NUMBER) -> Any:
         gaps = self.table.habits.gap_words(self.table.options, self.key, usual)
-        return pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(list(gaps)))
+        return pc.is_in(pc.utf8_trim_whitespace(cells), _as_arrow(gaps))
 
     def _filled(self, cells: Any) -> Any:
         """With null for gaps."""
@@ -98,21 +115,24 @@ class Column:
 
     def _sample(self, cells: Any) -> Any:
         # A few stretches, because Arrow joins a column's chunks before it picks single cells.
-        starts = range(0, len(cells), max(len(cells) // 10, _SAMPLE // 10))
+        starts = range(0, len(cells), len(cells) // 10) if len(cells) > _SAMPLE else ()
         parts = [part for first in starts for part in cells[first : first + _SAMPLE // 10].chunks]
-        sample = pa.chunked_array([pa.concat_arrays(parts)] if parts else [], pa.string())
+        sample = pa.chunked_array([pa.concat_arrays(parts)]) if parts else cells
         filled = sample.filter(pc.invert(self._is_gap(sample)))
         return filled if len(filled) >= len(sample) / 10 else cells.filter(pc.invert(self._is_gap(cells)))[:_SAMPLE]
 
     @cached_property
+    def _sampled_words(self) -> Any:
+        return self._sample(self.words)
+
+    @cached_property
     def sample_words(self) -> list[str]:
-        return pc.utf8_trim_whitespace(self._sample(self.words)).to_pylist()
+        return pc.utf8_trim_whitespace(self._sampled_words).to_numpy().tolist()
 
     @cached_property
     def _sample_readings(self) -> dict[str, Numbers]:
         """The same sample, read as numbers under each decimal mark."""
-        cells = self._sample(self._numerals)
-        return {mark: parse_numbers(cells, mark) for mark in MARKS}
+        return both_readings(self._sampled_words if self._is_all_text else self._sample(self._numerals))
 
     # Its type
 
@@ -183,6 +203,12 @@ class Column:
         habits, later = self.table.habits, self.table.later
         if self.typed_as == "text":
             return self._own_levels(self.cells.array)
+        if (
+            not self.labels
+            and (values := plain_levels(self.words, habits.gap_words(self.table.options, self.key, MISSING)))
+            is not None
+        ):
+            return values
         codes, words = _coded(self.words)
         if self.labels:
             in_use = dict.fromkeys([*(tidy(self.labels[code]) for code in sorted(self.labels)), *words])
@@ -230,7 +256,7 @@ class Column:
         self._refuse_strays(cells, ~reading.is_read, "a number")
         if mark:
             self._note_mark(mark)
-        if mark == "," and not self.table.later and pc.any(pc.match_substring(cells, ".")).as_py():
+        if mark == "," and not self.table.later and holds(cells, b"."):
             self.table.habits.grouped_in[self.key] = True
         self._check_unit(reading)
         return self._within_limits(reading)
@@ -246,20 +272,23 @@ class Column:
         return habits.decimal_in.get(self.key, habits.decimal) if self.table.later else None
 
     def _plain_numbers(self) -> Array | None:
-        """A short cut for the usual column: bare numbers with decimal points, and nothing to cast doubt on them."""
+        """A short cut for the usual column: bare numbers, and nothing to cast doubt on their decimal mark."""
         table, given = self.table, self.table.options.decimal
         if isinstance(self.cells, pd.Series) or table.options.usual_missing is False:
             return None
         mark = given or only_mark(self._sample_readings)
-        if mark == "," or (not given and self._settled_mark == ",") or self.table.habits.unit_in.get(self.key) == "%":
+        if (not given and self._settled_mark not in (None, mark or ".")) or table.habits.unit_in.get(self.key) == "%":
             return None
-        if not mark and (table.delimiter == ";" or "," in table.shown_marks):
-            return None
-        if (values := plain_numbers(self.cells)) is not None and (
-            mark or any("." in word for word in self.sample_words)
+        has_mark = bool(mark) or any("." in word or "," in word for word in self.sample_words)
+        if (mark == "," and self._ticks) or (
+            not mark and has_mark and (table.delimiter == ";" or "," in table.shown_marks)
         ):
-            self._note_mark(".")
-        return values
+            return None
+        values = plain_numbers(self.cells, mark or ".")
+        if values is not None and has_mark:
+            self._note_mark(mark or ".")
+        is_unsampled = not has_mark and values is not None and holds(self.cells, b".")  # and could part thousands
+        return None if is_unsampled else values
 
     def _under_its_mark(self, cells: Any) -> tuple[Numbers, str | None]:
         table, settled, shown = self.table, self._settled_mark, only_mark(self._sample_readings)
@@ -277,7 +306,7 @@ class Column:
             )
         if mark := table.options.decimal or (shown if shown == settled or not table.later else None):
             return parse_numbers(cells, mark), mark
-        readings = {mark: parse_numbers(cells, mark) for mark in MARKS}
+        readings = both_readings(cells)
         point, comma = (readings[mark].values for mark in MARKS)
         shown, differ = (
             only_mark(readings),
@@ -407,6 +436,11 @@ class Column:
             if not position and self.table.source in ("text", "sheet"):
                 remedies.append("or, if the data starts further down, give its first row as data_row (--data-row)")
             raise self._refusal(position, f"is not {wanted}. {'; '.join(remedies)}.")
+
+
+@lru_cache(16)
+def _as_arrow(words: frozenset[str]) -> Any:
+    return pa.array(list(words))
 
 
 def _coded(cells: Any) -> tuple[Indices, list[str]]:

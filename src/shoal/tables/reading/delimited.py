@@ -122,10 +122,14 @@ class Splitter:
         rows = head_rows(block, self.delimiter, self.quote, sys.maxsize)[0]
         return _only(part, ~np.isin(part.numbers, [number for number, row in enumerate(rows, 1) if not row]))
 
+    def _could_end_in_notes(self, part: Part) -> bool:
+        last = (column[-1].as_py() for column in part.table.columns[:50] if len(column))
+        return sum(1 for cell in last if cell.strip()) <= 2
+
     def checked(self, part: Part, rows_above: int, *, is_last: bool) -> Part:
         """Without the notes below the table. Any other ragged row is refused."""
         width, end = len(self.layout.names), part.n_rows
-        if is_last and not part.is_left_open:
+        if is_last and not part.is_left_open and (part.ragged or self._could_end_in_notes(part)):
             last = range(max(end - HEAD_ROWS, 0) + 1, end + 1)
             columns = (column.to_pylist() for column in part.table[-HEAD_ROWS:].columns)
             rows = dict(zip(part.numbers[-HEAD_ROWS:].tolist(), map(list, zip(*columns, strict=True)), strict=True))

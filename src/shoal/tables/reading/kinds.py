@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from shoal.common.arrays import Array, Mask
-from shoal.tables.reading.numbers import DURATIONS, Numbers
+from shoal.tables.reading.numbers import DURATIONS, Numbers, is_currency
 
 _CALENDAR = re.compile(
     r"(?i)(.*[\W_])?(year|yr|yy|month|mon?|mm|day|dy|dd|doy|week|hour|hr|hh|min(ute)?|mn|sec(ond)?|ss|hhmm(ss)?"
@@ -49,7 +49,8 @@ def are_codes(name: str, cells: Any, sample: Sequence[str], *, stored_as_text: b
         for word in cells.filter(pc.greater(lengths, 15))[:1000].to_pylist()
     ):
         return True
-    if not pc.any(pc.match_substring_regex(cells.filter(pc.starts_with(cells, "0")).unique(), r"^0\d+\s*$")).as_py():
+    padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+    if not (pc.any(padded).as_py() and pc.any(pc.match_substring_regex(cells.filter(padded), r"^0\d+\s*$")).as_py()):
         return False
     # Loggers pad their readings too, such as a wind from 045 degrees. Those are short and take many values.
     return stored_as_text or longest > 3 or len(set(sample)) <= 20 or bool(_CODE.fullmatch(name))
@@ -57,8 +58,10 @@ def are_codes(name: str, cells: Any, sample: Sequence[str], *, stored_as_text: b
 
 def _are_sections(words: set[str], stored_as_text: bool) -> bool:
     """Numbered as chapters and versions are, where 1.10 is not 1.1."""
-    twins = [word for word in words if word.endswith("10" if not stored_as_text else "0") and word[:-1] in words]
-    return any("." in word for word in twins) and all(re.fullmatch(r"\d+(\.(0|[1-9]\d?))?", word) for word in words)
+    if not all(re.fullmatch(r"\d+(\.(0|[1-9]\d?))?", word) for word in words):
+        return False
+    ending = "0" if stored_as_text else "10"
+    return any("." in word and word.endswith(ending) and word[:-1] in words for word in words)
 
 
 def ticked_boxes(sample: Sequence[str]) -> list[str]:
@@ -80,7 +83,8 @@ def are_amounts(reading: Numbers, is_number: Mask, words: Array) -> bool:
         )
     values = reading.values[reading.is_read]
     few_and_whole = len(set(values)) <= 10 and not (values % 1).any()
-    if len(units) > 3 or (len(units) > 1 and few_and_whole):  # 12 Main and 5 Oak; 6 months and 1 year
+    are_words = len(units) > 3 or (len(units) > 1 and few_and_whole)  # 12 Main and 5 Oak; 6 months and 1 year
+    if are_words and not all(map(is_currency, units)):
         return False
     if reading.limit_of is not None and reading.limit_of.any() and few_and_whole:  # 0, 1, 2, >2
         is_number = is_number & (reading.limit_of == 0)

@@ -1,13 +1,14 @@
 """Finding the table in a file: its delimiter, its header, where its data starts, and where the notes below it do."""
 
 import csv
-import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
+
+import numpy as np
 
 from shoal.common.errors import DataError, ShoalWarning
 from shoal.tables.reading.habits import Habits
@@ -22,6 +23,7 @@ COMMENT = re.compile(r"\s*(#(?!N/A|DIV/0|VALUE|NUM|NULL|REF|NV)|%|//|!(?=\s|$))"
 _VALUE = re.compile(
     r"\W{0,3}\d[\d\s.,'’:/+\-eET]*(\W{0,2}| [AP]M|Z)|\d\d?[- ][A-Za-z]{3}[- ]\d[\d :]+|[A-Z][a-z]{2}-\d+"
 )
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eEdD][-+]?\d+)?")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\S*[/%°^µ²³$€£]\S*( \S+)?|[-–—1]|[kMGmcndu]?(m|g|s|l|L|V|A|W|Wh|J|N|Nm|Pa|Hz|bar|mol|[Oo]hm|B)[23]?"
@@ -30,7 +32,9 @@ _UNIT = re.compile(
 )
 _NO_RESULT = re.compile(r"(?i)n[./]?[dar]\.?|b[dq]l|<? ?lo[dq]|trace|err(or)?|fail(ed)?|absent|unknown|pending|refused")
 _FOR_MACHINES = re.compile(r'\{"ImportId".*|[-=_]{3,}|\d+[sdn]')  # Qualtrics; a ruled line; the field widths of USGS
-_NOTE = re.compile(r"(?i)((foot)?notes?|sources?|quelle|copyright|legend)\b ?(:|$)|©|[*#%†]+( |$)|\*+\w+ |[-=_]{3,}")
+_NOTE = re.compile(
+    r"(?i)((foot)?notes?|sources?|quelle|copyright|legend)\b ?(:|$)|©|```|[*#%†]+( |$)|\*+\w+ |[-=_]{3,}"
+)
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,19 @@ class Layout:
 def head_rows(text: str, delimiter: str, quote: str = '"', most: int = HEAD_ROWS) -> tuple[list[Row], list[int]]:
     """With the place in the text where each row starts, and where the last one ends."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
-    file, rows, starts, n_comments = io.StringIO(text, newline=""), list[Row](), [0], 0
-    for row in csv.reader(iter(file.readline, ""), delimiter=delimiter, quotechar=quote):
+    rows, starts, n_comments, end = list[Row](), [0], 0, 0
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0]
+
+    for row in csv.reader(lines(), delimiter=delimiter, quotechar=quote):
         if len(row) > MOST_COLUMNS:
             raise DataError(f"Row {len(rows) + 1} has over {MOST_COLUMNS:,} fields. Give each case a line of its own.")
         rows.append(row)
-        starts.append(file.tell())
+        starts.append(end)
         n_comments += n_comments < 10_000 and _is_comment(row)
         if len(rows) - n_comments >= most:
             break
@@ -60,15 +71,20 @@ def unaligned(text: str, delimiter: str) -> tuple[str, str]:
     """With one character between the fields of a table that spaces or tabs align, and that character."""
     if delimiter not in ALIGNED:
         return text, delimiter
-    parts = text.split('"')  # every second one is in quotes
-    for place in range(0, len(parts), 2):
-        part = parts[place].replace("\t", delimiter)
-        while delimiter + " " in part:
-            part = part.replace(delimiter + "    ", delimiter).replace(delimiter + " ", delimiter)
-        for end in "\n\n\r\r":  # twice, for the wider gap
-            part = part.replace(end + " ", end).replace(" " + end, end)
-        parts[place] = part.replace("  ", "\t")
-    return '"'.join(parts).strip(" \t"), " " if delimiter == " " else "\t"
+    codes, sign = np.frombuffer(f"\n{text}\n".encode(), np.uint8), " " if delimiter == " " else "\t"
+    is_end, is_gap = (codes == 10) | (codes == 13), (codes == 32) | (codes == 9)
+    if '"' in text:
+        quotes = np.cumsum(codes == 34, dtype=np.int32)
+        is_gap &= (quotes - np.maximum.accumulate(quotes * is_end)) % 2 == 0  # counted from the line's start
+    if sign == "\t":
+        is_outside = is_gap | is_end
+        is_gap[1:-1] &= is_outside[:-2] | is_outside[2:] | (codes[1:-1] == 9)
+    codes = np.where(is_gap, np.uint8(ord(sign)), codes) if sign == "\t" or "\t" in text else codes
+    if (is_spare := is_gap & np.roll(is_gap | is_end, 1)).any():
+        codes, is_gap, is_end = codes[~is_spare], is_gap[~is_spare], is_end[~is_spare]
+    if (is_spare := is_gap & np.roll(is_end, -1)).any():
+        codes = codes[~is_spare]
+    return codes[1:-1].tobytes().decode(), sign
 
 
 def guess_quote(text: str) -> str:
@@ -81,8 +97,9 @@ def guess_quote(text: str) -> str:
 def guess_delimiter(text: str, quote: str = '"', known_names: Sequence[str] = ()) -> str:
     """The one under which most rows have the same number of fields, and the first of them holds names."""
     known = set(map(folded, known_names))
-    tables = {each: head_rows(text, each, quote)[0] for each in "\t;,|" if each in text or each == "\t"}
-    top = text[: head_rows(text, "\t", quote)[1][-1]]
+    lines, starts = head_rows(text, "\t", quote)
+    top = text[: starts[-1]]
+    tables = {"\t": lines} | {each: head_rows(top, each, quote)[0] for each in ";,|" if each in top}
     if " " in top or "\t" in top:
         tables |= {each: head_rows(*unaligned(top, each), quote)[0] for each in ALIGNED if each == " " or each in top}
 
@@ -172,7 +189,7 @@ class _Head:
         regular = [rows[number] for number in self.used if len(rows[number]) == self.width]
         usual = sorted(map(_filled, regular))[len(regular) * 3 // 4]
         regular = [row for row in regular if 2 * _filled(row) >= usual]
-        self.columns = list(zip(*regular[min((len(regular) + 1) // 2, len(regular) - 1) :], strict=True))
+        self.columns = list(zip(*regular[min((len(regular) + 1) // 2, len(regular) - 1) :][:40], strict=True))
         self.numeric = [
             place
             for place, cells in enumerate(self.columns)
@@ -410,7 +427,7 @@ def _is_value(cell: str) -> bool:
 
 
 def _filled(cells: Iterable[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return len(list(filter(str.strip, cells)))
 
 
 def _usual_width(rows: list[Row]) -> int:

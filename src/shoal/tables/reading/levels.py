@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, suggest
@@ -34,6 +37,22 @@ _COUNTRIES = {
     "NG",
     "AO",
 }
+
+
+def plain_levels(cells: Any, gaps: Collection[str]) -> pd.Categorical | None:
+    """A short cut for the usual column: None unless each level has one spelling, which needs no tidying."""
+    coded = pc.dictionary_encode(cells).combine_chunks()
+    words = coded.dictionary
+    is_tidy = pc.all(pc.match_substring_regex(words, r"^([!-&(-~]( ?[!-~])*)?$")).as_py()
+    if not is_tidy or pc.any(pc.or_(pc.ends_with(words, "."), pc.equal(words, "NA"))).as_py():
+        return None
+    if len(pc.ascii_lower(words).unique()) < len(words):
+        return None
+    order = pc.sort_indices(words).to_numpy()
+    order = order[~pc.is_in(words, pa.array(list(gaps))).to_numpy(zero_copy_only=False)[order]]
+    places = np.full(len(words), -1)
+    places[order] = np.arange(len(order))
+    return pd.Categorical.from_codes(places[coded.indices.to_numpy()], words.take(order).to_pandas())
 
 
 def spellings_of(codes: Indices, words: list[str]) -> Spellings:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _CURRENCY = r"(?:\b(?:R|US|A|AU|C|CA|NZ|HK)\$|[$€£¥₹₩₽]|\b(?:USD|EUR|G
 _SAME_UNIT = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "lbs": "lb", "kgs": "kg"}
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _UNIT = rf"{_SPACE}[^\d\s]{{1,7}}[23]?|°[CF]?|[kmµ]g|[kcmµn]m|m[lLsVA]|lbs?|oz|k?Hz|[kM]?Pa|kWh?"
+_NARROW = str.maketrans("−－＋．，％０１２３４５６７８９", "--+.,%0123456789")
+_SWAP = bytes.maketrans(b",.", b".,")
 _DURATION = r"^(?P<sign>-?)(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?$"
 _GAP_CODE = re.compile(r"-9{2,}0*(\.9*|\.0|\.25)?|9{3,}(\.9*|\.0)?")
 
@@ -32,23 +35,21 @@ class Numbers:
     unit_of: Indices | None = None  # each cell's place among the units, or −1
     limit_of: Array | None = None  # −1 for a cell such as <0.05, +1 for >200, else 0
 
-    @property
+    @cached_property
     def is_read(self) -> Mask:
         return ~np.isnan(self.values)
 
 
 def parse_numbers(cells: Any, mark: str) -> Numbers:
     """With `mark` as the decimal mark."""
-    try:
-        if mark == ".":
-            return Numbers(_floats(cells))
-        if not pc.any(pc.match_substring(cells, ".")).as_py():
-            return Numbers(_floats(pc.replace_substring(cells, ",", ".")))
-    except pa.ArrowInvalid:
-        pass
+    if (values := _bare_numbers(cells, mark)) is not None:
+        return Numbers(values)
     coded = pc.dictionary_encode(cells).combine_chunks()
     places = coded.indices.fill_null(-1).to_numpy()
-    words, limits = _without_limits(pc.utf8_trim_whitespace(pc.replace_substring(coded.dictionary, "−", "-")))
+    words = coded.dictionary
+    if _matching(words, "[−０-９]").any():
+        words = pa.array([word.translate(_NARROW) for word in words.to_pylist()], pa.string())
+    words, limits = _without_limits(pc.utf8_trim_whitespace(words))
     bare, units = _without_units(words)
     values = _parse_bare(bare, mark, percent=units == "%")
     _add_durations(words, values, units)
@@ -58,6 +59,45 @@ def parse_numbers(cells: Any, mark: str) -> Numbers:
     unit_of[:-1][has_unit] = codes
     limit_of = np.append(limits * ~np.isnan(values), 0)
     return Numbers(np.append(values, np.nan)[places], names.tolist(), unit_of[places], limit_of[places])
+
+
+def both_readings(cells: Any) -> dict[str, Numbers]:
+    """Under each decimal mark. Bare numbers that have one of them mean something under the other only as thousands."""
+    for mark, other in MARKS, MARKS[::-1]:
+        if (values := _bare_numbers(cells, mark)) is not None:
+            has_mark = pc.match_substring(cells, mark).fill_null(False).to_numpy(zero_copy_only=False)
+            otherwise = np.where(has_mark, np.nan, values)
+            if has_mark.any():
+                thousands = pc.match_substring_regex(cells, rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+                thousands = thousands.fill_null(False).to_numpy(zero_copy_only=False)
+                otherwise[thousands] = np.rint(1000 * values[thousands])
+            return {mark: Numbers(values), other: Numbers(otherwise)}
+    if not pc.any(pc.match_substring_regex(cells, r"^\s*.{0,7}\pN|(?i:inf)")).as_py():
+        return dict.fromkeys(MARKS, Numbers(np.full(len(cells), np.nan)))
+    return {mark: parse_numbers(cells, mark) for mark in MARKS}
+
+
+def _bare_numbers(cells: Any, mark: str) -> Array | None:
+    with suppress(pa.ArrowInvalid):
+        if mark == ".":
+            return _floats(cells)
+        return _floats(pa.chunked_array(list(map(_marks_swapped, cells.chunks)), pa.string()))
+    return None
+
+
+def _marks_swapped(cells: Any) -> Any:
+    """On all the text's bytes at once, which is many times faster than cell by cell."""
+    if not len(cells):
+        return cells
+    valid, offsets, text = cells.buffers()
+    swapped = pa.py_buffer(text.to_pybytes().translate(_SWAP))
+    return pa.Array.from_buffers(pa.string(), len(cells), [valid, offsets, swapped], offset=cells.offset)
+
+
+def holds(cells: Any, sign: bytes) -> bool:
+    """Whether any cell does. The bytes are searched first, for they nearly always show that none can."""
+    may = any(len(chunk) and sign in chunk.buffers()[2].to_pybytes() for chunk in cells.chunks)
+    return may and bool(pc.any(pc.match_substring(cells, sign.decode())).as_py())
 
 
 def only_mark(readings: dict[str, Numbers]) -> str | None:
@@ -71,6 +111,10 @@ def without_mark(number: "float | np.floating[Any] | Decimal") -> str:
     digits, _, exponent = str(number).lower().partition("e")
     whole, _, fraction = digits.partition(".")
     return f"{whole}{fraction}e{int(exponent or 0) - len(fraction)}" if fraction else str(number)
+
+
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY, unit) is not None
 
 
 def gap_numbers(missing: Sequence[Any] | None) -> list[float]:
@@ -98,13 +142,10 @@ def nulled(cells: Any, where: Any) -> Any:
     return cells.take(pa.array(np.arange(len(cells)), mask=mask)) if mask.any() else cells
 
 
-def plain_numbers(cells: Any) -> Array | None:
+def plain_numbers(cells: Any, mark: str) -> Array | None:
     """None unless every cell is a bare number or a common gap."""
-    with suppress(pa.ArrowInvalid):
-        return _floats(cells)
-    with suppress(pa.ArrowInvalid):
-        return _floats(nulled(cells, pc.is_in(cells, pa.array(["", "NA"]))))
-    return None
+    values = _bare_numbers(cells, mark)
+    return _bare_numbers(nulled(cells, pc.is_in(cells, pa.array(["", "NA"]))), mark) if values is None else values
 
 
 def _floats(cells: Any) -> Array:

@@ -34,8 +34,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _BLOCK = 2**20  # characters read at a time
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _CODE_PAGES = ["cp932", "gb18030", *(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254))]
-# A byte that tells of a language: not ASCII, and not a lone sign such as the £, €, °, ±, ² and µ of Western Windows.
-_TELLING = re.compile(rb"[\x80-\xff]{2}|\xa3[a-z]|(?<!m)\xb3|[^\x01-\x80\xa0\xa3\xb0-\xb3\xb5]")
+# A byte that tells of a language: not ASCII, and none that only Western Windows writes so, as a lone £, ° or µ.
+_TELLING = re.compile(rb"[\x80-\xff]{2}|\xa3[a-z]|(?<!m)\xb3|\xf1(?![aeiou])|[^\x01-\x80\xa0\xa3\xb0-\xb3\xb5\xbd\xf1]")
 _NO_TABLES = {"JSON": r'\s*(\[\s*)?\{\s*"|\s*\[\s*\[', "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html|table)"}
 
 
