@@ -85,7 +85,9 @@ def run_onnx(model, rows, folder, width, precision="double"):
 def run_python(model, rows, folder, width):
     [path] = shoal.export(model, folder / "net.py")
     assert {line.split()[1] for line in path.read_text().splitlines() if line.startswith(("import ", "from "))} == {
-        "numpy"
+        "numpy",
+        "re",
+        "unicodedata",
     }
     module = runpy.run_path(path)
     method = next(name for name in ("transform", "predict_proba", "decision_function", "predict") if name in module)

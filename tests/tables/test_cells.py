@@ -128,6 +128,10 @@ def test_matlabs_ascii_needs_only_to_be_told_that_it_has_no_names(read):
     assert read(content, header_row=0).to_dict("list") == {"V1": [1, 3], "V2": [-2.5, 4]}
 
 
+def test_quoted_words_between_spaces_are_columns(read):
+    assert read('"g" "h"\n"a" "b c"\n"d" "e"\n').to_dict("list") == {"g": ["a", "d"], "h": ["b c", "e"]}
+
+
 def test_a_unit_in_brackets_belongs_to_the_name_before_it(read):
     assert list(read("Time (s) Load [kN]\n1 2.5\n2 3.5\n").columns) == ["Time (s)", "Load [kN]"]
 

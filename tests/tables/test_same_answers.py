@@ -174,6 +174,16 @@ def test_options_settle_a_contradiction_and_carry_over(tmp_path):
     assert fitted(tmp_path, ["<0.5", "3.5"], below_limit="half")("x\n<0.2\n") == [0.1]
 
 
+def test_labelled_codes_are_read_as_in_training_whichever_of_them_occur(tmp_path):
+    labels = {"age": {99: "Refused"}, "site": {1: "west", 2: "east"}}
+    frame = pd.DataFrame({"age": [20, 30, 99, 50] * 3, "site": [1, 2, 2] * 4, "y": np.arange(12) / 2})
+    new = pd.DataFrame({"age": [99, 99], "site": [2, 3]})
+    for name, rows in ("old.sav", frame), ("new.sav", new):
+        pyreadstat.write_sav(rows, tmp_path / name, variable_value_labels=labels)
+    model = shoal.fit(tmp_path / "old.sav", "y", **QUICK)
+    assert model.transform(tmp_path / "new.sav")[0].tolist() == [30, 1, 1]
+
+
 KEPT = pa.table(
     {
         "id": [2**62 + 1, None, 2**62 + 3, 4],

@@ -40,7 +40,7 @@ from shoal.tables.reading.numbers import (
     without_mark,
 )
 from shoal.tables.reading.options import SHARES_OF_LIMIT
-from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_NUMBER, folded, spelled, tidy
+from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_ANSWER, NO_NUMBER, folded, spelled, tidy
 
 if TYPE_CHECKING:
     from shoal.tables.reading.table import Table
@@ -248,7 +248,11 @@ class Column:
     def numbers(self) -> Array:
         if self.typed_as in ("number", "boolean"):
             cells = self.cells.dt.total_seconds() if self.cells.dtype.kind == "m" else self.cells
-            return cells.to_numpy(float, na_value=np.nan)
+            values = cells.to_numpy(float, na_value=np.nan)
+            unanswered = [
+                code for code, label in self.labels.items() if NO_ANSWER.fullmatch(label)
+            ]  # such as 99, "Refused"
+            return np.where(np.isin(values, unanswered), np.nan, values) if unanswered else values
         if (values := self._plain_numbers()) is not None:
             return values
         cells = self._filled(self._numerals)

@@ -30,7 +30,9 @@ _UNIT = re.compile(
     r"|(?i:deg ?[CFK]?|[CFK]|h|hrs?|min|sec|rpm|pp[mb]|psi|hPa|ft|in|lbs?|t|ha|mph|rad|USD|EUR|GBP|yrs?|mo|dy"
     r"|(year|month|day|hour|minute|second|unit|count|degree|meter|metre|volt)s?|percent|number)"
 )
-_NO_RESULT = re.compile(r"(?i)n[./]?[dar]\.?|b[dq]l|<? ?lo[dq]|trace|err(or)?|fail(ed)?|absent|unknown|pending|refused")
+_NO_RESULT = re.compile(
+    r"(?i)n[./]?[dar]\.?|b[dq]l|<? ?lo[dq]|-?inf|trace|err(or)?|fail(ed)?|absent|unknown|pending|refused"
+)
 _FOR_MACHINES = re.compile(r'\{"ImportId".*|[-=_]{3,}|\d+[sdn]')  # Qualtrics; a ruled line; the field widths of USGS
 _NOTE = re.compile(
     r"(?i)((foot)?notes?|sources?|quelle|copyright|legend)\b ?(:|$)|©|```|[*#%†]+( |$)|\*+\w+ |[-=_]{3,}"
@@ -103,13 +105,15 @@ def guess_delimiter(text: str, quote: str = '"', known_names: Sequence[str] = ()
     if " " in top or "\t" in top:
         tables |= {each: head_rows(*unaligned(top, each), quote)[0] for each in ALIGNED if each == " " or each in top}
 
+    is_quoted = top.startswith('"') and all('" "' in line for line in top.splitlines()[:20] if line)
+
     def merit(delimiter: str) -> tuple[int, bool, float]:
         rows = [row for row in tables[delimiter] if _filled(row)]
         table = [row for row in rows if not _is_comment(row)] or rows
         width = _usual_width(table)
         named = max((_n_known(row, known) for row in rows if len(row) > 1), default=0) if len(known) > 1 else 0
         regular = [row for row in table if len(row) == width]
-        if width < 2 or (delimiter in ALIGNED and named < 2 and not _is_aligned(table, regular)):
+        if width < 2 or (delimiter in ALIGNED and named < 2 and not (is_quoted or _is_aligned(table, regular))):
             return 0, False, 0.0
         if delimiter == "  " and any(
             re.search(r"(^| )[-+.\d]+ [-+.\d]+( |$)", cell) for row in regular[-20:] for cell in row
@@ -351,7 +355,7 @@ class _Head:
             (cell, self.columns[place]) for place, cell in enumerate(row[: self.width]) if place not in self.numeric
         ]
         is_level = any(cell not in NO_NUMBER and cells.count(cell) > 1 for cell, cells in others)
-        if not words or is_level or any(_is_value(cell) and cell != "1" for cell in row) or words[0] == "1":
+        if not words or is_level or any(map(_is_value, row)):
             return False
         if any(map(_NO_RESULT.fullmatch, words)):
             return False

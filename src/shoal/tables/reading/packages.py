@@ -16,10 +16,6 @@ from shoal.tables.reading.cells import VALUE_LABELS, Cells, typed_cells
 
 Columns = dict[str, Any]
 WITH_SEVERAL_TABLES = (".mat", ".rdata", ".rda", ".rds")
-_NO_ANSWER = re.compile(
-    r"(?i)\W*(missing|refus(ed|al)|(do ?n.?t|do not) know|dk|no (answer|response)"
-    r"|not (applicable|asked|answered|stated)|n/?a|inap(plicable)?|iap|unknown|prefer not to (say|answer))\W*"
-)
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(.*)""")
 
 
@@ -48,9 +44,6 @@ def _with_labels(cells: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     if not labels:
         return cells
     cells = cells.mask(cells == "") if is_text else pd.to_numeric(cells)
-    unanswered = [code for code, label in labels.items() if _NO_ANSWER.fullmatch(label)]
-    if not is_text and not cells.dropna().isin(list(labels)).all():  # an amount, of which 99 "Refused" is none
-        cells = cells.mask(cells.isin(unanswered))
     cells.attrs[VALUE_LABELS] = labels
     return cells
 

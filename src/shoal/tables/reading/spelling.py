@@ -10,6 +10,10 @@ NO_NUMBER = MISSING | {
     *("na", "n.a.", "N.A.", "NAN", "Null", "None", "none", "NONE", "missing", "Missing", "MISSING"),
     *("?", ".", "..", "...", "-", "--", "---", "–", "—", "#DIV/0!", "#VALUE!", "#NUM!", "#NULL!", "#REF!", "#NV"),
 }
+NO_ANSWER = re.compile(
+    r"(?i)\W*(missing|refus(ed|al)|(do ?n.?t|do not) know|dk|no (answer|response)"
+    r"|not (applicable|asked|answered|stated)|n/?a|inap(plicable)?|iap|unknown|prefer not to (say|answer))\W*"
+)
 BOOLEANS = {**dict.fromkeys(("true", "t", "yes", "y"), 1.0), **dict.fromkeys(("false", "f", "no", "n"), 0.0)}
 FORMULA_START = "=+-@\t\r"  # a spreadsheet may run a cell that starts with one of these
 
