@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import shoal
 from shoal.tables.reading import sources
+from shoal.tables.reading.habits import Habits
 from shoal.tables.writer import write_table
 from shoal.workflow import predicting
 
@@ -257,3 +258,13 @@ def test_maps_do_not_heed_scikit_learns_output_setting(kind):
     expected = shoal.fit_map(frame, model=kind).transform(frame)
     with sklearn.config_context(transform_output="pandas"):
         pd.testing.assert_frame_equal(shoal.fit_map(frame, model=kind).transform(frame), expected)
+
+
+def test_in_a_model_of_format_1_markers_still_replace_the_usual_ones():
+    frame = pd.DataFrame({"c": ["NA", "B", "?"] * 4, "y": [0.0, 1.5, 3.0] * 4})
+    model = shoal.fit(frame, "y", read={"missing": ["?"], "usual_missing": False}, **QUICK)
+    expected = model.predict(frame)
+    model.habits = Habits()
+    del model.origin.read["usual_missing"]
+    assert model.predict(frame).tolist() == expected.tolist()
+    assert len(set(expected.round(3))) == 3

@@ -149,7 +149,7 @@ class Column:
             return "text"
         if self._holds_amounts:
             return "text" if self._are_codes() else "number"
-        words = np.array([folded(word) for word in self.sample_words], object)
+        words = _folded(self.sample_words)
         is_date = {word: dates.looks_like_date(word) for word in set(words)}
         if kinds.mostly(np.array([is_date[word] for word in words]), words):
             return "date"
@@ -165,7 +165,7 @@ class Column:
         reading, is_number = readings[only_mark(readings) or "."], readings["."].is_read | readings[","].is_read
         if not is_number.any() or reading.unit_of is None:
             return bool(is_number.any())
-        words = np.array([folded(word) for word in self._sample(self._numerals).to_pylist()], object)
+        words = _folded(self._sample(self._numerals).to_pylist())
         return kinds.are_amounts(reading, is_number, words)
 
     @cached_property
@@ -451,6 +451,11 @@ def _coded(cells: Any) -> tuple[Indices, list[str]]:
     """Each cell's place among the distinct cells, or −1 for null; and those cells, tidied."""
     coded = pc.dictionary_encode(cells).combine_chunks()
     return coded.indices.fill_null(-1).to_numpy(), [tidy(word) for word in coded.dictionary.to_pylist()]
+
+
+def _folded(words: list[str]) -> Array:
+    distinct = {word: folded(word) for word in set(words)}
+    return np.array([distinct[word] for word in words], object)
 
 
 def _clocks(cells: Any) -> Array:

@@ -11,11 +11,13 @@ import pyarrow.csv
 
 from shoal.common.arrays import Indices
 from shoal.common.errors import DataError, count
-from shoal.tables.reading import layout as layouts
 from shoal.tables.reading.cells import blank_rows
+from shoal.tables.reading.dialect import ALIGNED, guess_delimiter, guess_quote, head_rows, unaligned
+from shoal.tables.reading.footnotes import notes_start
 from shoal.tables.reading.habits import Habits
-from shoal.tables.reading.layout import ALIGNED, COMMENT, HEAD_ROWS, Layout, Row, head_rows, unaligned
+from shoal.tables.reading.layout import Layout, find_layout
 from shoal.tables.reading.options import ReadOptions
+from shoal.tables.reading.rows import COMMENT, HEAD_ROWS, Row
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,12 @@ class Splitter:
     @classmethod
     def of(cls, head: str, options: ReadOptions, habits: Habits | None) -> tuple["Splitter", str]:
         """From a file's first block. With what is left of that block below the header."""
-        quote = layouts.guess_quote(head)
-        parting = options.delimiter or layouts.guess_delimiter(head, quote, habits.names if habits else ())
+        quote = guess_quote(head)
+        parting = options.delimiter or guess_delimiter(head, quote, habits.names if habits else ())
         plain, delimiter = unaligned(head, parting)
         most = HEAD_ROWS + max(options.header_row or 0, options.data_row or 0)
         rows, starts = head_rows(plain, delimiter, quote, most)
-        layout = layouts.find_layout(rows, options, habits, spaced=parting in ALIGNED)
+        layout = find_layout(rows, options, habits, spaced=parting in ALIGNED)
         return cls(parting, delimiter, quote, layout, habits is not None), plain[
             starts[min(layout.first_data_row, len(rows))] :
         ]
@@ -134,7 +136,7 @@ class Splitter:
             columns = (column.to_pylist() for column in part.table[-HEAD_ROWS:].columns)
             rows = dict(zip(part.numbers[-HEAD_ROWS:].tolist(), map(list, zip(*columns, strict=True)), strict=True))
             rows |= part.ragged
-            end = last.start - 1 + layouts.notes_start([rows.get(number, []) for number in last], width, self.later)
+            end = last.start - 1 + notes_start([rows.get(number, []) for number in last], width, self.later)
         for number, row in part.ragged.items():
             if number <= end:
                 raise DataError(
@@ -151,7 +153,7 @@ class Splitter:
 
 
 def _only(part: Part, kept: Any) -> Part:
-    return replace(part, table=part.table.filter(kept), numbers=part.numbers[kept])
+    return replace(part, table=part.table.filter(pa.array(kept)), numbers=part.numbers[kept])
 
 
 def _is_blank(row: Row) -> bool:

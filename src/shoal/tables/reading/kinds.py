@@ -82,7 +82,7 @@ def are_amounts(reading: Numbers, is_number: Mask, words: Array) -> bool:
             is_number, words
         )
     values = reading.values[reading.is_read]
-    few_and_whole = len(set(values)) <= 10 and not (values % 1).any()
+    few_and_whole = len(set(values)) <= 10 and (values == np.rint(values)).all()
     are_words = len(units) > 3 or (len(units) > 1 and few_and_whole)  # 12 Main and 5 Oak; 6 months and 1 year
     if are_words and not all(map(is_currency, units)):
         return False

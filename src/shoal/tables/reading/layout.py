@@ -1,42 +1,21 @@
-"""Finding the table in a file: its delimiter, its header, where its data starts, and where the notes below it do."""
+"""Finding the table among a file's first rows: its header, and where its data starts."""
 
-import csv
 import re
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
-
-import numpy as np
 
 from shoal.common.errors import DataError, ShoalWarning
 from shoal.tables.reading.habits import Habits
 from shoal.tables.reading.options import ReadOptions
+from shoal.tables.reading.rows import NUMBER, UNIT, Row, is_comment, is_value, n_filled, n_known, usual_width
 from shoal.tables.reading.spelling import NO_NUMBER, folded, tidy
 
-Row = list[str]
-HEAD_ROWS = 200  # from which the layout is found, not counting comments
-MOST_COLUMNS, LONGEST_ROW = 200_000, 16_000_000
-ALIGNED = (" ", "  ")  # as delimiters: any run of spaces, or a run of two or more
-COMMENT = re.compile(r"\s*(#(?!N/A|DIV/0|VALUE|NUM|NULL|REF|NV)|%|//|!(?=\s|$))")
-_VALUE = re.compile(
-    r"\W{0,3}\d[\d\s.,'’:/+\-eET]*(\W{0,2}| [AP]M|Z)|\d\d?[- ][A-Za-z]{3}[- ]\d[\d :]+|[A-Z][a-z]{2}-\d+"
-)
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eEdD][-+]?\d+)?")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|\S*[/%°^µ²³$€£]\S*( \S+)?|[-–—1]|[kMGmcndu]?(m|g|s|l|L|V|A|W|Wh|J|N|Nm|Pa|Hz|bar|mol|[Oo]hm|B)[23]?"
-    r"|(?i:deg ?[CFK]?|[CFK]|h|hrs?|min|sec|rpm|pp[mb]|psi|hPa|ft|in|lbs?|t|ha|mph|rad|USD|EUR|GBP|yrs?|mo|dy"
-    r"|(year|month|day|hour|minute|second|unit|count|degree|meter|metre|volt)s?|percent|number)"
-)
 _NO_RESULT = re.compile(
     r"(?i)n[./]?[dar]\.?|b[dq]l|<? ?lo[dq]|-?inf|trace|err(or)?|fail(ed)?|absent|unknown|pending|refused"
 )
 _FOR_MACHINES = re.compile(r'\{"ImportId".*|[-=_]{3,}|\d+[sdn]')  # Qualtrics; a ruled line; the field widths of USGS
-_NOTE = re.compile(
-    r"(?i)((foot)?notes?|sources?|quelle|copyright|legend)\b ?(:|$)|©|```|[*#%†]+( |$)|\*+\w+ |[-=_]{3,}"
-)
 
 
 @dataclass(frozen=True)
@@ -45,111 +24,6 @@ class Layout:
     first_data_row: int  # counted from 0
     header_words: Sequence[str] = ()  # in the rows between the names and the data
     has_remarks: bool = False  # whether a row may have further fields, which are no data
-
-
-def head_rows(text: str, delimiter: str, quote: str = '"', most: int = HEAD_ROWS) -> tuple[list[Row], list[int]]:
-    """With the place in the text where each row starts, and where the last one ends."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
-    rows, starts, n_comments, end = list[Row](), [0], 0, 0
-
-    def lines() -> Iterator[str]:
-        nonlocal end
-        for line in _LINE.finditer(text):
-            end = line.end()
-            yield line[0]
-
-    for row in csv.reader(lines(), delimiter=delimiter, quotechar=quote):
-        if len(row) > MOST_COLUMNS:
-            raise DataError(f"Row {len(rows) + 1} has over {MOST_COLUMNS:,} fields. Give each case a line of its own.")
-        rows.append(row)
-        starts.append(end)
-        n_comments += n_comments < 10_000 and _is_comment(row)
-        if len(rows) - n_comments >= most:
-            break
-    return rows, starts
-
-
-def unaligned(text: str, delimiter: str) -> tuple[str, str]:
-    """With one character between the fields of a table that spaces or tabs align, and that character."""
-    if delimiter not in ALIGNED:
-        return text, delimiter
-    codes, sign = np.frombuffer(f"\n{text}\n".encode(), np.uint8), " " if delimiter == " " else "\t"
-    is_end, is_gap = (codes == 10) | (codes == 13), (codes == 32) | (codes == 9)
-    if '"' in text:
-        quotes = np.cumsum(codes == 34, dtype=np.int32)
-        is_gap &= (quotes - np.maximum.accumulate(quotes * is_end)) % 2 == 0  # counted from the line's start
-    if sign == "\t":
-        is_outside = is_gap | is_end
-        is_gap[1:-1] &= is_outside[:-2] | is_outside[2:] | (codes[1:-1] == 9)
-    codes = np.where(is_gap, np.uint8(ord(sign)), codes) if sign == "\t" or "\t" in text else codes
-    if (is_spare := is_gap & np.roll(is_gap | is_end, 1)).any():
-        codes, is_gap, is_end = codes[~is_spare], is_gap[~is_spare], is_end[~is_spare]
-    if (is_spare := is_gap & np.roll(is_end, -1)).any():
-        codes = codes[~is_spare]
-    return codes[1:-1].tobytes().decode(), sign
-
-
-def guess_quote(text: str) -> str:
-    """The apostrophe, if it encloses whole fields in most lines."""
-    lines = text[:20_000].splitlines()[:50]
-    enclosed = sum(1 for line in lines if re.search(r"(^|[,;\t|])'[^'=+@]*'([,;\t|]|$)", line))
-    return "'" if 2 * enclosed >= len(lines) > 0 and not any('"' in line for line in lines) else '"'
-
-
-def guess_delimiter(text: str, quote: str = '"', known_names: Sequence[str] = ()) -> str:
-    """The one under which most rows have the same number of fields, and the first of them holds names."""
-    known = set(map(folded, known_names))
-    lines, starts = head_rows(text, "\t", quote)
-    top = text[: starts[-1]]
-    tables = {"\t": lines} | {each: head_rows(top, each, quote)[0] for each in ";,|" if each in top}
-    if " " in top or "\t" in top:
-        tables |= {each: head_rows(*unaligned(top, each), quote)[0] for each in ALIGNED if each == " " or each in top}
-
-    is_quoted = top.startswith('"') and all('" "' in line for line in top.splitlines()[:20] if line)
-
-    def merit(delimiter: str) -> tuple[int, bool, float]:
-        rows = [row for row in tables[delimiter] if _filled(row)]
-        table = [row for row in rows if not _is_comment(row)] or rows
-        width = _usual_width(table)
-        named = max((_n_known(row, known) for row in rows if len(row) > 1), default=0) if len(known) > 1 else 0
-        regular = [row for row in table if len(row) == width]
-        if width < 2 or (delimiter in ALIGNED and named < 2 and not (is_quoted or _is_aligned(table, regular))):
-            return 0, False, 0.0
-        if delimiter == "  " and any(
-            re.search(r"(^| )[-+.\d]+ [-+.\d]+( |$)", cell) for row in regular[-20:] for cell in row
-        ):
-            return 0, False, 0.0
-        first = next(row for row in table if len(row) >= max(width - 1, 2))
-        share = len(regular) / len(table)
-        if delimiter in ALIGNED:  # it needs a clear lead, for many a cell holds a space
-            return named, True, max(share - 0.15, 0.01)
-        if all(_holds_several_numbers(row[0]) for row in regular[-3:]) and " " in tables:
-            return named, False, 0.0
-        return named, not all(map(_is_value, first)) or not _is_one_name(table[0]), share
-
-    merits = {delimiter: merit(delimiter) for delimiter in tables}
-    best = max(merits, key=merits.__getitem__)
-    return best if any(merits[best][:2]) else "\t"  # else one column, perhaps with decimal commas
-
-
-def _is_one_name(row: Row) -> bool:
-    return len(row) == 1 and not _is_value(row[0])
-
-
-def _holds_several_numbers(cell: str) -> bool:
-    words = cell.split()
-    return len(words) > 2 and all(map(_NUMBER.fullmatch, words[:3])) and ("." in cell or "  " in cell.strip())
-
-
-def _is_aligned(table: list[Row], regular: list[Row]) -> bool:
-    """Whether words parted by spaces are fields, and not one column of "50 kg", "1 234,5" or "New York"."""
-    columns = list(zip(*regular[len(regular) // 2 :], strict=True))
-    if any(2 * sum(cell.endswith((",", ";", "|")) for cell in cells) > len(cells) for cells in columns):
-        return False
-    numeric = [cells for cells in columns if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)]
-    if len(columns) == 2 and len(numeric) == 1 and all(map(_UNIT.fullmatch, columns[1])):
-        return False
-    return bool(numeric) and not (_is_one_name(table[0]) and len(regular) == len(table) - 1 and len(numeric) < 3)
 
 
 def find_layout(rows: list[Row], options: ReadOptions, habits: Habits | None = None, spaced: bool = False) -> Layout:
@@ -166,7 +40,7 @@ def find_layout(rows: list[Row], options: ReadOptions, habits: Habits | None = N
     if header_row == 0:
         first = data_row - 1 if data_row else next(number for number in head.used if head.fits(rows[number]))
         return Layout([f"V{column + 1}" for column in range(head.width)], first)
-    if header_row is not None and not _filled(rows[header_row - 1] if header_row <= len(rows) else []):
+    if header_row is not None and not n_filled(rows[header_row - 1] if header_row <= len(rows) else []):
         raise DataError(f"header_row is {header_row}, but that row is empty or past the end.")
     header = header_row - 1 if header_row else head.known_header(habits)
     header = head.header() if header is None else header
@@ -183,25 +57,25 @@ class _Head:
 
     def __init__(self, rows: list[Row], spaced: bool) -> None:
         self.rows, self.spaced = rows, spaced
-        filled = [number for number, row in enumerate(rows) if _filled(row)]
+        filled = [number for number, row in enumerate(rows) if n_filled(row)]
         if not filled:
             raise DataError("The table is empty. It needs a row of column names and rows of data.")
-        self.comments = list(takewhile(lambda number: _is_comment(rows[number]), filled))
+        self.comments = list(takewhile(lambda number: is_comment(rows[number]), filled))
         self.comments = [] if len(self.comments) == len(filled) else self.comments
         self.used = filled[len(self.comments) :]
-        self.width = _usual_width([rows[number] for number in self.used])
+        self.width = usual_width([rows[number] for number in self.used])
         regular = [rows[number] for number in self.used if len(rows[number]) == self.width]
-        usual = sorted(map(_filled, regular))[len(regular) * 3 // 4]
-        regular = [row for row in regular if 2 * _filled(row) >= usual]
+        usual = sorted(map(n_filled, regular))[len(regular) * 3 // 4]
+        regular = [row for row in regular if 2 * n_filled(row) >= usual]
         self.columns = list(zip(*regular[min((len(regular) + 1) // 2, len(regular) - 1) :][:40], strict=True))
         self.numeric = [
             place
             for place, cells in enumerate(self.columns)
-            if 2 * sum(map(_is_value, cells)) > sum(cell not in NO_NUMBER for cell in cells)
+            if 2 * sum(map(is_value, cells)) > sum(cell not in NO_NUMBER for cell in cells)
         ]
 
     def fits(self, row: Row) -> bool:
-        return len(row) >= self.width and not _filled(row[self.width :])
+        return len(row) >= self.width and not n_filled(row[self.width :])
 
     def over_numbers(self, row: Row) -> Row:
         """The row's cells in the columns of numbers and dates, without gaps."""
@@ -209,30 +83,32 @@ class _Head:
 
     def holds_values(self, row: Row) -> bool:
         cells = self.over_numbers(row)
-        return 2 * sum(map(_is_value, cells)) > len(cells)
+        return 2 * sum(map(is_value, cells)) > len(cells)
 
     def known_header(self, habits: Habits | None) -> int | None:
         known = set(map(folded, habits.names if habits else ()))
-        counts = {number: _n_known(self.rows[number], known) for number in self.comments + self.used if known}
+        counts = {number: n_known(self.rows[number], known) for number in self.comments + self.used if known}
         best = max(counts, key=counts.__getitem__, default=None)
-        return best if best is not None and 2 * counts[best] > _filled(self.rows[best]) else None
+        return best if best is not None and 2 * counts[best] > n_filled(self.rows[best]) else None
 
     def header(self) -> int:
         """Titles and notes are sparse rows, or are parted from the table by an empty row."""
-        rows, n_columns = self.rows, sum(1 for cells in self.columns if _filled(cells))
+        rows, n_columns = self.rows, sum(1 for cells in self.columns if n_filled(cells))
         least = max(0.7 * (n_columns - 1), min(n_columns - 1, 2), 1)
 
         def is_full(row: Row) -> bool:
             if self.spaced:
                 return len(_with_units_joined(row, self.width)) >= self.width - 1
-            return _filled(row) >= least and not row[0].endswith(":") and not (n_columns == 2 and not _filled(row[1:]))
+            return (
+                n_filled(row) >= least and not row[0].endswith(":") and not (n_columns == 2 and not n_filled(row[1:]))
+            )
 
         full = [number for number in self.used if is_full(rows[number])] or self.used
         slack = 0 if self.spaced else 2  # a first row of data that is ragged must be refused as such
         regular = [number for number in full if self.fits(rows[number]) or abs(len(rows[number]) - self.width) <= slack]
         first_data = next((number for number in regular if self.holds_values(rows[number])), full[0])
         above = [number for number in full if number < first_data]
-        above = [n for n in above if len(rows[n]) <= self.width + 1 or 3 * sum(map(_is_value, rows[n])) < len(rows[n])]
+        above = [n for n in above if len(rows[n]) <= self.width + 1 or 3 * sum(map(is_value, rows[n])) < len(rows[n])]
         above = [n for n in above if len(rows[n]) >= n_columns - 1]
         if self.spaced:
             lengths = {number: len(_with_units_joined(rows[number], self.width)) for number in above}
@@ -241,25 +117,25 @@ class _Head:
             return self._without_row_above(first_data)
         run = [number for place, number in enumerate(above) if above[-1] - number == len(above) - 1 - place]
         # Names and values of the file's own, such as the place of a station, may stand above the table's.
-        facts = [number for number in run[1:-1] if sum(_is_value(cell) and cell != "1" for cell in rows[number]) > 1]
-        if facts and not any(map(_is_value, rows[run[-1]])):
+        facts = [number for number in run[1:-1] if sum(is_value(cell) and cell != "1" for cell in rows[number]) > 1]
+        if facts and not any(map(is_value, rows[run[-1]])):
             run = [number for number in run if number > facts[-1]]
-        widest = max(_filled(rows[number][: self.width]) for number in run)
-        first = next(number for number in run if _filled(rows[number][: self.width]) == widest)
+        widest = max(n_filled(rows[number][: self.width]) for number in run)
+        first = next(number for number in run if n_filled(rows[number][: self.width]) == widest)
         # Rows that describe the columns may have a label where the names have nothing.
-        unlabelled = first - 1 in full and not rows[first - 1][0] and _filled(rows[first - 1]) == widest - 1 > 1
-        repeats = len(set(rows[first])) < len(rows[first]) or all(map(_UNIT.fullmatch, rows[first][1:]))
+        unlabelled = first - 1 in full and not rows[first - 1][0] and n_filled(rows[first - 1]) == widest - 1 > 1
+        repeats = len(set(rows[first])) < len(rows[first]) or all(map(UNIT.fullmatch, rows[first][1:]))
         return first - 1 if unlabelled and repeats else first
 
     def _without_row_above(self, first: int) -> int:
         """The names are in a comment, or are this row though it looks like data, or there are none."""
         row, is_data = self.rows[first], bool(self.numeric) and self.holds_values(self.rows[first])
         fitting = list(takewhile(lambda number: len(self.names(number)) == self.width, self.comments[::-1]))
-        fitting = [number for number in fitting if 2 * _filled(self.names(number)) > self.width]
+        fitting = [number for number in fitting if 2 * n_filled(self.names(number)) > self.width]
         fitting = [number for number in fitting if not self.holds_values(self.names(number))]
         fitting = [number for number in fitting if not all(map(_FOR_MACHINES.fullmatch, self.names(number)))]
         if fitting and (is_data or (not self.numeric and len(self.comments) == 1 and self.width > 1)):
-            are_units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in self.names(fitting[0])) > self.width
+            are_units = 2 * sum(bool(UNIT.fullmatch(cell)) for cell in self.names(fitting[0])) > self.width
             return fitting[1] if are_units and len(fitting) > 1 else fitting[0]
         if is_data and len(self.used) > 1 and not self._are_names(row):
             raise DataError(
@@ -272,13 +148,13 @@ class _Head:
         """Numbers can be names, as years and wavelengths are, but then they run one way, beside a word."""
         cells = self.over_numbers(row)
         numbers = [
-            float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell) and "d" not in cell.lower()
+            float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell) and "d" not in cell.lower()
         ]
-        if any(not _is_value(cell) and not _NO_RESULT.fullmatch(cell) for cell in cells) and len(set(numbers)) == len(
+        if any(not is_value(cell) and not _NO_RESULT.fullmatch(cell) for cell in cells) and len(set(numbers)) == len(
             numbers
         ):
             return True
-        words = [place for place, cell in enumerate(row[: self.width]) if cell not in NO_NUMBER and not _is_value(cell)]
+        words = [place for place, cell in enumerate(row[: self.width]) if cell not in NO_NUMBER and not is_value(cell)]
         has_word = any(row[place] not in self.columns[place] for place in words)
         has_level = any(self.columns[place].count(row[place]) > 1 for place in words)
         steps = {(second > first) - (second < first) for first, second in pairwise(numbers)}
@@ -301,10 +177,10 @@ class _Head:
         data = [row for row in below if len(row) == self.width]
         if not data:
             return names
-        is_one_short = len(names) == self.width - 1 and _filled(row[-1] for row in data)
+        is_one_short = len(names) == self.width - 1 and n_filled(row[-1] for row in data)
         if is_one_short and (len(data) > 1 or self.spaced) and _are_row_names([row[0] for row in data]):
             return ["", *names]  # R's write.table gives the row names no field in the header
-        if len(names) < self.width and not _filled(cell for row in data for cell in row[len(names) :]):
+        if len(names) < self.width and not n_filled(cell for row in data for cell in row[len(names) :]):
             return names + [""] * (self.width - len(names))
         if self.spaced and len(names) != self.width:
             raise DataError(
@@ -324,7 +200,7 @@ class _Head:
             if number in self.comments or _is_for_machines(row) or _is_for_machines(self.rows[following], '{"'):
                 pass
             elif habits is not None:
-                is_known = set(row) <= {"", *habits.header_words} and _filled(row) > 1
+                is_known = set(row) <= {"", *habits.header_words} and n_filled(row) > 1
                 if not (is_known or self._are_units(row)):
                     break
             elif not (self._are_units(row) or set(row) <= {"", "-", "–", "—"} or self._describes(row, len(skipped))):
@@ -343,58 +219,27 @@ class _Head:
     def _are_units(self, row: Row) -> bool:
         words = [cell for cell in self.over_numbers(row) if cell != "1"]
         are_units = all(
-            len(cell) < 40 and _UNIT.fullmatch(cell) and not _NO_RESULT.fullmatch(cell) for cell in row if cell
+            len(cell) < 40 and UNIT.fullmatch(cell) and not _NO_RESULT.fullmatch(cell) for cell in row if cell
         )
-        return bool(words) and are_units and not any(map(_is_value, words))
+        return bool(words) and are_units and not any(map(is_value, words))
 
     def _describes(self, row: Row, n_above: int) -> bool:
         words = self.over_numbers(row)
-        if n_above > 1 and self.numeric[:1] == [0] and row[0] not in NO_NUMBER and not _is_value(row[0]):
+        if n_above > 1 and self.numeric[:1] == [0] and row[0] not in NO_NUMBER and not is_value(row[0]):
             return True  # a label where the dates will stand, such as "Series start"
         others = [
             (cell, self.columns[place]) for place, cell in enumerate(row[: self.width]) if place not in self.numeric
         ]
         is_level = any(cell not in NO_NUMBER and cells.count(cell) > 1 for cell, cells in others)
-        if not words or is_level or any(map(_is_value, row)):
+        if not words or is_level or any(map(is_value, row)):
             return False
         if any(map(_NO_RESULT.fullmatch, words)):
             return False
         return (
             len(set(words)) > 1
-            or all(map(_UNIT.fullmatch, words))
-            or (not _filled(cell for cell, _ in others) and len(words) > 1)
+            or all(map(UNIT.fullmatch, words))
+            or (not n_filled(cell for cell, _ in others) and len(words) > 1)
         )
-
-
-def notes_start(rows: list[Row], width: int, later: bool) -> int:
-    """How many of a file's last rows are the table's. The rest are footnotes, and the empty rows above those.
-
-    In a `later` table, a name with nothing beside it is a case that needs an answer, unless it reads like a note.
-    """
-    first = next((place for place in range(width) if any(row[place:] and row[place].strip() for row in rows)), 0)
-
-    def could_be_note(row: Row) -> bool:
-        cells = [cell.strip() for cell in row if cell.strip()]
-        if len(row) != width:
-            return len(cells) < 2 or 2 * sum(map(_is_value, cells)) <= len(cells)
-        return not _filled(row[first + 1 :]) or (len(cells) == 2 < width - first and len(cells[1].split()) > 2)
-
-    end = len(rows) - len(list(takewhile(could_be_note, rows[::-1])))
-    starts = [row[first].strip() for row in rows[:end] if len(row) == width]
-    starts_with_values = 2 * sum(map(_is_value, starts)) > len(starts)
-    for place in range(end, len(rows) if width > 1 else 0):
-        row, is_apart = rows[place], place > 0 and not _filled(rows[place - 1])
-        text = " ".join(" ".join(row).split())
-        if text in NO_NUMBER or _is_value(text):
-            continue
-        is_sentence, is_alone = len(text.split()) > 2, _filled(row) == 1
-        cannot_be_data = len(row) != width or starts_with_values
-        is_note = (is_sentence or is_apart) and (is_alone or is_apart) and (is_alone or is_sentence)
-        if _NOTE.match(text) or (is_note and (cannot_be_data or (is_apart and not later))):
-            while place > 0 and not _filled(rows[place - 1]):
-                place -= 1
-            return place
-    return len(rows)
 
 
 def _with_units_joined(words: Row, width: int) -> Row:
@@ -410,33 +255,8 @@ def _is_for_machines(row: Row, start: str = "") -> bool:
     return len(cells) > 1 and all(cell.startswith(start) and _FOR_MACHINES.fullmatch(cell) for cell in cells)
 
 
-def _n_known(row: Row, known: set[str]) -> int:
-    return len(known.intersection(folded(cell) for cell in row if len(cell) < 1000))
-
-
-def _is_comment(row: Row) -> bool:
-    return bool(row) and COMMENT.match(row[0]) is not None
-
-
 def _are_row_names(cells: Row) -> bool:
     """A header that is one short may also have lost a name, so row names must be words or count upward."""
     if all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return all(int(a) < int(b) for a, b in pairwise(cells))
-    return len(set(cells)) == len(cells) and not any(map(_is_value, cells))
-
-
-def _is_value(cell: str) -> bool:
-    """A number or a date, loosely."""
-    return len(cell) < 60 and _VALUE.fullmatch(cell) is not None
-
-
-def _filled(cells: Iterable[str]) -> int:
-    return len(list(filter(str.strip, cells)))
-
-
-def _usual_width(rows: list[Row]) -> int:
-    """Rows of values count for most, and rows of one field for little, since titles are such rows."""
-    votes = Counter[int]()
-    for row in rows:
-        votes[len(row)] += (5 if len(row) > 1 else 1) * (1 + sum(map(_is_value, row[-3:])))
-    return max(votes, key=votes.__getitem__, default=0)
+    return len(set(cells)) == len(cells) and not any(map(is_value, cells))

@@ -167,7 +167,7 @@ def _without_units(words: Any) -> tuple[Any, Array]:
     sign = rf"{_SPACE}*(?P<unit>{_CURRENCY}|%$){_SPACE}*"
     for pattern, rest in (sign, ""), (rf"^(?P<number>[^a-zA-Z]*\d)(?P<unit>{_UNIT})$", r"\1"):
         if (found := _matching(words, pattern)).any():
-            own = pc.extract_regex(words.filter(found), pattern).field("unit").dictionary_encode()
+            own = pc.extract_regex(words.filter(pa.array(found)), pattern).field("unit").dictionary_encode()
             names = [_SAME_UNIT.get(name.strip(), name.strip()) for name in own.dictionary.to_pylist()]
             units[found] += np.array(names, object)[own.indices.to_numpy()]
             words = pc.replace_substring_regex(words, pattern, rest)
@@ -195,7 +195,7 @@ def _parse_bare(words: Any, mark: str, percent: Mask) -> Array:
 def _add_durations(words: Any, values: Array, units: Array) -> None:
     """In seconds, as a typed duration is."""
     if (found := _matching(words, _DURATION)).any():
-        sign, hours, minutes, seconds = pc.extract_regex(words.filter(found), _DURATION).flatten()
+        sign, hours, minutes, seconds = pc.extract_regex(words.filter(pa.array(found)), _DURATION).flatten()
         rest = _floats(pc.binary_join_element_wise("0", pc.replace_substring(seconds, ",", "."), ""))
         values[found] = (3600 * _floats(hours) + 60 * _floats(minutes) + rest) * (1 - 2 * _matching(sign, "-"))
         units[found] = np.array(DURATIONS, object)[1 * _matching(seconds, ".")]

@@ -25,8 +25,8 @@ from shoal.tables.reading import packages
 from shoal.tables.reading.cells import Cells as Cells
 from shoal.tables.reading.cells import arrow_cells
 from shoal.tables.reading.delimited import Part, Splitter
+from shoal.tables.reading.dialect import LONGEST_ROW
 from shoal.tables.reading.habits import Habits
-from shoal.tables.reading.layout import LONGEST_ROW
 from shoal.tables.reading.options import ReadOptions as ReadOptions
 from shoal.tables.reading.workbooks import sheet_cells
 
@@ -52,7 +52,7 @@ def file_cells(path: FilePath, request: Request) -> Iterator[Cells]:
     suffix = path.suffix.lower()
     if options.sheet is not None and suffix not in (*WORKBOOKS, *packages.WITH_SEVERAL_TABLES):
         raise ParameterError(f"sheet applies to workbooks and to MATLAB's and R's files, and {path} is none of them.")
-    with nullcontext(sys.stdin.buffer) if path.is_dir() else _opened(path) as file:
+    with _opened(path) as file:
         try:
             if path.is_dir():
                 yield from _folder_cells(path, request.batch_rows)
@@ -72,6 +72,8 @@ def file_cells(path: FilePath, request: Request) -> Iterator[Cells]:
 
 
 def _opened(path: Path) -> AbstractContextManager[BinaryIO]:
+    if path.is_dir():
+        return io.BytesIO()  # its parts are opened one by one
     return nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
 
 

@@ -89,7 +89,7 @@ class Table:
 
     def cells(self, kept: Mask) -> Cells:
         columns = [column.cells for column in self._columns.values()]
-        columns = [each[kept] if isinstance(each, pd.Series) else each.filter(kept) for each in columns]
+        columns = [each[kept] if isinstance(each, pd.Series) else each.filter(pa.array(kept)) for each in columns]
         return Cells(
             self.names,
             columns,

@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from shoal.common.errors import DataError, ShoalWarning, suggest
 from shoal.tables.reading.cells import Cells
+from shoal.tables.reading.footnotes import notes_start
 from shoal.tables.reading.habits import Habits
-from shoal.tables.reading.layout import HEAD_ROWS, find_layout, notes_start
+from shoal.tables.reading.layout import find_layout
 from shoal.tables.reading.options import ReadOptions
+from shoal.tables.reading.rows import HEAD_ROWS
 from shoal.tables.reading.spelling import folded, spelled
 
 Sheet = dict[int, Sequence[Any]]  # the rows that hold something, by their numbers from 0
