@@ -78,10 +78,6 @@ class Estimator(BaseEstimator):
         """The inputs' names, or none if it was fitted to an array."""
         return [str(name) for name in vars(self).get("feature_names_in_", ())]
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep a constructor's `locals()` as attributes, unchanged, as scikit-learn requires."""
-        self.__dict__.update((name, value) for name, value in arguments.items() if name not in ("self", "__class__"))
-
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
         """A fit that fails leaves the model as it was."""

@@ -50,10 +50,6 @@ class MLPSettings(NetworkLearner):
     def output_units(self, task: Task, n_outputs: int) -> Activation:
         return task.output_activation
 
-    def continued_networks(self, problem: Problem) -> list[Any]:
-        """Those that a warm start goes on from."""
-        return problem.previous.members if flag("warm_start", self.warm_start) and problem.previous else []
-
     def coding_for(self, problem: Problem, *, stream: bool = False) -> TargetCoding:
         task, rows, previous = problem.task, problem.cases.rows, self.continued_networks(problem)
         n_outputs, scaling = rows.targets.shape[1], None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.errors import ParameterError, count
-from shoal.common.parameters import at_most, flag, networks, seed_from
+from shoal.common.parameters import at_most, networks, seed_from
 from shoal.core.rows import Rows
 from shoal.core.scaling import standard_scaling
 from shoal.feedforward.architecture import is_auto
@@ -44,7 +44,7 @@ class KANLearner(NetworkLearner):
         return is_auto(self.hidden)
 
     def train(self, problem: Problem, workers: Workers) -> Outcome:
-        coding, previous, seed = problem.coding, self._previous(problem), seed_from(self.random_state)
+        coding, previous, seed = problem.coding, self.continued_networks(problem), seed_from(self.random_state)
         if problem.task.probabilities and coding.loss.degree is not None:
             raise ParameterError(
                 f"A KAN's outputs are log-odds, which the {coding.loss} loss does not suit. Use loss='auto'."
@@ -67,9 +67,6 @@ class KANLearner(NetworkLearner):
         unseen = plan.validation if plan.rows is plan.all_rows else None
         ranged: list[Any] = [part.with_ranges(plan.all_rows.inputs) for part in parts]
         return Outcome(ranged, trained[0], tried, plan.all_rows, unseen, leader.table, held_out)
-
-    def _previous(self, problem: Problem) -> list[Any]:
-        return problem.previous.members if flag("warm_start", self.warm_start) and problem.previous else []
 
     def _plan(self, problem: Problem, coding: TargetCoding) -> Plan:
         loss, decay, trainer = coding.loss, checked_decay(self.weight_decay), as_trainer(self.trainer)
@@ -97,7 +94,7 @@ class KANLearner(NetworkLearner):
         chooses = bool(free_shape or free_grid or prune or self.restarts != 1)
         rows, validation, all_rows = self._rows(problem, coding, needs_judge=chooses and not has_evidence)
         scaling = standard_scaling(all_rows.inputs, all_rows.weights, tame=True)
-        if (previous := self._previous(problem)) and previous[0].scaling.unit.shape == scaling.unit.shape:
+        if (previous := self.continued_networks(problem)) and previous[0].scaling.unit.shape == scaling.unit.shape:
             scaling = previous[0].scaling
         return Plan(
             shapes=shapes,

@@ -73,7 +73,8 @@ RECORDS = {
     "level_coding": "tables.encoding.codings.LevelCoding levels classes class_names shares ordered n_gaps equidistant "
     "n_unnamed",
     "response": "tables.encoding.response.Response expressions kinds task classes spellings gap_codes",
-    "habits": "tables.reading.table.Habits decimal dayfirst dayfirst_in",
+    "habits": "tables.reading.habits.Habits decimal dayfirst dayfirst_in names encoding delimiter header_words "
+    "decimal_in grouped_in unit_in clock_in first_year_in cased_in not_missing_in",
     "origin": "tables.encoded.Origin file target model task sample_weight groups read by_label fingerprint counts "
     "time set_aside",
     "dynamic_ensemble": "dynamic.ensemble.Ensemble members input_scaling output_scaling difference",

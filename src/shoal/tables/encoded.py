@@ -11,9 +11,10 @@ from shoal.common.errors import DataError, count
 from shoal.tables.encoding.codings import NumberCoding
 from shoal.tables.encoding.encoder import Encoding, Oddities, Variable, warn_about
 from shoal.tables.encoding.expression import Expression
+from shoal.tables.reading.habits import Habits
+from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.reader import read_options
-from shoal.tables.reading.sources import ReadOptions
-from shoal.tables.reading.table import Habits, Table, open_table
+from shoal.tables.reading.table import Table, open_table
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class EncodedModel:
         return self.encoding.input_names
 
     def read_options(self, options: dict[str, Any]) -> ReadOptions:
-        return read_options(options | {"missing": options.get("missing") or self.origin.read.get("missing")})
+        return read_options(self.habits.options(self.origin.read, options))
 
     def open(self, data: Any, **options: Any) -> Table:
         return open_table(data, self.read_options(options), self.habits)

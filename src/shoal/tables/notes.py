@@ -15,7 +15,10 @@ from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_rows
 
 _COUNT = re.compile(r"(?i)freq(uency)?|counts?|n|cases|number")
-KEEP = "If they are real, give set_aside=False (--set set_aside=false)."
+_ADVICE = (
+    "If they are codes for a gap, missing (--missing) says so for any file. If they are real, give set_aside=False "
+    "(--set set_aside=false)."
+)
 
 
 def named_rows(labels: Sequence[Any]) -> str:
@@ -45,7 +48,7 @@ def notes_on_wild_values(
         if inputs
         else []
     )
-    return [f"{note} {KEEP}" for note in notes]
+    return [*notes, _ADVICE] if notes else []
 
 
 def counts_advice(table: Table, used: UsableRows, learned: Learned, roles: Roles) -> list[str]:

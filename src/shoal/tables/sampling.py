@@ -1,7 +1,7 @@
 """A random sample of a table that is too large to hold, with a row for each of the target's classes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from shoal.core.labels import MOST_CLASSES
 from shoal.large import sampling as large
 from shoal.tables.encoding.expression import FACTORS
 from shoal.tables.encoding.formula import Formula
-from shoal.tables.reading.sources import Cells, ReadOptions
+from shoal.tables.reading.cells import Cells
+from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.table import Table
 
 Keyed = tuple[Cells, Array]  # rows, each with a random number; the sample is those with the lowest
@@ -49,7 +50,7 @@ class Sampler:
         columns = [_joined(own) for own in zip(*(cells.columns for cells, _ in parts), strict=True)]
         rows, size = first.rows.append([cells.rows for cells, _ in parts[1:]]), large.sample_size(len(columns))
         limit = float(np.partition(keys, size)[size]) if len(keys) > size else 1.0
-        return self.thinned(Table(Cells(first.names, columns, rows, first.delimiter), self.options), keys, limit), limit
+        return self.thinned(Table(replace(first, columns=columns, rows=rows), self.options), keys, limit), limit
 
     def thinned(self, table: Table, keys: Array, limit: float) -> Keyed:
         kept, formula = keys < limit, Formula.of(self.target, table)

@@ -75,6 +75,10 @@ class NetworkLearner(Learner):
             raise ParameterError("Give validation_fraction or a validation_set, not both.")
         return fraction
 
+    def continued_networks(self, problem: Problem) -> list[Any]:
+        """Those that a warm start goes on from."""
+        return problem.previous.members if flag("warm_start", self.warm_start) and problem.previous else []
+
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
         return self.train(problem, workers).predictor()
 

@@ -17,8 +17,8 @@ from shoal.runtime.workers import start_workers
 from shoal.tables.encoded import Origin
 from shoal.tables.encoding.rows import Roles
 from shoal.tables.model import TableModel, Training, fingerprint
+from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.reader import read_options
-from shoal.tables.reading.sources import ReadOptions
 from shoal.tables.reading.table import Table, open_table
 from shoal.tables.sampling import Sampler
 from shoal.validation.learner import Learner, learner_for, name_of

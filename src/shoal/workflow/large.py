@@ -26,8 +26,10 @@ from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, usable_rows
 from shoal.tables.notes import KEEP, named_rows
-from shoal.tables.reading.sources import WORKBOOKS, ReadOptions
-from shoal.tables.reading.table import Habits, Table, open_table, table_batches
+from shoal.tables.reading.habits import Habits
+from shoal.tables.reading.options import ReadOptions
+from shoal.tables.reading.sources import WORKBOOKS
+from shoal.tables.reading.table import Table, open_table, table_batches
 from shoal.tables.sampling import Keyed, Sampler, keys_of
 from shoal.workflow.preparing import Prepared
 
@@ -114,7 +116,8 @@ class Encoder:
         return ArrayBlocks(_spooled(starmap(self.rows, enumerate(self._batches(data)))))
 
     def _batches(self, data: Any) -> Iterator[Table]:
-        for table, following in pairwise(chain(table_batches(data, self.options, self.habits, _BATCH_ROWS), [None])):
+        batches = table_batches(data, self.options, self.habits, _BATCH_ROWS, training=True)
+        for table, following in pairwise(chain(batches, [None])):
             assert table is not None
             if following is None:
                 table.drop_total()

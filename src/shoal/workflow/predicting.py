@@ -5,10 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from shoal.common import registry
 from shoal.common.arrays import Array
@@ -19,8 +16,10 @@ from shoal.tables.encoding.encoder import Oddities, warn_about
 from shoal.tables.encoding.response import plain_response
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel
+from shoal.tables.reading.habits import Habits
+from shoal.tables.reading.kept import kept_column
 from shoal.tables.reading.reader import read_options
-from shoal.tables.reading.table import Habits, Table, table_batches
+from shoal.tables.reading.table import table_batches
 
 _BATCH_ROWS, _PART_ROWS = 30_000, 4096
 
@@ -76,7 +75,7 @@ def prediction_batches(
             situation = None if level is None else model.scope.situation(table, inputs)
             answers = pa.concat_tables(workers.map(partial(_answers, model, inputs, level, situation), parts))
             workers.pass_on_interrupt()
-            kept = {table.find(name): _kept(table, name, typed) for name in keep}
+            kept = {table.find(name): kept_column(table, name, for_sheet=typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
                 raise ParameterError(f"The output has its own column {clash.pop()!r}. Do not keep that one.")
             n_rows += len(inputs)
@@ -90,20 +89,5 @@ def _answers(model: TableModel | TableMap, inputs: Array, level: Any, situation:
     inputs = inputs[rows]
     if isinstance(model, TableMap):
         return pa.Table.from_pandas(model.answers(inputs), preserve_index=False).replace_schema_metadata()
-    return pa.table(
-        model.answer_columns(
-            model.answers(inputs), None if level is None else model.interval(inputs, level, situation.part(rows))
-        )
-    )
-
-
-def _kept(table: Table, name: str, typed: bool) -> Any:
-    cells = table.raw(name)
-    if isinstance(cells, pd.Series):
-        return pa.array(cells, from_pandas=True)
-    if typed and table.kind(name) == "number":
-        values = table.column(name)
-        # A code such as 007, or one too long for a float, would not survive as a number.
-        if not pc.any(pc.match_substring_regex(cells, r"^\s*0\d|\d{16}$")).as_py() or (np.nan_to_num(values) % 1).any():
-            return pa.array(values, from_pandas=True)
-    return cells
+    bounds = None if level is None else model.interval(inputs, level, situation.part(rows))
+    return pa.table(model.answer_columns(model.answers(inputs), bounds))

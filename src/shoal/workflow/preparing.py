@@ -75,6 +75,7 @@ def prepare(
     table: Table, target: Any, task: str, roles: Roles, *, set_aside: bool = True
 ) -> tuple[Prepared, list[str]]:
     """The table, ready for training, and what the summary should say about it."""
+    table.warns_of_gap_codes = False  # they are set aside, or the user has said that they are real
     table.drop_total()
     formula = Formula.of(target, table)
     check_several_rows(table)

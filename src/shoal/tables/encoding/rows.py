@@ -64,8 +64,12 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
             )
         return values
 
-    counts, groups = amounts(roles.counts, "count", checked_counts), None if roles.groups is False else roles.groups
-    weights = amounts(roles.sample_weight, "sample weight", checked_weights) * counts * has_target
+    counts = amounts(table.aligned(roles.counts, "counts"), "count", checked_counts)
+    weights = amounts(table.aligned(roles.sample_weight, "sample_weight"), "sample weight", checked_weights)
+    weights, groups = (
+        weights * counts * has_target,
+        None if roles.groups is False else table.aligned(roles.groups, "groups"),
+    )
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"
         groups = table.column(name, "text").codes

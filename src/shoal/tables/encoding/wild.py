@@ -12,6 +12,7 @@ from shoal.core.scaling import standard_scaling
 
 _NINES = [10.0**digits - 1 for digits in range(1, 11)]
 _HIGH = [*_NINES, *(n - less for n in _NINES[1:5] for less in (1, 2)), *(n + 0.9 for n in _NINES[1:5]), 999.99, 9999.99]
+_HIGH += [9900, 9990, 99900, 99990, 999000]
 GAP_CODES = frozenset([*_HIGH, *(-code for code in _HIGH), 88, 888, 8888, -88, -888, -8888, -200, -32768, 32767, 65535])
 _LEAST_RATIO, _TAIL_ROWS, _FEWEST_ROWS = 6.0, 20, 12
 
