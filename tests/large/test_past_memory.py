@@ -178,3 +178,33 @@ def test_date_columns_keep_their_own_orders_in_every_part(tmp_path):
     model = shoal.fit(path, "y ~ a + b", hidden=(), in_memory=False, validate=False)
     late = model.encode(frame[1000:])
     assert (late[:, 0] == late[:, 1]).all()
+
+
+def line(n_rows):
+    x = (rng := np.random.default_rng(0)).standard_normal(n_rows)
+    return pd.DataFrame({"x": x, "y": rng.normal(np.tanh(x), 0.1)})
+
+
+@pytest.mark.parametrize("wild", [999999, 48213.5])
+@pytest.mark.parametrize("in_memory", [True, False])
+def test_a_wild_target_outside_the_sample_does_not_steer_the_fit(tmp_path, wild, in_memory):
+    rows = line(7000)
+    rows.loc[4321, "y"] = wild
+    rows[:6000].to_parquet(tmp_path / "d.parquet")
+    model = shoal.fit(tmp_path / "d.parquet", "y", in_memory=in_memory, max_iter=20)
+    assert model.evaluate(rows[6000:])["rmse"] < 0.11
+    assert "set aside" in str(model.notes)
+
+
+def test_a_second_stage_that_does_worse_is_dropped():
+    rows = line(7000)
+    rows.loc[4321, "y"] = 999999
+    model = shoal.MLPRegressor(max_iter=20).fit(rows[["x"]][:6000], rows.y[:6000])
+    assert np.std(model.predict(rows[["x"]][6000:]) - rows.y[6000:]) < 0.11
+
+
+def test_a_rare_column_is_not_lost_in_the_sample(tmp_path):
+    rows = line(20_000).assign(alarm=np.arange(20_000) % 2500 == 7)
+    rows.assign(y=rows.y + 2 * rows.alarm).to_parquet(tmp_path / "d.parquet")
+    model = shoal.fit(tmp_path / "d.parquet", "y", hidden=(3,))
+    assert np.diff(model.predict(pd.DataFrame({"x": 0.0, "alarm": [False, True]}))) == pytest.approx(2, abs=0.3)

@@ -15,7 +15,7 @@ from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_rows
 
 _COUNT = re.compile(r"(?i)freq(uency)?|counts?|n|cases|number")
-_ADVICE = (
+ADVICE = (
     "If they are codes for a gap, missing (--missing) says so for any file. If they are real, give set_aside=False "
     "(--set set_aside=false)."
 )
@@ -48,7 +48,7 @@ def notes_on_wild_values(
         if inputs
         else []
     )
-    return [*notes, _ADVICE] if notes else []
+    return [*notes, ADVICE] if notes else []
 
 
 def counts_advice(table: Table, used: UsableRows, learned: Learned, roles: Roles) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
-from shoal.common.parameters import number
+from shoal.common.parameters import flag, number
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.ensemble.committee import Committee

@@ -25,7 +25,7 @@ from shoal.tables.encoding import wild
 from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, usable_rows
-from shoal.tables.notes import KEEP, named_rows
+from shoal.tables.notes import ADVICE, named_rows
 from shoal.tables.reading.habits import Habits
 from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.sources import WORKBOOKS
@@ -168,7 +168,7 @@ def notes_on_parts(n_sampled: int, n_read: int, n_used: int, set_aside: list[Any
         [f"Left out {count(n_read - n_used, 'row')} without a usable target or a weight."] if n_read > n_used else []
     )
     if set_aside:
-        notes.append(f"Targets that lie far from all others were set aside, in {named_rows(set_aside)}. {KEEP}")
+        notes.append(f"Targets that lie far from all others were set aside, in {named_rows(set_aside)}. {ADVICE}")
     if n_read > n_sampled:
         notes.append(f"The columns' coding, and the counts of their gaps, come from {n_sampled:,} of the rows.")
     return notes
