@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import shoal
 from benchmarks.common import case, rmse
+from shoal import explain
 
 MODELS = {"Committee": {}, "One network": {"hidden": (6,)}, "RBF": {"model": "rbf"}}
 KINDS = {}
@@ -263,7 +264,7 @@ def bands(setup):
                 for seed in setup.seeds(30):
                     X = (rng := np.random.default_rng(1000 + seed)).standard_normal((n_rows, 3))
                     model = shoal.fit(frame(X, rng.normal(curve(X[:, 0]) + X[:, 1], 0.5)), "y", **MODELS[name])
-                    band = shoal.partial_dependence(model, "a", max_rows=n_rows)
+                    band = explain.partial_dependence(model, "a", max_rows=n_rows)
                     inside.append((curve(band.value) + X[:, 1].mean()).between(band.lower, band.upper).mean())
                 row[name] = f"{np.mean(inside):.1%}"
             yield row

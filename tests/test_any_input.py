@@ -102,6 +102,12 @@ def test_a_model_that_refuses_everything_fails(name, method, monkeypatch):
 
     [estimator] = registry.ALL_MODELS[name].estimators.values()
     monkeypatch.setattr(registry.resolve(estimator), method, refuse)
+    if name in registry.MODELS:  # shoal.fit goes past the estimator
+        monkeypatch.setattr(
+            shoal.TableModel if method == "predict" else registry.learner_named(estimator),
+            {"fit": "learn"}.get(method, method),
+            refuse,
+        )
     with pytest.raises(AssertionError, match="was refused"):
         test_an_ordinary_array_gets_a_result(estimator, 0)
     if name not in registry.SIGNAL_MODELS:

@@ -156,12 +156,13 @@ def test_a_warm_start_is_not_spoiled_on_the_sample(tmp_path):
 def test_no_row_of_a_file_is_coded_by_its_own_target(tmp_path, monkeypatch):
     rng, spooled, real = np.random.default_rng(0), [], large.Encoder.blocks
     monkeypatch.setattr(large.Encoder, "blocks", lambda *given: spooled.append(real(*given)) or spooled[0])
-    shop = rng.integers(100, size=2400)
+    shop = rng.integers(40, size=2400)
     frame = pd.DataFrame({"shop": [f"s{k}" for k in shop], "x": X[:2400, 0], "y": shop % 7 + rng.normal(size=2400)})
     frame.to_parquet(tmp_path / "d.parquet")
     model = shoal.fit(tmp_path / "d.parquet", "y ~ shop + x", hidden=(), validate=False)
     recoded = spooled[0].rows.inputs[:, -1] != model.encode(frame)[:, -1]
-    assert set(frame.index[recoded] + 1) == set(model.training.frame.index)
+    sampled = model.training.frame.shop
+    assert set(frame.index[recoded] + 1) == set(sampled.index[sampled.map(sampled.value_counts()).astype(int) >= 3])
 
 
 def test_the_sample_of_a_count_is_not_crowded_by_its_tail(tmp_path):

@@ -28,4 +28,7 @@ def test_case(name):
 
 def test_a_likely_code_for_gaps_is_pointed_out():
     with pytest.warns(shoal.ShoalWarning, match="-999 in column 'response', row 4 .*--missing=-999"):
-        shoal.fit(FOLDER / "gap_code.csv", "response", hidden=(), validate=False)
+        shoal.read_table(FOLDER / "gap_code.csv")
+    notes = " ".join(shoal.fit(FOLDER / "gap_code.csv", "response", hidden=(), validate=False).notes)
+    assert "-999 in 'response' (rows 4, 10, 16, 22)" in notes
+    assert "--missing" in notes

@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from support import assert_matches, plants, rmse
 
 import shoal
+from shoal.tables.encoding.rows import Roles
 from shoal.tables.reading.table import open_table
 from shoal.workflow.preparing import prepare
 
@@ -53,7 +54,7 @@ def test_what_the_dot_leaves_out():
 
 def test_rare_levels_are_pooled_with_unseen_ones():
     encoder = shoal.TableEncoder().fit(pd.DataFrame({"c": list("aaaaabbbbbxyz")}))
-    with pytest.warns(shoal.ShoalWarning, match="1 row with an unseen level in 'c'"):
+    with pytest.warns(shoal.ShoalWarning, match="2 rows with an unseen or rare level in 'c'"):
         assert encoder.transform(pd.DataFrame({"c": ["x", "new", " B"]})).tolist() == [[0, 1], [0, 1], [1, 0]]
 
 
@@ -69,13 +70,13 @@ def towns(n_rows, effect, seed):
 def test_many_levels_are_used_in_a_bounded_width_and_the_score_stays_honest(effect, hidden):
     model, fresh = shoal.fit(towns(900, effect, 0), "y", hidden=hidden), towns(5000, effect, 1)
     assert len(model.input_names) < 20
-    assert rmse(model.predict(fresh), fresh.y) < 1.2
+    assert rmse(model.predict(fresh), fresh.y) < 1.25  # 6% of the rows are of towns too rare to keep
     assert model.held_out_.model["rmse"] == pytest.approx(rmse(model.predict(fresh), fresh.y), rel=0.08)
 
 
 def test_no_held_out_target_reaches_any_input():
     frame, training = towns(900, 2, 0), np.arange(900) % 8 > 0
-    recoder = prepare(open_table(frame), "y", "auto", None, None)[0].learned.recoder
+    recoder = prepare(open_table(frame), "y", "auto", Roles())[0].learned.recoder
     before = recoder(np.arange(900), np.ones(900), training)
     recoder.targets[~training] += 100
     assert_matches(recoder(np.arange(900), np.ones(900), training), before)

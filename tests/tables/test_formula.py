@@ -4,6 +4,7 @@ import pytest
 from support import assert_matches, oracle, plants
 
 import shoal
+from shoal.tables.encoding.rows import Roles
 from shoal.tables.reading.table import open_table
 from shoal.workflow.preparing import prepare
 
@@ -16,7 +17,7 @@ def test_terms_span_the_columns_of_rs_model_matrix(case):
     for name, levels in R["factor_levels"].items():
         frame[name] = pd.Categorical(frame[name], levels, ordered=name in R["ordered"])
     prepared, _ = prepare(
-        open_table(frame.loc[case["rows_kept"], case["data_columns"]]), case["formula"], "regression", None, None
+        open_table(frame.loc[case["rows_kept"], case["data_columns"]]), case["formula"], "regression", Roles()
     )
     encoding, theirs = prepared.learned.encoding, np.array(case["matrix"], float)
     ours = np.column_stack([np.ones(len(theirs)), prepared.learned.inputs])

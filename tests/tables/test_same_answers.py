@@ -119,7 +119,7 @@ def test_a_rows_answer_is_its_own(model, exported, folder, rows):
 def fitted(tmp_path, cells, delimiter=";", **read):
     lines = [f"{cell}{delimiter}{k % len(cells)}\n" for k, cell in enumerate(cells * 5)]
     (tmp_path / "old.csv").write_text(f"x{delimiter}y\n" + "".join(lines))
-    model = shoal.fit(tmp_path / "old.csv", "y", task="regression", read=read, **QUICK)
+    model = shoal.fit(tmp_path / "old.csv", "y", task="regression", time=False, read=read, **QUICK)
 
     def inputs(content, **options):
         (tmp_path / "new.csv").write_text(content)

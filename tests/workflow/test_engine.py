@@ -28,7 +28,9 @@ def rare_event(n_rows, seed=0, signal=1.5):
 def test_the_baselines_are_the_same_beside_every_model(task):
     frame = FRAME if task == "regression" else FRAME.assign(height=FRAME.height > 5.3)
     others = [(name, QUICK.get(name, {})) for name in serving(task)] + [("mlp", {"hidden": (2,), "scale": False})]
-    first, *rest = (shoal.fit(frame, "height", name, sample_weight="w", **own).held_out_ for name, own in others)
+    first, *rest = (
+        shoal.fit(frame, "height", name, sample_weight="w", time=False, **own).held_out_ for name, own in others
+    )
     for held_out in rest:
         assert (held_out.constant, held_out.linear) == (first.constant, first.linear)
 
@@ -57,7 +59,7 @@ def test_class_weights_count_in_every_score_and_are_spoken_of():
 
 @pytest.mark.parametrize("name", serving("regression"))
 def test_every_regressor_has_intervals_and_held_out_predictions(name):
-    model = shoal.fit(plants(300), "height", name, **QUICK.get(name, {}))
+    model = shoal.fit(plants(300), "height", name, time=False, **QUICK.get(name, {}))
     assert 0.91 < model.evaluate(plants(2000, seed=1))["coverage"] < 0.99
     held = model.held_out_predictions()
     assert (held.height.to_numpy() == plants(300).height).all()

@@ -91,7 +91,8 @@ def test_groups_keep_a_subjects_rows_from_flattering_the_score():
     subject = np.repeat(np.arange(16), 10)
     frame = pd.DataFrame(rng.normal(size=(16, 4))[subject] + rng.normal(0, 0.01, (160, 4)), columns=list("abcy"))
     frame = frame.assign(who=subject).sample(frac=1, random_state=0)
-    assert shoal.fit(frame, "y ~ . - who", hidden=(8,)).held_out_.model["r2"] > 0.9
+    assert shoal.fit(frame, "y ~ . - who", groups=False, hidden=(8,)).held_out_.model["r2"] > 0.9
+    assert shoal.fit(frame, "y ~ . - who", hidden=(8,)).held_out_.model["r2"] < 0.3
     grouped = shoal.fit(frame, "y", groups="who", hidden=(8,))
     assert grouped.held_out_.model["r2"] < 0.3
     assert grouped.input_names == list("abc")

@@ -19,7 +19,7 @@ from shoal.large.blocks import Blocks
 from shoal.runtime.workers import Workers
 from shoal.tasks.task import Task
 from shoal.validation.crossvalidation import N_BASELINES, CrossValidation
-from shoal.validation.folds import Folds, make_folds
+from shoal.validation.folds import Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Errors, Intervals, calibrate
 from shoal.validation.learner import Learner
@@ -27,6 +27,7 @@ from shoal.validation.problem import Problem
 from shoal.validation.structure import Scenario, Structure
 
 _MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
+_PLAINLY_MATTERS = 2.5
 
 
 def fit_model(
@@ -84,12 +85,13 @@ def _with_scenarios(
 ) -> tuple[Model, OutOfFold]:
     """The model with its most cautious score foremost, and intervals for each kind of row."""
     assert model.held_out
-    usual = model.intervals
+    usual, time_matters = model.intervals, False
+    scored = partial(OutOfFold.scores, task=model.task, probabilistic=model.predictor.probabilistic, units=units)
     scores = {"usual" if problem.cases.groups is None else "new": model.held_out}
     for scenario in structure.scenarios(problem):
         if not (found := cross_validate(lineup, scenario, workers)):
             break
-        score = found.scores(model.task, probabilistic=model.predictor.probabilistic, units=units)
+        score = scored(found)
         if scenario.kind == "known":
             model = replace(model, known_intervals=_intervals(model, problem, found))
         elif scenario.kind == "new":
@@ -97,14 +99,21 @@ def _with_scenarios(
                 continue
             model = replace(model, intervals=_intervals(model, problem, found), known_intervals=usual)
             held, scores = found, {"known": scores["usual"]}
-        elif usual:
-            answers, leads = found.answers["model"], structure.lead_times(scenario.folds, scenario.folds.affordable)
-            residuals = model.task.loss.residual(answers, found.rows.targets)
-            model = replace(model, drift=Drift.of(usual, replace(found.rows, targets=answers), residuals, leads))
+        else:
+            excess = score.over(at_any_time := scored(held))
+            if _MATTERS < excess < _PLAINLY_MATTERS:
+                # Fewer training rows make an error larger too, and that does not apply to the final model.
+                control = scenario._replace(folds=MixedFolds(**vars(scenario.folds)), as_new=None)
+                if mixed := cross_validate(lineup, control, workers):
+                    excess /= max(scored(mixed).over(scored(held.for_rows(found.parts.source))), 1)
+            time_matters = excess > _MATTERS + at_any_time.n_rows**-0.5
+            if usual:
+                answers, leads = found.answers["model"], structure.lead_times(scenario.folds, scenario.folds.affordable)
+                residuals = model.task.loss.residual(answers, found.rows.targets)
+                model = replace(model, drift=Drift.of(usual, replace(found.rows, targets=answers), residuals, leads))
         scores[scenario.kind] = score
     if len(scores) > 1:
-        first = "new" if "new" in scores else "usual"
-        first = "later" if "later" in scores and scores["later"].over(scores[first]) > _MATTERS else first
+        first = "later" if time_matters else "new" if "new" in scores else "usual"
         titled = {kind: replace(score, of=structure.title(kind)) for kind, score in scores.items()}
         model = replace(model, held_out=replace(titled.pop(first), others=list(titled.values())))
     return model, held

@@ -21,7 +21,7 @@ def constructor_call(estimator: Any) -> str:
 
 def how_to_reproduce(model: TableModel | TableMap) -> str:
     origin, settings = model.origin, model.estimator if isinstance(model, TableMap) else model.learner
-    given = _given(settings) | origin.by_label
+    given = dict(sorted(_given(settings).items())) | origin.by_label
     roles: dict[str, Any] = {
         "task": None if origin.task == "auto" else origin.task,
         "sample_weight": origin.sample_weight,

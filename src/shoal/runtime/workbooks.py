@@ -1,6 +1,7 @@
 """XlsxWriter, set up so that a full disk raises a plain OSError and leaves no temporary file."""
 
 import io
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
@@ -18,5 +19,6 @@ def new_workbook(file: BinaryIO, **settings: Any) -> Iterator[Any]:
             with xlsxwriter.Workbook(content, settings | {"tmpdir": folder}) as book:
                 yield book
         except FileCreateError as error:
+            traceback.clear_frames(error.args[0].__traceback__)  # so that the archive is closed before `content`
             raise error.args[0] from None
     file.write(content.getbuffer())

@@ -68,7 +68,7 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
     def sampled(each: Subjects) -> Indices:
         return np.unique(each.codes[probe.rows], return_inverse=True)[1]
 
-    for each, ordered in _candidates(table, rows, learned, skipped):
+    for each, ordered in _candidates(table, rows, learned, targets, skipped):
         # A linear fit has learned a category's levels already, so its errors cannot speak against them.
         screened = 1.0 if each.use == "category" else shared_error(probe.linear_errors, sampled(each), ordered=ordered)
         ranked += [(screened, each, ordered)] if screened else []
@@ -84,7 +84,7 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
                 if (probe.errors(codes, each.places) ** 2).sum() < 1.03 * (errors**2).sum()
                 else each
             )
-        if (merit := merit * (1 if each.use == "number" else 1.3)) > most:
+        if (merit := merit * (1.3 if each.use != "number" else 1 if each.column else 1.1)) > most:
             best, most = each, merit
     return best
 
@@ -98,7 +98,9 @@ def _may_be_labels(table: Table, rows: Indices, subjects: Subjects) -> bool:
     return is_whole and bool(2 * len(values) > np.ptp(values) or _SUBJECT.fullmatch(subjects.column))
 
 
-def _candidates(table: Table, rows: Indices, learned: Learned, skipped: set[str]) -> Iterator[tuple[Subjects, bool]]:
+def _candidates(
+    table: Table, rows: Indices, learned: Learned, targets: Array, skipped: set[str]
+) -> Iterator[tuple[Subjects, bool]]:
     """Each with whether its codes are in the order of a number."""
     encoding, nowhere = learned.encoding, np.zeros(0, int)
     unused = [name for name in table.names if name not in encoding.kinds][:_MOST_UNUSED]
@@ -119,5 +121,5 @@ def _candidates(table: Table, rows: Indices, learned: Learned, skipped: set[str]
     if len(places := np.flatnonzero(continuous_inputs(given, len(given)))) > 1:
         codes = distinct_rows(given[:, places])[1]
         # Copies of a whole row are kept together anyway.
-        if repeats_enough(codes[distinct_rows(given)[0]], FEWEST_SUBJECTS):
+        if repeats_enough(codes[distinct_rows(np.hstack([given, targets]))[0]], FEWEST_SUBJECTS):
             yield Subjects(None, codes, "number", places), False

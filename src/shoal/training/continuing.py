@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from shoal.common.arrays import Array
 from shoal.core.losses import Loss
+from shoal.core.objective import Objective
 from shoal.core.rows import Rows
 from shoal.core.stopping import StopReason
 from shoal.large.objective import AllRows
@@ -14,7 +16,7 @@ from shoal.training.loop import Stopping
 from shoal.training.networks import Networks
 
 _EPOCHS, _STEPS, _MEMBER_STEPS = 2, 30, 10
-_SLACK = 0.01  # the share by which the second stage may score worse, and still be kept
+_PARTS, _SLACK = 5, 0.01  # the share by which the second stage may score worse, and still be kept
 
 
 def continued(
@@ -40,9 +42,10 @@ def continued(
     if not (further := _on_all_rows(config, objective.loss, data, rows, workers, validation)):
         return trained
     # The first stage has fitted the sample's noise, which flatters it there by about Akaike's term.
-    best, before = objective.at(further.run.best.weights, gradient=False), trained.run.best.loss
-    if not best.loss <= before + abs(before) * (_SLACK + 3 * min(objective.n_free / len(objective.rows), 0.5)):
+    slack = _SLACK + 3 * min(objective.n_free / len(objective.rows), 0.5)
+    if not _no_worse(objective, trained.weights, further.weights, slack):
         return trained
+    best = objective.at(further.run.best.weights, gradient=False)
     objective.decay[:] = further.objective.decay
     return replace(trained, run=replace(further.run, best=best), decay=further.decay)
 
@@ -64,10 +67,19 @@ def continued_members(
     if not further or workers.interrupted.is_set():
         return members
     one = members.of(config, members.coding, [further])
-    before, after = (
-        each.objective(held).at(each.weights[0][each.trained], gradient=False).loss for each in (members, one)
-    )
-    return one if after <= before + _SLACK * abs(before) else members
+    return one if _no_worse(members.objective(held), members.weights[0], one.weights[0], _SLACK) else members
+
+
+def _no_worse(objective: Objective, before: Array, after: Array, slack: float) -> bool:
+    """In most fifths of the rows, so that a rare row that was put into the sample does not decide."""
+    parts = (objective.rows[first::_PARTS] for first in range(_PARTS))
+    losses = [[_loss(objective, weights, part) for weights in (before, after)] for part in parts]
+    return sum(new <= old + slack * abs(old) for old, new in losses) > _PARTS / 2
+
+
+def _loss(objective: Objective, weights: Array, rows: Rows) -> float:
+    weights = weights.astype(rows.inputs.dtype)
+    return sum(objective.on_tile(weights, tile, gradient=False)[0] for tile in rows.tiles(4096))
 
 
 def _on_all_rows(

@@ -57,6 +57,15 @@ class ForwardFolds(Folds):
         return [k for k in (8, 7, 6, 5) if np.isin(self.fold, (k, k + 1)).any() and self.fold[self.fold >= 0].min() < k]
 
 
+class MixedFolds(ForwardFolds):
+    """The control for forward folds: the same rows are predicted from as many others, of any time."""
+
+    def split(self, k: int) -> tuple[Mask, Mask]:
+        training, held = super().split(k)
+        training[~held] = np.random.default_rng(k).permutation(training[~held])
+        return training, held
+
+
 def forward_folds(cases: Cases, times: Array) -> ForwardFolds | None:
     """Rows of the same time stay together. None if there are too few times."""
     known = np.sort(times[~np.isnan(times)])

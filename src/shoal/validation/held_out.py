@@ -76,6 +76,11 @@ class OutOfFold:
         """With weights that sum to the number of independent observations."""
         return replace(self.parts.rows, weights=self.parts.rows.weights / self.parts.weight_per_observation)
 
+    def for_rows(self, rows: Indices) -> "OutOfFold":
+        """For those of these rows of the table that were held out."""
+        parts = (parts := self.part_of_row[rows])[parts >= 0]
+        return replace(self, parts=self.parts[parts], answers={name: own[parts] for name, own in self.answers.items()})
+
     def scores(self, task: Task, *, probabilistic: bool, units: Callable[[Array], Array] = np.asarray) -> HeldOut:
         """`units` takes the answers and the truth to those in which they are scored."""
         truth, weights, own = units(self.parts.rows.targets), self.parts.rows.weights, self.answers["model"]

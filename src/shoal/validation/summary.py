@@ -89,7 +89,7 @@ def scenario_rows(held_out: HeldOut) -> list[list[str]]:
 
 def verdict(held_out: HeldOut) -> str:
     words = _verdict(held_out)
-    return f"For {held_out.of}: {words[0].lower()}{words[1:]}" if held_out.of else words
+    return f"{words} That is for {held_out.of}." if held_out.of else words
 
 
 def _verdict(held_out: HeldOut) -> str:

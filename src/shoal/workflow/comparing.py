@@ -76,17 +76,9 @@ def compare(
     """
     one_of("folds", folds, ("auto", "plain", "stratified", "grouped", "time"))
     table, rng = open_table(data, options := read_options(read)), np.random.default_rng(seed_from(random_state))
-    prepared = prepare(
-        table,
-        target,
-        task,
-        Roles(
-            sample_weight,
-            counts,
-            False if groups is None and (folds != "auto" or time or test is not None) else groups,
-            time,
-        ),
-    )[0]
+    finds_groups = folds == "auto" and not time and test is None
+    roles = Roles(sample_weight, counts, False if groups is None and not finds_groups else groups, time)
+    prepared = prepare(table, target, task, roles)[0]
     response, task = prepared.response, prepared.response.task if task == "auto" else task
     contestants, usual = _contestants(models, prepared, task)
     if test is None:
@@ -168,7 +160,12 @@ def _splits(
         pairs = [(used[order[stretch < k]], used[order[stretch == k]]) for k in later]
         return pairs, f"{len(pairs)} stretches of time, each predicted from its past"
     subjects = prepared.subjects if prepared.subjects and prepared.subjects.use != "category" else None
-    cases = (replace(prepared, used=replace(used, groups=subjects.codes)) if subjects else prepared).problem(task).cases
+    problem = (replace(prepared, used=replace(used, groups=subjects.codes)) if subjects else prepared).problem(task)
+    # Rows of different rare levels are alike now, but not once the encoding is learned again.
+    levels = [each.codes for each in prepared.learned.values if isinstance(each, pd.Categorical)]
+    cases = replace(
+        problem, table=replace(problem.table, inputs=np.column_stack([problem.table.inputs, *levels]))
+    ).cases
     folds = make_folds(
         replace(cases, strata=None) if kind == "plain" else cases, rng, n_folds, find_logs=kind == "auto"
     )

@@ -53,7 +53,7 @@ def cycles_in(days: Array, targets: Array, others: Array) -> tuple[str, ...]:
 
 
 def _helps(block: Array, base: Array, targets: Array) -> bool:
-    """By an F test at 10%, for any target."""
+    """By an F test at 2%, for any target."""
 
     def left(design: Array) -> tuple[Array, int]:
         design = design / (np.abs(design).max(axis=0) + 1e-300)
@@ -64,4 +64,4 @@ def _helps(block: Array, base: Array, targets: Array) -> bool:
     if not 0 < has < had:
         return False
     ratio = (before - after).clip(0) / (had - has) / (after / has + 1e-20 * before + 1e-300)
-    return bool(fdtrc(had - has, has, ratio).min() < 0.1 / targets.shape[1])
+    return bool(fdtrc(had - has, has, ratio).min() < 0.02 / targets.shape[1])

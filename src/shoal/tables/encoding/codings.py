@@ -13,8 +13,7 @@ from shoal.tables.encoding.calendar import cycle_columns, cycle_labels
 from shoal.tables.reading.levels import level_names, match_levels
 
 MOST_LEVELS = 24  # that get a column each
-_RARE = 3  # a level with fewer rows is pooled, where that leaves other levels to stand alone
-FEW_ROWS = 5  # of many levels, one with fewer rows may well be a person, and is not kept
+FEW_ROWS = 3  # a level with fewer rows may well be a person: it is pooled, and its name is not kept
 
 
 @dataclass(frozen=True)
@@ -98,10 +97,9 @@ class LevelCoding:
         ordered = ordered and len(seen) > 2
         own, rare = np.ones(len(seen), bool), np.zeros(len(seen), bool)
         if not ordered:
-            rare = totals < _RARE
-            if len(seen) > MOST_LEVELS:
-                rare = totals < FEW_ROWS
-            elif rare.all() or (rare.sum() == 1 and totals.sum() < 50):  # the runs of a small experiment
+            rare = totals < FEW_ROWS
+            # The runs of a small experiment stay apart.
+            if len(seen) <= MOST_LEVELS and (rare.all() or (rare.sum() == 1 and totals.sum() < 50)):
                 rare[:] = False
             own = ~rare
             if own.sum() > MOST_LEVELS:

@@ -8,7 +8,7 @@ from collections import Counter
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import proxy
 
 import numpy as np
@@ -20,6 +20,7 @@ from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError
 from shoal.tables.reading import dates, kinds
 from shoal.tables.reading.cells import VALUE_LABELS
+from shoal.tables.reading.context import Context
 from shoal.tables.reading.levels import (
     cased_levels,
     categorical,
@@ -42,15 +43,12 @@ from shoal.tables.reading.numbers import (
 from shoal.tables.reading.options import SHARES_OF_LIMIT
 from shoal.tables.reading.spelling import BOOLEANS, MISSING, NO_ANSWER, NO_NUMBER, folded, spelled, tidy
 
-if TYPE_CHECKING:
-    from shoal.tables.reading.table import Table
-
 _SAMPLE = 500  # cells from which a column's kind is guessed
 
 
 class Column:
-    def __init__(self, table: "Table", name: str, cells: Any) -> None:
-        self.table: Table = proxy(table)  # a cycle would keep each batch in memory until the next collection
+    def __init__(self, table: Context, name: str, cells: Any) -> None:
+        self.table: Context = proxy(table)  # a cycle would keep each batch in memory until the next collection
         self.name, self.cells, self.typed_as = name, cells, kinds.kind_of_dtype(cells)
         self.labels: dict[Any, str] = cells.attrs.get(VALUE_LABELS, {}) if isinstance(cells, pd.Series) else {}
 
