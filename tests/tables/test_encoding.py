@@ -71,7 +71,14 @@ def test_many_levels_are_used_in_a_bounded_width_and_the_score_stays_honest(effe
     model, fresh = shoal.fit(towns(900, effect, 0), "y", hidden=hidden), towns(5000, effect, 1)
     assert len(model.input_names) < 20
     assert rmse(model.predict(fresh), fresh.y) < 1.25  # 6% of the rows are of towns too rare to keep
-    assert model.held_out_.model["rmse"] == pytest.approx(rmse(model.predict(fresh), fresh.y), rel=0.08)
+    known, score = (
+        fresh[fresh.town.isin(model.encoding.variables[0].coding.levels)],
+        [model.held_out_, *model.held_out_.others][-1],
+    )
+    assert score.model["rmse"] == pytest.approx(rmse(model.predict(known), known.y), rel=0.08)
+    assert ("For known values of 'town', the model beats a constant" in " ".join(model.summary().split())) == bool(
+        effect
+    )
 
 
 def test_no_held_out_target_reaches_any_input():

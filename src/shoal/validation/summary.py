@@ -88,8 +88,11 @@ def scenario_rows(held_out: HeldOut) -> list[list[str]]:
 
 
 def verdict(held_out: HeldOut) -> str:
-    words = _verdict(held_out)
-    return f"{words} That is for {held_out.of}." if held_out.of else words
+    """With that for the other rows too, if it differs."""
+    found = {_verdict(each): each.of for each in (*held_out.others[::-1], held_out)}
+    first = _verdict(held_out)
+    others = [f"For {of}, t{words[1:]}" for words, of in found.items() if words != first]
+    return " ".join([first, f"That is for {held_out.of}.", *others[-1:]]) if held_out.of else first
 
 
 def _verdict(held_out: HeldOut) -> str:

@@ -153,6 +153,8 @@ class LevelCoding:
     def describe(self) -> str:
         names = " < ".join(self.levels) if self.ordered and len(self.levels) < 8 else listing(self.levels, 3)
         n_levels = len(self.levels) + self.n_unnamed
+        if self.n_unnamed and self.levels:
+            names = f"{', '.join(map(repr, self.levels[:3]))} and {n_levels - len(self.levels[:3]):,} more"
         words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
         if "(other)" in self.class_names:
             words.append(f"the {n_levels - self.class_names.index('(other)')} rarest pooled")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.common.arrays import Mask
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError
 from shoal.large.cluster import is_dask
+from shoal.tables.reading.spelling import folded, tidy
 
 VALUE_LABELS = "value labels"  # the key, in a Series' attrs, of a dict from its codes to their labels
 
@@ -82,3 +84,19 @@ def blank_rows(columns: Sequence[Any]) -> Mask:
         else:
             blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
     return blank
+
+
+@lru_cache(16)
+def arrow_words(words: frozenset[str]) -> Any:
+    return pa.array(list(words))
+
+
+def coded_words(cells: Any) -> tuple[Indices, list[str]]:
+    """Each cell's place among the distinct cells, or −1 for null; and those cells, tidied."""
+    coded = pc.dictionary_encode(cells).combine_chunks()
+    return coded.indices.fill_null(-1).to_numpy(), [tidy(word) for word in coded.dictionary.to_pylist()]
+
+
+def folded_words(words: list[str]) -> Array:
+    distinct = {word: folded(word) for word in set(words)}
+    return np.array([distinct[word] for word in words], object)

@@ -6,7 +6,7 @@ habits decide. Its other rows can then stop the reading, by contradicting them, 
 
 from collections import Counter
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import compress
 from typing import Any
 from weakref import proxy
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError
 from shoal.tables.reading import dates, kinds
-from shoal.tables.reading.cells import VALUE_LABELS
+from shoal.tables.reading.cells import VALUE_LABELS, arrow_words, coded_words, folded_words
 from shoal.tables.reading.context import Context
 from shoal.tables.reading.levels import (
     cased_levels,
@@ -105,7 +105,7 @@ class Column:
 
     def _is_gap(self, cells: Any, usual: frozenset[str] = NO_NUMBER) -> Any:
         gaps = self.table.habits.gap_words(self.table.options, self.key, usual)
-        return pc.is_in(pc.utf8_trim_whitespace(cells), _as_arrow(gaps))
+        return pc.is_in(pc.utf8_trim_whitespace(cells), arrow_words(gaps))
 
     def _filled(self, cells: Any) -> Any:
         """With null for gaps."""
@@ -147,7 +147,7 @@ class Column:
             return "text"
         if self._holds_amounts:
             return "text" if self._are_codes() else "number"
-        words = _folded(self.sample_words)
+        words = folded_words(self.sample_words)
         is_date = {word: dates.looks_like_date(word) for word in set(words)}
         if kinds.mostly(np.array([is_date[word] for word in words]), words):
             return "date"
@@ -163,7 +163,7 @@ class Column:
         reading, is_number = readings[only_mark(readings) or "."], readings["."].is_read | readings[","].is_read
         if not is_number.any() or reading.unit_of is None:
             return bool(is_number.any())
-        words = _folded(self._sample(self._numerals).to_pylist())
+        words = folded_words(self._sample(self._numerals).to_pylist())
         return kinds.are_amounts(reading, is_number, words)
 
     @cached_property
@@ -207,7 +207,7 @@ class Column:
             is not None
         ):
             return values
-        codes, words = _coded(self.words)
+        codes, words = coded_words(self.words)
         if self.labels:
             in_use = dict.fromkeys([*(tidy(self.labels[code]) for code in sorted(self.labels)), *words])
             order = [word for word in in_use if word and word in words]
@@ -392,7 +392,7 @@ class Column:
         return values
 
     def _days(self, cells: Any) -> Array:
-        habits, (codes, words) = self.table.habits, _coded(cells)
+        habits, (codes, words) = self.table.habits, coded_words(cells)
         if not self.table.later and (year := dates.first_year(words)) != dates.FIRST_YEAR:
             habits.first_year_in[self.key] = year
         year = habits.first_year_in.get(self.key, dates.FIRST_YEAR if habits.names else dates.FIRST_YEAR_IN_FORMAT_1)
@@ -423,7 +423,7 @@ class Column:
     def booleans(self) -> Array:
         if self.typed_as == "boolean":
             return self.numbers()
-        codes, words = _coded(cells := self._filled(self.words))
+        codes, words = coded_words(cells := self._filled(self.words))
         truth = BOOLEANS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
         values = np.array([truth.get(folded(word), np.nan) for word in words] + [np.nan])[codes]
         self._refuse_strays(cells, np.isnan(values), "yes or no")
@@ -440,22 +440,6 @@ class Column:
             raise self._refusal(position, f"is not {wanted}. {'; '.join(remedies)}.")
 
 
-@lru_cache(16)
-def _as_arrow(words: frozenset[str]) -> Any:
-    return pa.array(list(words))
-
-
-def _coded(cells: Any) -> tuple[Indices, list[str]]:
-    """Each cell's place among the distinct cells, or −1 for null; and those cells, tidied."""
-    coded = pc.dictionary_encode(cells).combine_chunks()
-    return coded.indices.fill_null(-1).to_numpy(), [tidy(word) for word in coded.dictionary.to_pylist()]
-
-
-def _folded(words: list[str]) -> Array:
-    distinct = {word: folded(word) for word in set(words)}
-    return np.array([distinct[word] for word in words], object)
-
-
 def _clocks(cells: Any) -> Array:
-    codes, words = _coded(cells)
+    codes, words = coded_words(cells)
     return np.append(dates.parse_clocks(words), np.datetime64("NaT", "us"))[codes]

@@ -22,12 +22,11 @@ import pyarrow as pa
 from shoal.common.errors import DataError, ParameterError
 from shoal.runtime.files import FilePath
 from shoal.tables.reading import packages
-from shoal.tables.reading.cells import Cells as Cells
-from shoal.tables.reading.cells import arrow_cells
+from shoal.tables.reading.cells import Cells, arrow_cells
 from shoal.tables.reading.delimited import Part, Splitter
 from shoal.tables.reading.dialect import LONGEST_ROW
 from shoal.tables.reading.habits import Habits
-from shoal.tables.reading.options import ReadOptions as ReadOptions
+from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.workbooks import sheet_cells
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
