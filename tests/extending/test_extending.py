@@ -9,6 +9,7 @@ from support import assert_matches
 
 import shoal
 from shoal.common import registry
+from shoal.tasks.regression import Regression
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +67,16 @@ def test_a_task_brings_its_loss_and_its_scores(settings, tmp_path):
     assert "Composition of p" in model.summary()
     assert "total variation is" in " ".join(model.summary().split())
     shoal.report(model, tmp_path / "m.html", frame)
+
+
+def test_an_own_loss_reaches_the_constant_and_is_refused_where_it_cannot_be_followed():
+    pinball = shoal.CustomLoss(
+        "pinball", lambda p, t: np.maximum(0.9 * (t - p), 0.1 * (p - t)), lambda p, t: np.where(t > p, -0.9, 0.1)
+    )
+    rows = pd.DataFrame(np.random.default_rng(0).standard_normal((400, 2)), columns=["x", "y"])
+    model = shoal.fit(rows, "y", hidden=(), loss=pinball)
+    assert model.held_out_.constant["rmse"] == pytest.approx(np.hypot(1, 1.28), rel=0.1)
+    assert shoal.distill(model, hidden=(2,)).predict(rows).mean() == pytest.approx(1.28, abs=0.2)
+    upper = type("Upper", (Regression,), {"default_loss": pinball})
+    with pytest.raises(shoal.ParameterError, match="your own loss"):
+        shoal.GRNN().plain().task_for(rows.y, np.ones(400), upper)

@@ -238,3 +238,38 @@ def test_no_one_off_address_reaches_a_file(tmp_path):
     assert "often3@" in saved
     for text in saved, (tmp_path / "r.html").read_text(), (tmp_path / "m.py").read_text():
         assert not any(address in text for address in mail[:200])
+
+
+@pytest.mark.parametrize("settings", [(9, 10, 11), (7, 8, 9), (1, 3, 9), (98, 99, 100), (33, 66, 99), (99, 200, 210)])
+def test_a_setting_that_looks_like_a_code_stays(settings):
+    assert not wild.gap_codes(np.tile(settings, 30) * 1.0)
+
+
+@pytest.mark.parametrize(("scale", "code", "times"), [(5, 9, 4), (6, 99, 1), (6, 99, 50), (2, -9, 30), (80, 999, 3)])
+def test_the_usual_codes_are_found(scale, code, times):
+    assert wild.gap_codes(np.append(np.arange(80.0) % scale + 1, [code] * times)) == [code]
+
+
+def test_the_gaps_of_a_column_with_two_values_are_no_subjects():
+    rows = plain(rng := np.random.default_rng(13), 400).assign(sex=rng.choice(["f", "m", None], 400, p=[0.2, 0.2, 0.6]))
+    assert not shoal.fit(rows.assign(y=rows.y + 3 * (rows.sex == "f")), "y ~ a + b", hidden=()).held_out_.others
+
+
+@pytest.mark.parametrize("read", [None, {"types": {"date": "date"}}])
+def test_dates_written_as_numbers_are_the_time(read, tmp_path):
+    days = pd.date_range("2020-01-01", periods=300, freq="W")
+    trend = np.random.default_rng(0).normal(np.arange(300) / 30, 0.2)
+    pd.DataFrame({"date": days.strftime("%Y%m%d"), "y": trend}).to_csv(tmp_path / "d.csv", index=False)
+    assert shoal.fit(tmp_path / "d.csv", "y", read=read, hidden=()).held_out_.of == "later rows"
+
+
+def test_the_years_of_a_panel_are_the_time():
+    rows = plain(np.random.default_rng(14), 400).assign(year=2000 + np.arange(400) % 10)
+    assert shoal.fit(rows.assign(y=rows.y + rows.year / 3), "y", **QUICK).held_out_.of == "later rows"
+
+
+def test_a_sorted_panel_without_an_id_gets_blocks_though_some_rows_agree_by_chance():
+    rng, who = np.random.default_rng(15), np.arange(1400) // 7
+    rows = pd.DataFrame(rng.integers(5, size=(200, 3))[who], columns=list("abc")).assign(d=rng.integers(6, size=1400))
+    model = shoal.fit(rows.assign(y=rng.normal(rng.standard_normal(200)[who], 0.1).round(1)), "y", hidden=())
+    assert "contiguous blocks" in model.held_out_.method

@@ -27,7 +27,7 @@ from shoal.validation.problem import Problem
 from shoal.validation.structure import Scenario, Structure
 
 _MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
-_PLAINLY_MATTERS = 2.5
+_PLAINLY_MATTERS = 1.25
 
 
 def fit_model(

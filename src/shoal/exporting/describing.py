@@ -41,8 +41,8 @@ def program_of(model: Any) -> Mapping | Stepper:
     x = Node("input", len(columns), data="x")
     if (values := source.graph(_encoded(model, x) if is_table else x)) is None:
         raise ParameterError(
-            f"{name} cannot be exported. Save it with shoal.save, or if it predicts from a table, copy it into an MLP "
-            "with shoal.distill."
+            f"{name} cannot be exported, or holds a member that cannot. Save it with shoal.save, or if it predicts "
+            "from a table, copy it into an MLP with shoal.distill."
         )
     mapping = Mapping(title, columns, is_table or bool(model.known_names), is_table, values, [], "features")
     if purpose == "map":

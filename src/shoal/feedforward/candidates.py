@@ -14,6 +14,7 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.core.activations import Activation, Identity, ReLU, SaturatingLinear, Softplus, Tanh
+from shoal.core.losses import InDataUnits
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, sorted_sample, standard_scaling, warped_scaling
@@ -77,7 +78,8 @@ def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:
     config = NetworkConfig(network, scaling, stopping=stopping, loss_unit=coding.loss_unit, label="linear")
     if constant:
         biases = np.arange(network.n_weights) % (1 + network.sizes[0]) == 0
-        free = biases & (task.output_activation != Identity())  # behind an identity they start at their best values
+        # Behind an identity they start at their best values, unless the loss is the user's own.
+        free = biases & (task.output_activation != Identity() or isinstance(coding.loss, InDataUnits))
         config = replace(config, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
     return Candidate(with_cut_points(config, coding), coding)
 

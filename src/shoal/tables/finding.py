@@ -38,9 +38,10 @@ def time_column(table: Table, given: Any, rows: Indices, skipped: set[str]) -> s
     for name in names if given is None else ():
         with suppress(ShoalError):  # a fault in a column that is not used does no harm
             is_stamp, is_clock = (re.fullmatch(pattern, name, re.IGNORECASE) for pattern in (_STAMP, _CLOCK))
-            if (kind := table.kind(name)) == "date" or (kind == "number" and (is_stamp or is_clock) and names[1:]):
+            if (kind := table.kind(name)) == "date" or (kind == "number" and (is_stamp or (is_clock and names[1:]))):
                 steps = np.diff(times := read_numbers(table, name, kind)[rows])
-                if kind == "date" or is_stamp or not (steps < 0).any() or not (steps > 0).any():
+                in_panel = name.casefold() == "year" and (steps > 0).mean() > 0.6  # sorted within each subject
+                if kind == "date" or is_stamp or in_panel or not (steps < 0).any() or not (steps > 0).any():
                     found[name] = kind == "date", len(np.unique(times))
     return max(found, key=found.__getitem__, default=None)
 
@@ -90,12 +91,13 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
 
 
 def _may_be_labels(table: Table, rows: Indices, subjects: Subjects) -> bool:
-    """Whole numbers that run on with few holes, or that are named like a subject."""
+    """Whole numbers that run on with few holes, codes of one length, or a column that is named like a subject."""
     if not subjects.column:
         return False
     values = np.unique(table.column(subjects.column)[rows])
     is_whole = not (values % 1).any()
-    return is_whole and bool(2 * len(values) > np.ptp(values) or _SUBJECT.fullmatch(subjects.column))
+    is_code = values[0] >= 1000 and len({len(f"{value:.0f}") for value in values}) == 1 and (values % 10).mean() > 2
+    return is_whole and bool(2 * len(values) > np.ptp(values) or is_code or _SUBJECT.fullmatch(subjects.column))
 
 
 def _candidates(
@@ -109,12 +111,13 @@ def _candidates(
             if (kind := table.kind(name)) not in ("text", "number"):
                 continue
             codes = pd.factorize(table.column(name)[rows], sort=True)[0]
-            codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)  # a gap is nobody's
-            if not repeats_enough(codes, _FEWEST_NAMED):
+            n_values = codes.max() + 1
+            codes = np.where(codes < 0, n_values - 1 + np.cumsum(codes < 0), codes)  # a gap is nobody's
+            if n_values < _FEWEST_NAMED or not repeats_enough(codes, _FEWEST_NAMED):
                 continue
             use = "unused" if name in unused else "number" if encoding.is_continuous(name) else "category"
             fewest = {"unused": 0, "number": FEWEST_SUBJECTS, "category": MOST_LEVELS + 1}[use]
-            if codes.max() + 1 >= fewest or _SUBJECT.fullmatch(name):
+            if n_values >= fewest or _SUBJECT.fullmatch(name):
                 places = nowhere if use == "unused" else encoding.inputs_from(name)
                 yield Subjects(name, codes, use, places), kind == "number" and not _SUBJECT.fullmatch(name)
     given = learned.inputs[:, : learned.recoder.blocks[0][0].start] if learned.recoder else learned.inputs

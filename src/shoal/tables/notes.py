@@ -30,7 +30,9 @@ def notes_on_wild_values(
     table: Table, response: Response, encoding: Encoding, slips: list[tuple[str, Indices]]
 ) -> list[str]:
     def found(name: str, rows: Indices) -> str:
-        values = ", ".join(spelled(float(value)) for value in np.unique(table.column(name, "number")[rows])[:5])
+        values = ", ".join(
+            spelled(float(f"{value:.8g}")) for value in np.unique(table.column(name, "number")[rows])[:5]
+        )
         return f"{values} in {name!r} ({named_rows(table.rows[rows])})"
 
     def coded(codes: dict[str, list[float]]) -> list[str]:
@@ -48,7 +50,7 @@ def notes_on_wild_values(
         if inputs
         else []
     )
-    return [*notes, ADVICE] if notes else []
+    return [" ".join([*notes, ADVICE])] if notes else []
 
 
 def counts_advice(table: Table, used: UsableRows, learned: Learned, roles: Roles) -> list[str]:

@@ -59,7 +59,7 @@ class NetworkLearner(Learner):
     n_jobs: int | None = None
     verbose: bool = False
     random_state: Any = 0
-    trains_on_blocks = True
+    trains_on_blocks = follows_loss = True
 
     @abstractmethod
     def train(self, problem: Problem, workers: Workers) -> Outcome: ...

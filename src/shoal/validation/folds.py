@@ -81,22 +81,22 @@ def forward_folds(cases: Cases, times: Array) -> ForwardFolds | None:
 def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS, *, find_logs: bool = True) -> Folds:
     strata = np.zeros(len(cases.rows), int) if cases.strata is None else cases.strata
     case: Indices = np.arange(len(strata))
-    parts = cases
+    parts, unit = cases, cases.rows_per_observation
     remarks = [] if cases.strata is None else ["stratified by class"]
     if cases.groups is not None:
         fold, kind = _by_group(cases.groups, strata, cases.counts, rng, n_folds), "folds of whole groups"
-    elif unit := cases.rows_per_observation:
+    elif find_logs and (not unit or len(case) > 0.8 * cases.counts.sum() / unit) and is_serial(cases):
+        fold, kind, unit = _by_block(cases.source, strata, n_folds), _BLOCKS, 0
+        remarks.append("because neighbouring rows' errors are correlated")
+    elif unit:
         case, counts, fold = _by_count((cases.counts / unit).astype(int), strata, rng, n_folds)
         parts, kind = cases[case], "shuffled folds"
         weights = parts.rows.weights * (counts * unit / parts.counts)
         parts = replace(parts, rows=replace(parts.rows, weights=weights), counts=counts * float(unit))
         remarks.append("with rows that are alike by chance taken as separate cases")
-    elif find_logs and is_serial(cases):
-        fold, kind = _by_block(cases.source, strata, n_folds), _BLOCKS
-        remarks.append("because neighbouring rows' errors are correlated")
     else:
         fold, kind = _deal(strata, rng.random(len(strata)), n_folds), "shuffled folds"
-    if cases.groups is None and not cases.rows_per_observation and cases.counts.max() > 1:
+    if cases.groups is None and not unit and cases.counts.max() > 1:
         remarks.append("identical rows together")
     used, fold = np.unique(fold, return_inverse=True)
     if len(used) < 2:

@@ -8,6 +8,7 @@ from shoal.common import registry
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError, listing
 from shoal.common.parameters import check_names, named
+from shoal.core.losses import CustomLoss
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.runtime.workers import Workers
@@ -22,6 +23,7 @@ class Learner(ABC):
 
     task: ClassVar[type[Task]] = Regression
     trains_on_blocks: ClassVar[bool] = False  # whether it can go on from a sample to rows that are not in memory
+    follows_loss: ClassVar[bool] = False  # whether it minimizes whatever loss the task has
     n_jobs: int | None = None
     verbose: bool = False
     random_state: Any = 0
@@ -47,7 +49,10 @@ class Learner(ABC):
         return {}
 
     def task_for(self, y: Any, weights: Array, kind: type[Task] | None = None) -> Task:
-        return (kind or self.task).of(y, weights, **self.task_options())
+        task = (kind or self.task).of(y, weights, **self.task_options())
+        if isinstance(task.loss, CustomLoss) and not self.follows_loss and name_of(self) in registry.LEARNERS:
+            raise ParameterError(f"{name_of(self)} cannot be trained on your own loss. Use an MLP or a KAN.")
+        return task
 
     def entrants(self, problem: Problem) -> list["Learner"]:
         """For a committee: those that race for its shares."""

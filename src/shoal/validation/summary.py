@@ -88,11 +88,10 @@ def scenario_rows(held_out: HeldOut) -> list[list[str]]:
 
 
 def verdict(held_out: HeldOut) -> str:
-    """With that for the other rows too, if it differs."""
-    found = {_verdict(each): each.of for each in (*held_out.others[::-1], held_out)}
+    """With that for other rows too, if it differs in more than a figure."""
     first = _verdict(held_out)
-    others = [f"For {of}, t{words[1:]}" for words, of in found.items() if words != first]
-    return " ".join([first, f"That is for {held_out.of}.", *others[-1:]]) if held_out.of else first
+    others = [f"For {each.of}, t{_verdict(each)[1:]}" for each in held_out.others if _verdict(each)[:20] != first[:20]]
+    return " ".join([first, f"That is for {held_out.of}.", *others[:1]]) if held_out.of else first
 
 
 def _verdict(held_out: HeldOut) -> str:

@@ -108,7 +108,7 @@ def _taught(learner: Learner, teacher: Model, inputs: Array, previous: Model | N
         rows = Rows(np.tile(inputs, (4, 1)), np.concatenate(levels < answers) * 1.0, np.ones(4 * len(inputs)))
     # The copy answers as the original does, under a loss of its own.
     own = learner.task_for(rows.targets.argmax(axis=1) if task.exclusive else rows.targets, rows.weights)
-    task = task if task.loss.name == own.loss.name else replace(task, loss=own.loss)
+    task = task if type(task.loss) is type(own.loss) else replace(task, loss=own.loss)
     # The original's answers have any class weights in them already.
     problem = Problem(task, replace(rows, weights=rows.weights**2 / task.weighted(rows.targets, rows.weights)))
     with start_workers(learner.n_jobs, learner.verbose) as workers:

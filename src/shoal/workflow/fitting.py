@@ -24,7 +24,7 @@ from shoal.tables.sampling import Sampler
 from shoal.validation.learner import Learner, learner_for, name_of
 from shoal.workflow import large
 from shoal.workflow.preparing import keyed_by_place, prepare, reading_of, task_for
-from shoal.workflow.scoping import scope_of, structure_of
+from shoal.workflow.scoping import notes_on_subjects, scope_of, structure_of
 
 
 def fit(
@@ -84,10 +84,8 @@ def fit(
     prepared, notes = prepare(table, target, chosen, roles, set_aside=flag("set_aside", set_aside))
     response, chosen = prepared.response, prepared.response.task if chosen == "auto" else chosen
     learner, by_label = keyed_by_place(learner_for(model, chosen, parameters), response)
-    problem, n_rows = (
-        prepared.problem(prepared.task_of(learner, chosen), seed_from(learner.random_state)),
-        len(prepared.used.rows),
-    )
+    problem = prepared.problem(prepared.task_of(learner, chosen), seed_from(learner.random_state))
+    n_rows = len(prepared.used.rows)
     if response.task == "ordinal" and not problem.coding.has_cut_points:
         notes.append(f"The classes have an order, which {name_of(learner)} does not use. The default model does.")
     if learner.is_pretrained:
@@ -105,30 +103,12 @@ def fit(
         elif learner.trains_on_blocks and learner.chooses_on_a_sample and n_rows > sampling.MANY_ROWS:
             prepared, blocks = large.sample_in_memory(prepared, workers)
             problem = with_blocks(prepared.problem(problem.task, *problem.seed), learner, blocks, workers)
-        fitted, held = fit_model(
-            learner,
-            problem,
-            workers,
-            validate=flag("validate", validate),
-            structure=structure_of(prepared),
-            units=response.in_own_units,
-        )
-    if (
-        groups is None
-        and fitted.held_out
-        and any(each.of.startswith("new") for each in (fitted.held_out, *fitted.held_out.others))
-    ):
-        notes.append(
-            f"Rows share their errors within {structure_of(prepared).noun}, so new and known ones are scored apart. "
-            "groups=False (--set groups=false) turns that off."
-        )
+        how: dict[str, Any] = {"structure": structure_of(prepared), "units": response.in_own_units}
+        fitted, held = fit_model(learner, problem, workers, validate=flag("validate", validate), **how)
+    notes += notes_on_subjects(prepared, fitted) if groups is None else []
     encoding, used = prepared.learned.encoding, prepared.used
-    training = Training(
-        encoding.typed_columns(table).iloc[used.rows],
-        used,
-        held,
-        prepared.subjects.codes if prepared.subjects else used.groups,
-    )
+    subjects = prepared.subjects.codes if prepared.subjects else used.groups
+    training = Training(encoding.typed_columns(table).iloc[used.rows], used, held, subjects)
     origin = origin_of(
         data, table, target, model, task, roles, by_label, fingerprint(training.frame, used.targets), set_aside
     )

@@ -29,6 +29,19 @@ def structure_of(prepared: Prepared) -> Structure:
     )
 
 
+def notes_on_subjects(prepared: Prepared, model: Model) -> list[str]:
+    scores = [model.held_out, *model.held_out.others] if model.held_out else []
+    if not any(score.of.startswith("new") for score in scores):
+        return []
+    note = (
+        f"Rows share their errors within {structure_of(prepared).noun}, so new and known ones are scored apart. "
+        "groups=False (--set groups=false) turns that off."
+    )
+    if (subjects := prepared.subjects) and subjects.use == "category":
+        note += f" The model leans on that column. For new ones, groups={subjects.column!r} (--groups) may do better."
+    return [note]
+
+
 def _times(prepared: Prepared) -> Array | None:
     table, name = prepared.table, prepared.time
     return read_numbers(table, name, table.kind(name))[prepared.used.rows] if name else None

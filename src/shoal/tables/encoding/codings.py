@@ -157,7 +157,7 @@ class LevelCoding:
             names = f"{', '.join(map(repr, self.levels[:3]))} and {n_levels - len(self.levels[:3]):,} more"
         words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
         if "(other)" in self.class_names:
-            words.append(f"the {n_levels - self.class_names.index('(other)')} rarest pooled")
+            words.append(f"{n_levels - self.class_names.index('(other)')} of them pooled")
         if self.n_gaps:
             words.append(f"{count(self.n_gaps, 'gap')} as a level of their own")
         return ", ".join(words)

@@ -125,6 +125,10 @@ def learn_response(table: Table, formula: Formula, task: str, *, set_aside: bool
         if words := [name for name, kind in kinds.items() if kind == "text"]:
             if len(expressions) > 1:
                 raise DataError(f"Several targets must be numbers or yes/no, but {words[0]!r} is text. Fit it alone.")
+            if not any(word[:1].isdigit() or word[1:2].isdigit() for word in level_names(table.column(name))):
+                raise DataError(
+                    f"The target {name!r} holds classes, but the model or the task needs numbers. Choose another."
+                )
             kinds[name] = "number"  # reading it then names the first cell that is none
         targets = Response(expressions, kinds, "regression", gap_codes=codes).read(table)
         distinct = np.unique(targets[~np.isnan(targets)])

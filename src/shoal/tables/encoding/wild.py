@@ -32,7 +32,10 @@ def gap_codes(values: Array) -> list[float]:
         gap, repeated = max(low - code, code - high), (values == code).sum() >= 3
         # A sign that no other value has tells as much as distance does. Among fractions, 9 may well be a measurement.
         reach = 0.2 if code < 0 <= low and (repeated or code <= -99) else 1 if repeated or abs(code) > 99 else 2
-        plausible = abs(code) > 9 or not (rest % 1).any()
+        plausible = (abs(code) > 9 or not (rest % 1).any()) and (code < 0 or code > high)
+        # The last of a few settings, such as 7, 8, 9 or 1, 3, 9, is no code.
+        step = (high - low) / max(len(np.unique(rest)) - 1, 1)
+        plausible &= gap >= (2.5 if (values == code).mean() < 0.2 or code < 0 <= low else 10) * step
         if high > low and len(rest) >= 8 and gap >= reach * (high - low) and plausible:
             codes.append(float(code))
         elif not codes:

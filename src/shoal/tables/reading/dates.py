@@ -33,9 +33,10 @@ _FORMS = [
         rf"(?P<year>\d{{4}})[- /]{_MONTH}[- /]{_DAY}",
     )
 ] + [
+    re.compile(r"(?P<year>(?:18|19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?P<time>)"),
     re.compile(
         r"(?i)(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)[T:_ ](?P<time>\d{4}(?:\d\d)?|\d\d:\d\d(?::\d\d)?)Z?"
-    )
+    ),
 ]
 _EITHER_ORDER, _TIME_ALONE, _DOTTED_ALONE = _FORMS[1], re.compile(_TIME, re.I), re.compile(_DOTTED)
 _DAY_AND_CLOCK = r"^\d+[-/.]\w+[-/.]\d+ \d\d?:\d\d(:\d\d)?( [AP]M)?$"

@@ -142,7 +142,8 @@ class Splitter:
                 raise DataError(
                     f"Row {rows_above + number} has {count(len(row), 'field')} where the header has {width}: "
                     f"{self.delimiter.join(row)[:60]!r}. Correct or delete the row; text that holds "
-                    f"{self.delimiter!r} needs quotes around it."
+                    f"{self.delimiter!r} needs quotes around it. If the table starts further down, give header_row "
+                    "(--header-row)."
                 )
         if part.is_left_open:
             raise DataError(

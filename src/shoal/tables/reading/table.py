@@ -30,6 +30,7 @@ from shoal.tables.reading.spelling import folded, spelled, tidy
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?")
 _STATISTIC = re.compile(_TOTAL.pattern + r"|(median|min(imum)?|max(imum)?|sd|se|sem|std|st\.? ?dev|count|n):?")
+_WITHOUT_NAMES = "read the file without names: header_row=0 and data_row (--header-row, --data-row)."
 
 
 class Table:
@@ -280,7 +281,9 @@ def _named_columns(cells: Cells, later: bool) -> dict[str, Any]:
     name, times = Counter(name for name, _ in named).most_common(1)[0]
     if times > 1:
         first_two = [number for number, own in enumerate(names, 1) if own == name][:2]
-        raise DataError(f"Columns {' and '.join(map(str, first_two))} are both named {name!r}. Rename one.")
+        raise DataError(
+            f"Columns {' and '.join(map(str, first_two))} are both named {name!r}. Rename one, or {_WITHOUT_NAMES}"
+        )
     return dict(named)
 
 
