@@ -93,7 +93,7 @@ def _specimens(rng):
     return measured(known, 4), {"new": measured(plain(rng, 3000, 1.5), 1), "known": measured(known, 10)}, {}
 
 
-@kind("Patients' visits, with an id")
+@kind("Patients' visits, with an id", 12)
 def _patients(rng):
     def visits(first, n_patients, times):
         who = np.repeat(np.arange(first, first + n_patients), times)
@@ -123,7 +123,7 @@ def _log(rng):
     return draw(900), {"": draw(20_000)}, {}
 
 
-@kind("A drifting log with a time stamp", 16)
+@kind("A drifting log with a time stamp", 12)
 def _drifting(rng):
     rows = plain(rng, 1200, 0.3).assign(time=pd.date_range("2024-03-01", periods=1200, freq="10min"))
     rows["y"] += rng.normal(0, 0.08, 1200).cumsum()
@@ -163,7 +163,7 @@ def _coded(rng):
     return draw(600), {"": draw(5000)}, {}
 
 
-@kind("Skewed costs, with a heavy tail", 16)
+@kind("Skewed costs, with a heavy tail", 8)
 def _costs(rng):
     def draw(n_rows):
         rows = plain(rng, n_rows, 1.2)
@@ -192,6 +192,13 @@ def _wages(rng):
     return _panel(rng, rows := rows.assign(pid=np.arange(len(rows)) // 7 + 1), rows.pid)
 
 
+@kind("plm/Wages without an id", 4)
+def _wages_as_shipped(rng):
+    rows = real("plm", "Wages", "lwage")
+    new = rng.random(len(rows) // 7).repeat(7) < 0.3
+    return rows[~new], {"new": rows[new]}, {}
+
+
 @kind("ChickWeight", 16)
 def _chicks(rng):
     return _panel(rng, rows := real("datasets", "ChickWeight", "weight"), rows.Chick)
@@ -208,12 +215,12 @@ def _future(rng, rows):
     return rows[:origin].sample(frac=1, random_state=rng), {"later": rows[origin : int(1.2 * origin)]}, {}
 
 
-@kind("ggplot2/economics, shuffled", 16)
+@kind("ggplot2/economics, shuffled", 12)
 def _economics(rng):
     return _future(rng, real("ggplot2", "economics", "unemploy"))
 
 
-@kind("modeldata/Chicago, from the date alone", 4)
+@kind("modeldata/Chicago, from the date alone", 3)
 def _chicago(rng):
     return _future(rng, real("modeldata", "Chicago", "ridership")[["date", "y"]])
 

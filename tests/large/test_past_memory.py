@@ -209,3 +209,11 @@ def test_a_rare_column_is_not_lost_in_the_sample(tmp_path):
     rows.assign(y=rows.y + 2 * rows.alarm).to_parquet(tmp_path / "d.parquet")
     model = shoal.fit(tmp_path / "d.parquet", "y", hidden=(3,))
     assert np.diff(model.predict(pd.DataFrame({"x": 0.0, "alarm": [False, True]}))) == pytest.approx(2, abs=0.3)
+
+
+def test_the_training_file_of_a_sampled_model_is_not_reported_as_new(tmp_path):
+    line(9000)[:6000].to_parquet(tmp_path / "d.parquet")
+    shoal.save(shoal.fit(tmp_path / "d.parquet", "y", hidden=(2,)), tmp_path / "m.shoal")
+    for data, is_new in (tmp_path / "d.parquet", False), (line(9000)[6000:], True):
+        shoal.report(shoal.load(tmp_path / "m.shoal"), tmp_path / "r.html", data=data)
+        assert ("on the new rows" in (tmp_path / "r.html").read_text()) == is_new

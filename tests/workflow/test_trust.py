@@ -1,5 +1,6 @@
 """Printed scores and intervals against fresh rows, where rows have weights, subjects, times or wild values."""
 
+import runpy
 import zipfile
 
 import numpy as np
@@ -121,7 +122,7 @@ def test_a_date_gives_its_weekday_here_and_in_the_export(tmp_path):
     model = shoal.fit(rows[:250], "y", hidden=())
     assert holds(model, rows[250:], cover=(0.88, 1)) < 1.2
     shoal.export(model, tmp_path / "m.py")
-    exec((tmp_path / "m.py").read_text(), module := {"__name__": "m"})
+    module = runpy.run_path(tmp_path / "m.py")
     assert [module["predict"]({"day": day}).item() for day in rows.day[240:260]] == pytest.approx(
         model.predict(rows[240:260])
     )
@@ -137,12 +138,14 @@ def test_a_wild_target_is_set_aside_and_named(value):
     assert shoal.fit(rows, "y", set_aside=False, hidden=()).held_out_.model["rmse"] > 10
 
 
-def test_a_gap_code_in_an_input_is_a_gap_in_training_and_later():
+def test_a_gap_code_in_an_input_is_a_gap_in_training_and_later(tmp_path):
     rng = np.random.default_rng(6)
     item = rng.integers(1, 7, 200).astype(float)
     rows = pd.DataFrame({"item": np.where(np.arange(200) % 15, item, 99), "y": rng.normal(item, 0.2)})
     coded, blank = (shoal.fit(each, "y", hidden=()) for each in (rows, rows.replace(99, np.nan)))
     assert coded.predict(rows) == pytest.approx(blank.predict(rows.replace(99, np.nan)))
+    shoal.export(coded, tmp_path / "m.py")
+    assert runpy.run_path(tmp_path / "m.py")["predict"](rows) == pytest.approx(coded.predict(rows))
 
 
 def test_one_wild_input_does_not_switch_off_the_range_warning():
@@ -228,7 +231,15 @@ def test_a_report_never_shows_training_rows_as_new(case, tmp_path):
 def test_no_one_off_address_reaches_a_file(tmp_path):
     rng = np.random.default_rng(12)
     mail = [f"once{k}@example.org" for k in range(200)] + [f"often{k % 10}@example.org" for k in range(100)]
-    model = shoal.fit(plain(rng, 300).assign(mail=mail), "y ~ a + mail", **QUICK)
+    rows = plain(rng, 300).assign(mail=mail).set_axis(mail)
+    model = shoal.fit(rows.assign(y=np.r_[9999, np.nan, rows.y[2:]]), "y ~ a + mail", **QUICK)
+    assert set(explain.partial_dependence(model, "mail").value) == set(mail[200:])
+    alone = shoal.fit(rows[:200], "y ~ a + mail", **QUICK)
+    assert explain.partial_dependence(alone, "mail").value.tolist() == ["(other)"]
+    shoal.save(alone, tmp_path / "m.shoal"), shoal.report(alone, tmp_path / "r.html")
+    for suffix in "c", "xlsx", "onnx", "py":
+        shoal.export(shoal.load(tmp_path / "m.shoal"), tmp_path / f"alone.{suffix}")
+    assert runpy.run_path(tmp_path / "alone.py")["predict"](rows) == pytest.approx(alone.predict(rows))
     (
         shoal.save(model, tmp_path / "m.shoal"),
         shoal.report(model, tmp_path / "r.html"),

@@ -70,7 +70,9 @@ def grid_of(subject: Subject, name: str, points: int) -> Any:
     values = subject.frame[name].dropna()
     if not subject.is_continuous(name) or values.nunique() <= min(points, 10):
         counts = values.value_counts()
-        return counts[counts > 0].index[:points].sort_values().array
+        seen = counts.index[counts > 0]
+        kept = seen[subject.model.encoding.keeps(name, seen)] if subject.table_model else seen
+        return (kept if len(kept) else pd.Index(["(other)"]))[:points].sort_values().array
     low, high = (
         values.quantile([0.01, 0.99]) if values.quantile(0.01) < values.quantile(0.99) else values.quantile([0, 1])
     )

@@ -33,7 +33,7 @@ def notes_on_wild_values(
         values = ", ".join(
             spelled(float(f"{value:.8g}")) for value in np.unique(table.column(name, "number")[rows])[:5]
         )
-        return f"{values} in {name!r} ({named_rows(table.rows[rows])})"
+        return f"{values} in {name!r} ({named_rows(table.row_labels[rows])})"
 
     def coded(codes: dict[str, list[float]]) -> list[str]:
         return [found(name, np.flatnonzero(np.isin(table.column(name, "number"), own))) for name, own in codes.items()]

@@ -100,7 +100,7 @@ class Encoder:
         table = open_table(part, self.options, self.habits)
         used = usable_rows(table, self.response, self.roles, part=True)
         if (beyond := ((used.targets < self.fences[0]) | (used.targets > self.fences[1])).any(axis=1)).any():
-            self.set_aside.extend(table.rows[used.rows[beyond]])
+            self.set_aside.extend(table.row_labels[used.rows[beyond]])
             used = used[~beyond]
         inputs = self.encoding.transform(table, Counter())[used.rows]
         if self.sampled is not None:

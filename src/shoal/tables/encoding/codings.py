@@ -142,7 +142,9 @@ class LevelCoding:
         places = match_levels(values, self.levels)
         # An unseen level is an average one, or, where rare levels were pooled, one more of those.
         unseen = self.class_names.index("(other)") if "(other)" in self.class_names else -1
-        return np.vstack([patterns, self.shares @ patterns])[np.where(places == -2, unseen, self.classes[places])]
+        return np.vstack([patterns, self.shares @ patterns])[
+            np.where(places == -2, unseen, self.classes[places.clip(-1)])
+        ]
 
     def oddities(self, values: pd.Categorical) -> dict[str, int]:
         places = match_levels(values, self.levels)

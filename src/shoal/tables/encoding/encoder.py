@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError, ShoalWarning, count
 from shoal.core.rows import Rows
 from shoal.tables.encoding import screening, wild
@@ -140,6 +140,14 @@ class Encoding:
     def is_continuous(self, name: str) -> bool:
         uses = [variable.coding for variable in self.variables if name in variable.expression.columns()]
         return self.kinds[name] in ("number", "date") and all(isinstance(coding, NumberCoding) for coding in uses)
+
+    def keeps(self, name: str, values: Any) -> Mask:
+        """Which of a column's values may be shown. A word that training dropped as rare may be a person's name."""
+        for variable in self.variables if self.kinds[name] == "text" else ():
+            coding = variable.coding
+            if name in variable.expression.columns() and isinstance(coding, LevelCoding) and coding.n_unnamed:
+                return match_levels(pd.Categorical(values), coding.levels) != -2
+        return np.ones(len(values), bool)
 
     def check(self) -> None:
         """Fail if the parts of a loaded encoding do not fit together."""

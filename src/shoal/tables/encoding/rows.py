@@ -79,7 +79,7 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
     for name, codes in response.gap_codes.items() if response else ():  # those have a note of their own
         empty &= ~np.isin(table.column(name, "number"), codes)
     if empty.any():
-        first = table.rows[empty.argmax()]
+        first = table.row_labels[empty.argmax()]
         notes.append(f"Left out {count(empty.sum(), 'row')} without a target, the first being row {first}.")
     every = UsableRows(
         np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes

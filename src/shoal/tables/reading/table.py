@@ -88,6 +88,11 @@ class Table:
     def place(self, name: str, position: int) -> str:
         return f"column {name!r}, row {self.rows[position]}"
 
+    @property
+    def row_labels(self) -> Any:
+        """For notes, which are saved. An index of words may name people, so positions take its place."""
+        return self.rows if self.rows.dtype.kind in "iufM" else pd.RangeIndex(len(self))
+
     def cells(self, kept: Mask) -> Cells:
         columns = [column.cells for column in self._columns.values()]
         columns = [each[kept] if isinstance(each, pd.Series) else each.filter(pa.array(kept)) for each in columns]
