@@ -284,3 +284,11 @@ def test_a_sorted_panel_without_an_id_gets_blocks_though_some_rows_agree_by_chan
     rows = pd.DataFrame(rng.integers(5, size=(200, 3))[who], columns=list("abc")).assign(d=rng.integers(6, size=1400))
     model = shoal.fit(rows.assign(y=rng.normal(rng.standard_normal(200)[who], 0.1).round(1)), "y", hidden=())
     assert "contiguous blocks" in model.held_out_.method
+
+
+def test_a_gap_code_of_one_column_is_known_in_the_others():
+    rows = plain(np.random.default_rng(16), 200)
+    model = shoal.fit(rows.assign(a=np.r_[-999, rows.a[1:]]), "y", hidden=())
+    with pytest.warns(shoal.ShoalWarning, match="gap"):
+        assert model.predict(rows[:1].assign(b=-999)) == model.predict(rows[:1].assign(b=np.nan))
+    assert "'b'" not in str(model.notes)

@@ -36,7 +36,8 @@ def notes_on_wild_values(
         return f"{values} in {name!r} ({named_rows(table.row_labels[rows])})"
 
     def coded(codes: dict[str, list[float]]) -> list[str]:
-        return [found(name, np.flatnonzero(np.isin(table.column(name, "number"), own))) for name, own in codes.items()]
+        places = {name: np.flatnonzero(np.isin(table.column(name, "number"), own)) for name, own in codes.items()}
+        return [found(name, rows) for name, rows in places.items() if len(rows)]
 
     targets, inputs = coded(response.gap_codes) + [found(*slip) for slip in slips], coded(encoding.gap_codes)
     more = f"; and such values in {len(inputs) - 10} more columns" if len(inputs) > 10 else ""

@@ -302,10 +302,9 @@ def learn_encoding(
     }
     amounts = {name for name, kind in kinds.items() if kind == "number" and findings.set_aside}
     amounts -= {*findings.times, *(name for e in categories for name in e.columns())}
-    found = {
-        name: wild.wild_inputs(read_numbers(table, name, "number")[rows], targets) for name in kinds if name in amounts
-    }
-    gap_codes = {name: own for name, own in found.items() if own}
+    gap_codes = wild.wild_inputs(
+        {name: read_numbers(table, name, "number")[rows] for name in kinds if name in amounts}, targets
+    )
     variables, values = [], []
     for expression in places:
         plain, levels = expression.form == "column", expression in categories

@@ -43,15 +43,19 @@ def gap_codes(values: Array) -> list[float]:
     return codes
 
 
-def _allowance(distances: Array) -> float:
-    """How many times the first of these falling distances one more may be, in a tail like theirs."""
+def _allowance(distances: Array, n_columns: int = 1) -> float:
+    """How many times the first of these falling distances one more may be, in a tail like theirs.
+
+    Among many columns some would pass by chance, so each must pass a stricter test.
+    """
     tail = distances[: min(_TAIL_ROWS, len(distances) // 4) + 1]
-    return (
-        max(float(np.exp(min(8 * np.log(tail[:-1] / tail[-1]).mean(), 300))), _LEAST_RATIO) if tail[-1] > 0 else np.inf
-    )
+    strictness = 8 + 2 * np.log(max(n_columns / 10, 1))
+    if not tail[-1] > 0:
+        return np.inf
+    return max(float(np.exp(min(strictness * np.log(tail[:-1] / tail[-1]).mean(), 300))), _LEAST_RATIO)
 
 
-def isolated(values: Array) -> Indices:
+def isolated(values: Array, n_columns: int = 1) -> Indices:
     """The places of the few values, if any, that lie far beyond all others."""
     if len(values) < _FEWEST_ROWS:
         return np.zeros(0, int)
@@ -60,7 +64,7 @@ def isolated(values: Array) -> Indices:
     order = np.argpartition(-distances, depth - 1)[:depth]
     ordered = distances[order := order[np.argsort(-distances[order], kind="stable")]]
     for k in np.flatnonzero(ordered[:most] > _LEAST_RATIO * ordered[1 : most + 1])[::-1] + 1:
-        if ordered[k] > 0 and ordered[k - 1] / ordered[k] > _allowance(ordered[k:]):
+        if ordered[k] > 0 and ordered[k - 1] / ordered[k] > _allowance(ordered[k:], n_columns):
             return np.sort(order[:k])
     return order[:0]
 
@@ -88,12 +92,28 @@ def lie_together(inputs: Array, rows: Indices) -> bool:
     return bool((np.isin(neighbours, rows) & (neighbours != rows[:, None])).any(axis=1).all())
 
 
-def wild_inputs(values: Array, targets: Array | None) -> list[float]:
-    """The values of an input that are to be taken for gaps."""
+def wild_inputs(columns: dict[str, Array], targets: Array | None) -> dict[str, list[float]]:
+    """By column, the values that are to be taken for gaps."""
+    found = {name: _wild_values(values, targets, len(columns)) for name, values in columns.items()}
+    if codes := set().union(*found.values()) & {0, *GAP_CODES}:
+        for name, values in columns.items():
+            found[name] = sorted({*found[name], *_far_codes(values[~np.isin(values, found[name])], codes)})
+    return {name: own for name, own in found.items() if own}
+
+
+def _wild_values(values: Array, targets: Array | None, n_columns: int) -> list[float]:
     known: Mask = ~np.isnan(values)
     codes = gap_codes(values[known])
     rows = np.flatnonzero(known & ~np.isin(values, codes) if codes else known)
-    slips = rows[isolated(values[rows])]
+    slips = rows[isolated(values[rows], n_columns)]
     if not len(slips) or targets is None or stand_out(targets, slips):
         return codes
     return codes + np.unique(values[slips]).tolist()
+
+
+def _far_codes(values: Array, found: set[float]) -> list[float]:
+    """Those gap codes of other columns that would be wild in this one too. Later rows may have them here."""
+    if len(values := values[~np.isnan(values)]) < _FEWEST_ROWS or not (span := np.ptp(values)):
+        return []
+    low, high = values.min() - 3 * span, values.max() + 3 * span
+    return sorted(code for code in found if code < min(low, 1) or code > max(high, 9))
