@@ -65,20 +65,16 @@ def statistics(
     not identify has infinite ones. For a committee, everything belongs to one `member`, counted from the largest
     share. With `groups`, or those that `shoal.fit` was given or found, the sandwich is clustered by them.
     """
-    subject, errors = (
-        Subject.of(model, data, y, sample_weight, counts, groups),
-        one_of("errors", errors, ("sandwich", "laplace")),
-    )
+    subject = Subject.of(model, data, y, sample_weight, counts, groups)
+    errors = one_of("errors", errors, ("sandwich", "laplace"))
     subject.layers("A weight's standard error", member)
     with one_blas_thread(), np.errstate(all="ignore"):
         fit, notes = Covariance(subject, member), member_notes(subject, member)
-        objective, net, weights, inverse, n_effective = (
-            fit.objective,
-            fit.net,
-            fit.weights,
-            fit.inverse,
-            fit.n_effective,
-        )
+        objective = fit.objective
+        net = fit.net
+        weights = fit.weights
+        inverse = fit.inverse
+        n_effective = fit.n_effective
         reach = fit.reach(number("level", level, high=1))
         table, transform = _weight_table(subject, net, member)
 

@@ -64,10 +64,8 @@ class Subject:
             used = model.rows_with_target(table, sample_weight, counts, groups)
             return cls._of_rows(model, frame.iloc[used.rows], used)
         frame = pd.DataFrame(model.checked_inputs(data), columns=_input_names(model))
-        truth, counts = (
-            None if y is None else model.model_.task.truth(y, len(frame)),
-            checked_counts(counts, len(frame)),
-        )
+        truth = None if y is None else model.model_.task.truth(y, len(frame))
+        counts = checked_counts(counts, len(frame))
         weights = checked_weights(sample_weight, len(frame)) * counts
         return cls(model, frame, truth, weights, counts, checked_groups(groups, len(frame)))
 

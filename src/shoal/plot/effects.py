@@ -70,10 +70,8 @@ def profile(
     **settings: Any,
 ) -> Axes:
     """Partial dependence, or with method="lek" Lek's profiles, with their bands."""
-    subject, compute = (
-        Subject.of(model, data, y),
-        named("method", method, {"partial": explain.partial_dependence, "lek": explain.lek_profile}),
-    )
+    subject = Subject.of(model, data, y)
+    compute = named("method", method, {"partial": explain.partial_dependence, "lek": explain.lek_profile})
     table = compute(subject, column, output=output, **settings)  # type: ignore[operator]
     return draw_profile(subject, subject.column(column), table, output, ax)
 

@@ -95,11 +95,9 @@ class Intervals:
 
 def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Intervals:
     """Intervals that hold these errors, for a predictor that has learned from the `training` rows."""
-    targets, inputs, weights = (
-        standard_scaling(training.targets, training.weights, tame=False),
-        errors.rows.inputs,
-        errors.rows.weights,
-    )
+    targets = standard_scaling(training.targets, training.weights, tame=False)
+    inputs = errors.rows.inputs
+    weights = errors.rows.weights
     residuals = np.nan_to_num(errors.residuals * targets.gain).clip(-1e100, 1e100)
     model_variance = np.nan_to_num(errors.model_variance * targets.gain**2)
     joint = np.hstack([inputs, targets.apply(errors.rows.targets)])

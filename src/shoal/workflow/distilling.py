@@ -88,10 +88,8 @@ def _between(rows: Array, rng: np.random.Generator) -> Array:
     points = standard_scaling(rows, np.ones(len(rows)), tame=True).apply(rows)
     own = rng.integers(len(rows), size=max(min(20 * len(rows), _ROWS) - len(rows), 0))
     neighbours = nearest(points[own], points, min(_NEIGHBOURS + 1, len(rows)))
-    first, second = (
-        rows[own],
-        rows[neighbours[np.arange(len(own)), rng.integers(1, neighbours.shape[1], size=len(own))]],
-    )
+    first = rows[own]
+    second = rows[neighbours[np.arange(len(own)), rng.integers(1, neighbours.shape[1], size=len(own))]]
     two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
     shares = np.where(two_valued, rng.integers(2, size=(len(own), 1)), rng.uniform(-0.5, 1.5, first.shape))
     return np.vstack([rows, (first + shares * (second - first)).clip(rows.min(axis=0), rows.max(axis=0))])

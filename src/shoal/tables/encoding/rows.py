@@ -66,10 +66,8 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
 
     counts = amounts(table.aligned(roles.counts, "counts"), "count", checked_counts)
     weights = amounts(table.aligned(roles.sample_weight, "sample_weight"), "sample weight", checked_weights)
-    weights, groups = (
-        weights * counts * has_target,
-        None if roles.groups is False else table.aligned(roles.groups, "groups"),
-    )
+    weights = weights * counts * has_target
+    groups = None if roles.groups is False else table.aligned(roles.groups, "groups")
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"
         groups = table.column(name, "text").codes

@@ -62,10 +62,8 @@ def typed_cells(columns: Mapping[Any, Any]) -> Cells:
 def arrow_cells(batch: Any, first_row: int) -> Cells:
     frame = _to_pandas(batch)
     cells = frame_cells(frame.reset_index() if any(frame.index.names) else frame)
-    rows, originals = (
-        pd.RangeIndex(first_row, first_row + len(frame)),
-        zip(batch.schema.names, batch.columns, strict=True),
-    )
+    rows = pd.RangeIndex(first_row, first_row + len(frame))
+    originals = zip(batch.schema.names, batch.columns, strict=True)
     return Cells(cells.names, cells.columns, rows, source="typed file", originals=dict(originals))
 
 

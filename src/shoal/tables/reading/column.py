@@ -310,10 +310,8 @@ class Column:
             return parse_numbers(cells, mark), mark
         readings = both_readings(cells)
         point, comma = (readings[mark].values for mark in MARKS)
-        shown, differ = (
-            only_mark(readings),
-            np.flatnonzero((point != comma) & readings["."].is_read & readings[","].is_read),
-        )
+        shown = only_mark(readings)
+        differ = np.flatnonzero((point != comma) & readings["."].is_read & readings[","].is_read)
         if not len(differ):
             return readings[shown or "."], shown
         if not shown and len(table.shown_marks) == 1 and len(set(table.habits.decimal_in.values())) < 2:

@@ -39,12 +39,10 @@ class Table:
     def __init__(
         self, cells: Cells, options: ReadOptions | None, habits: Habits | None = None, *, later: bool = False
     ) -> None:
-        self.options, self.later, self.source, self.delimiter = (
-            options or ReadOptions(),
-            later,
-            cells.source,
-            cells.delimiter,
-        )
+        self.options = options or ReadOptions()
+        self.later = later
+        self.source = cells.source
+        self.delimiter = cells.delimiter
         self.rows, self._originals = cells.rows, {tidy(name): each for name, each in cells.originals.items()}
         self._columns = {name: Column(self, name, each) for name, each in _named_columns(cells, later).items()}
         self.warns_of_gap_codes = options is not None and not later  # without options, Shoal typed this frame before
