@@ -97,7 +97,7 @@ def test_a_step_that_is_not_linear_is_refused():
 
 
 def test_a_distilled_network_says_truly_what_it_gave_up(tmp_path):
-    teacher, fresh = shoal.fit(plants(200), "height", max_iter=20), plants(2000, seed=1)
+    teacher, fresh = shoal.fit(plants(200), "height", time=False, max_iter=20), plants(2000, seed=1)
     shoal.save(shoal.distill(teacher, hidden=(3,)), tmp_path / "m.shoal")
     student = shoal.load(tmp_path / "m.shoal")
     assert len(student.weights_) == 2

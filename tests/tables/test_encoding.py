@@ -70,7 +70,7 @@ def towns(n_rows, effect, seed):
 def test_many_levels_are_used_in_a_bounded_width_and_the_score_stays_honest(effect, hidden):
     model, fresh = shoal.fit(towns(900, effect, 0), "y", hidden=hidden), towns(5000, effect, 1)
     assert len(model.input_names) < 20
-    assert rmse(model.predict(fresh), fresh.y) < 1.25  # 6% of the rows are of towns too rare to keep
+    assert rmse(model.predict(fresh), fresh.y) < 1.25  # 8% of the rows are of towns too rare to keep
     known, score = (
         fresh[fresh.town.isin(model.encoding.variables[0].coding.levels)],
         [model.held_out_, *model.held_out_.others][-1],
