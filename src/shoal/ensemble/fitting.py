@@ -100,7 +100,7 @@ def _with_scenarios(
             model = replace(model, intervals=_intervals(model, problem, found), known_intervals=usual)
             held, scores = found, {"known": scores["usual"]}
         else:
-            excess = score.over(at_any_time := scored(held))
+            excess = score.over(at_any_time := scores.get("new") or scores["usual"])
             if _MATTERS < excess < _PLAINLY_MATTERS:
                 # Fewer training rows make an error larger too, and that does not apply to the final model.
                 control = scenario._replace(folds=MixedFolds(**vars(scenario.folds)), as_new=None)

@@ -20,13 +20,15 @@ _SPECIMENS = "specimens (rows with the same inputs)"
 
 def structure_of(prepared: Prepared) -> Structure:
     subjects, encoding = prepared.subjects, prepared.learned.encoding
-    noun = subjects.noun if subjects else _SPECIMENS if prepared.used.groups is None else "groups"
     is_category = subjects and subjects.use == "category"
     unseen = _recoded(prepared, [subjects.column], _as_unseen) if subjects and is_category else None
     clamped = [name for name in prepared.findings.times if name in encoding.kinds]
-    return Structure(
-        noun, subjects.codes if subjects else None, unseen, _times(prepared), _recoded(prepared, clamped, _as_later)
-    )
+    later = _recoded(prepared, clamped, _as_later)
+    return Structure(_noun(prepared), subjects.codes if subjects else None, unseen, _times(prepared), later)
+
+
+def _noun(prepared: Prepared) -> str:
+    return prepared.subjects.noun if prepared.subjects else _SPECIMENS if prepared.used.groups is None else "groups"
 
 
 def notes_on_subjects(prepared: Prepared, model: Model) -> list[str]:
@@ -34,7 +36,7 @@ def notes_on_subjects(prepared: Prepared, model: Model) -> list[str]:
     if not any(score.of.startswith("new") for score in scores):
         return []
     note = (
-        f"Rows share their errors within {structure_of(prepared).noun}, so new and known ones are scored apart. "
+        f"Rows share their errors within {_noun(prepared)}, so new and known ones are scored apart. "
         "groups=False (--set groups=false) turns that off."
     )
     if (subjects := prepared.subjects) and subjects.use == "category":
