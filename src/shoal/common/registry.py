@@ -149,6 +149,7 @@ INTERNAL = _by_name(
         "tasks.regression": "Regression",
         "tasks.classes": "Classes OrderedClasses",
         "feedforward.candidates": "constant_baseline linear_baseline",
+        "kriging.learner": "quadratic_baseline",
     }
 )
 TASKS = {"regression": "Regression", "classification": "Classes", "ordinal": "OrderedClasses"}

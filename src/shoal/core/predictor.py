@@ -81,6 +81,15 @@ class Predictor(ABC):
         """Rows × outputs: how unsure the predictions are because the weights are."""
         return None
 
+    def variance_of_mean(self, inputs: Array, shares: Array) -> Array | None:
+        """Per output: the posterior variance of the rows' mean prediction by `shares`."""
+        return None
+
+    @property
+    def noise_variance(self) -> Array | None:
+        """Per output: its own estimate of what rows vary by, beside the posterior variance."""
+        return None
+
     @property
     def is_linear(self) -> bool:
         """Whether it was declared a straight line, and so is trusted outside the data, as in a textbook."""

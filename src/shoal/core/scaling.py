@@ -51,10 +51,7 @@ class Scaling:
 
     def typical_row(self) -> Array:
         """The row that becomes all zeros."""
-        typical = self.centre.copy()
-        if warp := self.warp:
-            typical[warp.columns] = warp.knee + warp.width * np.sinh(typical[warp.columns])
-        return typical
+        return self.invert(np.zeros(len(self.centre)))
 
     def slope(self, values: Array) -> Array:
         """The derivative of `apply`, element by element."""
@@ -64,8 +61,10 @@ class Scaling:
         return slopes
 
     def invert(self, scaled: Array) -> Array:
-        """The inverse of an unwarped scaling."""
-        return scaled * self.unit + self.centre
+        values = scaled * self.unit + self.centre
+        if warp := self.warp:
+            values[..., warp.columns] = warp.knee + warp.width * np.sinh(values[..., warp.columns])
+        return values
 
     def graph(self, x: Any) -> Any:
         if warp := self.warp:

@@ -1,6 +1,7 @@
 """A committee: shares over predictors of any family."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from shoal.core.graph import Node
 from shoal.core.losses import Loss
 from shoal.core.predictor import Predictor
 from shoal.core.stopping import STOP_WORDS, StopReason
+from shoal.ensemble.fence import Fence
 from shoal.validation.summary import table
 
 
@@ -22,6 +24,7 @@ class Committee(Predictor):
     parts: tuple[Predictor, ...]  # each may have several members of its own
     part_shares: tuple[float, ...]
     loss: Loss  # which says what an average is, for angles
+    fence: Fence | None = None
 
     @cached_property
     def members(self) -> list[Predictor]:
@@ -35,24 +38,41 @@ class Committee(Predictor):
     def tile_rows(self) -> int:
         return min(part.tile_rows for part in self.parts)
 
+    def _inside(self, inputs: Array) -> Array:
+        return self.fence.inside(inputs) if self.fence else inputs
+
     def member_predictions(self, inputs: Array) -> Array:
-        return np.concatenate([part.member_predictions(inputs) for part in self.parts])
+        inside = self._inside(inputs)
+        stack = np.concatenate([part.member_predictions(inside) for part in self.parts])
+        return stack + self.fence.beyond(inputs) if self.fence and (inside != inputs).any() else stack
 
     def predict(self, inputs: Array) -> Array:
         return np.concatenate([self.loss.average(self.member_predictions(t), self.shares) for t in self.tiles(inputs)])
 
     def posterior_variance(self, inputs: Array) -> Array | None:
-        return self.parts[0].posterior_variance(inputs)
+        return mixed_variance([part.posterior_variance(self._inside(inputs)) for part in self.parts], self.part_shares)
+
+    @property
+    def noise_variance(self) -> Array | None:
+        """That of the parts that know theirs, if they have most of the say."""
+        known = [part.noise_variance for part in self.parts]
+        say = sum(share for share, each in zip(self.part_shares, known, strict=True) if each is not None)
+        return mixed_variance(known, self.part_shares) if say > 0.5 else None
 
     def input_gradient(self, inputs: Array, delta: Array) -> Array | None:
-        slopes: list[Any] = [part.input_gradient(inputs, delta) for part in self.parts]
-        return None if any(each is None for each in slopes) else np.tensordot(self.part_shares, slopes, 1)
+        inside = self._inside(inputs)
+        slopes: list[Any] = [part.input_gradient(inside, delta) for part in self.parts]
+        if any(each is None for each in slopes):
+            return None
+        mean = np.tensordot(self.part_shares, slopes, 1)
+        return self.fence.gradient(inputs, delta, mean) if self.fence else mean
 
     def graph(self, x: Node) -> Any:
-        graphs = [part.graph(x) for part in self.parts]
+        inside, beyond = self.fence.graphs(x) if self.fence else (x, 0)
+        graphs = [part.graph(inside) for part in self.parts]
         if any(each is None for each in graphs):
             return None
-        return self.loss.average_graph(graphs, np.array(self.part_shares))
+        return self.loss.average_graph(graphs, np.array(self.part_shares)) + beyond
 
     def typical_input(self) -> Array | None:
         return self.parts[0].typical_input()
@@ -69,6 +89,13 @@ class Committee(Predictor):
         return "\n".join([describe_members(self, self.loss), *([paragraph(details)] if details else [])])
 
 
+def mixed_variance(variances: Sequence[Array | None], shares: Sequence[float]) -> Array | None:
+    """The mean of those that are known. It counts for less, as far as a part without one has a larger share."""
+    known = [(share, each) for share, each in zip(shares, variances, strict=True) if each is not None and share]
+    total = max(sum(share for share, _ in known), *shares)
+    return np.sum([share / total * each for share, each in known], axis=0) if known else None
+
+
 def kinds_of_member(predictor: Predictor) -> dict[tuple[str, str], tuple[int, float]]:
     """By shape and trainer: how many members there are, and their share."""
     kinds: dict[tuple[str, str], tuple[int, float]] = {}
@@ -80,7 +107,7 @@ def kinds_of_member(predictor: Predictor) -> dict[tuple[str, str], tuple[int, fl
 
 def describe_members(predictor: Predictor, loss: Loss) -> str:
     rows = [["Share", "Networks", "Shape", "Trainer"]]
-    for (shape, trainer), (number, share) in kinds_of_member(predictor).items():
+    for (shape, trainer), (number, share) in sorted(kinds_of_member(predictor).items(), key=lambda kind: -kind[1][1]):
         rows.append([f"{share:.0%}", str(number), shape, trainer or "-"])
     lines = [f"A committee of {count(len(predictor.shares), 'network')} with {loss} loss", table(rows, ">><<")]
     reasons = Counter(each.log.stop_reason or "" for each in predictor.members if each.log.trainer)

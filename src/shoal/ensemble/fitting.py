@@ -1,7 +1,7 @@
 """From a learner and a problem to a fitted model, with its held-out score and its intervals."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,21 +13,24 @@ from shoal.common.parameters import seed_from
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.stopping import StopReason
+from shoal.ensemble.committee import Committee, mixed_variance
 from shoal.ensemble.model import Model
-from shoal.ensemble.race import Lineup, race
+from shoal.ensemble.race import Lineup, fence_around, race
 from shoal.large.blocks import Blocks
 from shoal.runtime.workers import Workers
 from shoal.tasks.task import Task
-from shoal.validation.crossvalidation import N_BASELINES, CrossValidation
-from shoal.validation.folds import Folds, MixedFolds, make_folds
+from shoal.validation.crossvalidation import CrossValidation
+from shoal.validation.folds import N_FOLDS, Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Errors, Intervals, calibrate
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
+from shoal.validation.replicated import with_lack_of_fit
 from shoal.validation.structure import Scenario, Structure
 
 _MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
 _PLAINLY_MATTERS = 1.25
+_DESIGN_FOLDS = 20
 
 
 def fit_model(
@@ -58,6 +61,7 @@ def fit_model(
     model = Model(task, predictor, problem.table.inputs.shape[1])
     if held:
         score = held.scores(task, probabilistic=predictor.probabilistic, units=units)
+        score = with_lack_of_fit(score, problem.cases, task.labels) if problem.is_design else score
         model = replace(model, held_out=score, intervals=_intervals(model, problem, held))
         if validate and structure and not workers.interrupted.is_set():
             model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)
@@ -70,7 +74,7 @@ def fit_model(
 def _intervals(model: Model, problem: Problem, held: OutOfFold) -> Intervals | None:
     if not model.task.has_intervals:
         return None
-    errors = Errors.of(model.predictor, model.task.loss, held.rows, held.answers["model"])
+    errors = Errors.in_folds(model.predictor, model.task.loss, held)
     return calibrate(errors, problem.cases.rows, linear=model.predictor.is_linear)
 
 
@@ -89,7 +93,14 @@ def _with_scenarios(
     scored = partial(OutOfFold.scores, task=model.task, probabilistic=model.predictor.probabilistic, units=units)
     scores = {"usual" if problem.cases.groups is None else "new": model.held_out}
     for scenario in structure.scenarios(problem):
-        if not (found := cross_validate(lineup, scenario, workers)):
+        if not (
+            found := cross_validate(
+                lineup,
+                scenario,
+                workers,
+                fenced=len(lineup) > 1 and scenario.kind == "later" and bool(fence_around(problem)),
+            )
+        ):
             break
         score = scored(found)
         if scenario.kind == "known":
@@ -127,24 +138,41 @@ def learn_committee(learner: Learner, entrants: list[Learner], problem: Problem,
 
 
 def _folds(problem: Problem) -> Folds:
-    return make_folds(problem.cases, np.random.default_rng(problem.seed[0]), find_logs=problem.finds_logs)
+    """A design can spare few runs at a time. Its standard order is no log."""
+    n_folds, find_logs = (_DESIGN_FOLDS, False) if problem.is_design else (N_FOLDS, problem.finds_logs)
+    return make_folds(problem.cases, np.random.default_rng(problem.seed[0]), n_folds, find_logs=find_logs)
 
 
-def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers) -> OutOfFold | None:
-    """Of learners with settled shares. None if it was interrupted."""
+def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers, *, fenced: bool = False) -> OutOfFold | None:
+    """Of learners with settled shares, which are `fenced` if their committee is. None if it was interrupted."""
     (_, problem, folds, as_new), (learners, shares) = scenario, zip(*lineup, strict=True)
-    trials = CrossValidation.on_folds(learners, problem, folds, workers, as_new=as_new)
+    trials = CrossValidation.on_folds(learners, problem, folds, workers, keep=fenced, as_new=as_new)
     trials.run(range(len(trials.learners)), n_folds := folds.affordable, "Cross-validating")
     if workers.interrupted.is_set():
         warnings.warn("Cross-validation was interrupted, so a held-out score is missing.", ShoalWarning, stacklevel=4)
         return None
-    stack = np.array([trials.answers(N_BASELINES + k, n_folds) for k in range(len(learners))])
-    answers = problem.task.loss.average(stack, np.array(shares))
-    held = OutOfFold.of(problem, folds, n_folds, trials.with_baselines(answers, n_folds))
+    numbers = range(len(trials.baselines), len(trials.learners))
+    answers = problem.task.loss.average(np.array([trials.answers(k, n_folds) for k in numbers]), np.array(shares))
+    if fenced:
+        answers = np.concatenate(list(_fenced_answers(trials, numbers, shares, n_folds)))
+    variance = mixed_variance(trials.variances(numbers, n_folds), shares)
+    held = OutOfFold.of(problem, folds, n_folds, trials.with_baselines(answers, n_folds), variance)
     if as_new:  # the noise model must meet the inputs that such rows will have
         rows = replace(held.parts.rows, inputs=np.vstack([trials.split(k)[1] for k in range(n_folds)]))
         held = replace(held, parts=replace(held.parts, rows=rows))
     return held
+
+
+def _fenced_answers(
+    trials: CrossValidation, numbers: Sequence[int], shares: tuple[float, ...], n_folds: int
+) -> Iterator[Array]:
+    for k, own in enumerate(zip(*(trials.trials(number, n_folds) for number in numbers), strict=True)):
+        (problem, new), parts = trials.split(k), tuple(trial.predictor for trial in own if trial.predictor)
+        committee, fence = Committee(parts, shares, problem.task.loss), fence_around(problem)
+        if fence and (fence.inside(new) != new).any():
+            errors = (committee.predict((rows := problem.cases.rows).inputs[:1000]) - rows.targets[:1000]).std(axis=0)
+            committee = replace(committee, fence=fence.following(committee, rows, errors, straight=False))
+        yield committee.predict(new)
 
 
 def with_blocks(problem: Problem, learner: Learner, blocks: Blocks, workers: Workers) -> Problem:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from shoal.common import registry
 from shoal.common.arrays import Array, Mask
 from shoal.common.errors import ParameterError, ShoalWarning
-from shoal.common.parameters import number
+from shoal.common.parameters import number, one_of
 from shoal.core.predictor import Predictor
 from shoal.tasks.task import Task
 from shoal.validation.held_out import HeldOut
@@ -43,6 +44,19 @@ class Model:
     def has_probabilities(self) -> bool:
         return self.task.probabilities and self.predictor.probabilistic
 
+    @property
+    def has_intervals(self) -> bool:
+        return self.intervals is not None
+
+    @property
+    def parts(self) -> tuple["Model", ...]:
+        """The models that it joins, each for some of the targets."""
+        return (self,)
+
+    def for_output(self, k: int) -> tuple["Model", int]:
+        """The part that gives an output, and that output's place there."""
+        return self, k
+
     def answers(self, inputs: Array) -> Array:
         """Rows × targets or classes."""
         return self.task.finished(self.predictor.predict(inputs))
@@ -51,9 +65,9 @@ class Model:
         return self.task.decide(self.answers(inputs))
 
     def answers_with_std(
-        self, inputs: Array, situation: Situation | None = None, level: float | None = None
+        self, inputs: Array, situation: Situation | None = None, level: float | None = None, of: str = "observation"
     ) -> tuple[Array, Array]:
-        """Answers, and the standard deviation of a new observation about each, or the half-width that holds `level`."""
+        """Answers, and the standard deviation `of` a new observation or of the mean, or the half-width that holds `level`."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:
@@ -68,20 +82,30 @@ class Model:
                 ShoalWarning,
                 stacklevel=4,
             )
+        of_mean = one_of("of", of, ("observation", "mean")) == "mean"
+        if of_mean and len(self.predictor.shares) == 1 and self.predictor.posterior_variance(inputs[:1]) is None:
+            raise ParameterError(f"This {self.predictor} cannot tell its own doubt from noise. Leave of='observation'.")
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
+        doubt = predict_with_variance(self.predictor, self.task.loss, inputs, of_mean=True)[1] if of_mean else variance
         if situation and self.drift:
-            variance = variance + self.drift.variance(situation.lead_times)
+            variance, doubt = (each + self.drift.variance(situation.lead_times) for each in (variance, doubt))
 
         def reach(intervals: Intervals) -> Array:
-            return intervals.std(inputs, answers, variance) * (1 if level is None else intervals.multiplier(level))
+            whole = intervals.std(inputs, answers, variance) * (1 if level is None else intervals.multiplier(level))
+            if not of_mean:
+                return whole
+            times = 1 if level is None else np.maximum(intervals.multiplier(level), ndtri(0.5 + level / 2))
+            return np.minimum(intervals.std(inputs, answers, doubt, noise=False) * times, whole)
 
         if not (situation and self.known_intervals and situation.known.any()):
             return answers, reach(self.intervals)
         return answers, np.where(situation.known[:, None], reach(self.known_intervals), reach(self.intervals))
 
-    def interval(self, inputs: Array, level: float, situation: Situation | None = None) -> Array:
+    def interval(
+        self, inputs: Array, level: float, situation: Situation | None = None, of: str = "observation"
+    ) -> Array:
         """Rows × targets × (lower, upper)."""
-        answers, half = self.answers_with_std(inputs, situation, number("level", level, high=1))
+        answers, half = self.answers_with_std(inputs, situation, number("level", level, high=1), of)
         return np.stack([answers - half, answers + half], axis=-1).clip(*self.task.loss.support)
 
     def describe(self) -> str:
@@ -95,7 +119,7 @@ class Model:
         with warnings.catch_warnings(action="ignore"):
             answers = (
                 self.interval(trial, 0.5, Situation(np.ones(1, bool), np.ones(1)))
-                if self.intervals
+                if self.has_intervals
                 else self.answers(trial)
             )
         if answers.shape[1] != len(self.task.labels):

@@ -1,7 +1,7 @@
 """Choosing and mixing a committee on out-of-fold predictions.
 
-Every entrant is trained on the complements of two pilot folds. The one that earns the largest share there brings in its
-dearer successor. Entrants that clearly lose are dropped, and the rest finish the other folds. The predictors trained on
+Every entrant is trained on the complements of two pilot folds. The one that earns the largest share there, or a close
+runner-up, brings in its dearer successor. Entrants that clearly lose are dropped, and the rest finish the other folds. The predictors trained on
 the folds are the committee.
 """
 
@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from shoal.common.errors import ParameterError
-from shoal.ensemble.committee import Committee
+from shoal.ensemble.committee import Committee, mixed_variance
+from shoal.ensemble.fence import Fence
 from shoal.ensemble.stacking import Stacker
 from shoal.runtime.workers import Workers
-from shoal.validation.crossvalidation import N_BASELINES, CrossValidation
+from shoal.validation.crossvalidation import CrossValidation
 from shoal.validation.folds import Folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.learner import Learner
@@ -27,13 +28,16 @@ Lineup = list[tuple[Learner, float]]  # what would make the same kind of model o
 def race(
     entrants: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers
 ) -> tuple[Committee, OutOfFold, Lineup]:
-    """The baselines run too, and may earn shares."""
+    """The baselines run too, and may earn shares, except beside an entrant that is alone."""
     trials = CrossValidation.on_folds(entrants, problem, folds, workers, keep=True)
     learners, rows = trials.learners, problem.of_cases(folds.parts).rows()
 
+    n_baselines, alone = len(trials.baselines), len(entrants) == 1
+
     def stacker(numbers: Sequence[int], n_folds: int) -> Stacker:
         answers = np.array([trials.answers(number, n_folds) for number in numbers])
-        return Stacker(problem.coding, answers, rows[np.concatenate(folds.held(n_folds))])
+        favour = [learners[k].favour([trial.predictor for trial in trials.trials(k, n_folds)]) for k in numbers]
+        return Stacker(problem.coding, answers, rows[np.concatenate(folds.held(n_folds))], np.array(favour))
 
     running = trials.run(range(len(learners)), _PILOT_FOLDS, "Trying sizes")
     for pilot in (trials.trials(number, 1)[0] for number in running):
@@ -41,15 +45,20 @@ def race(
             raise ParameterError(
                 f"A committee mixes probabilities, which {pilot.predictor} does not give. Fit it alone."
             )
-    if successor := learners[running[int(stacker(running, _PILOT_FOLDS).shares().argmax())]].successor():
+    shares = stacker(running, _PILOT_FOLDS).shares()
+    leaders = [running[k] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.6 * shares.max()]
+    if successor := next(filter(None, (learners[number].successor() for number in leaders)), None):
         learners.append(successor)
         running = trials.run([*running, len(learners) - 1], _PILOT_FOLDS, "Trying a larger size")
     contenders = stacker(running, _PILOT_FOLDS).contenders()
     n_folds = folds.affordable
-    finished = [number for number, stays in zip(running, contenders, strict=True) if stays or number < N_BASELINES]
+    finished = [
+        number for number, stays in zip(running, contenders, strict=True) if stays or number < n_baselines or alone
+    ]
     finished = trials.run(finished, n_folds, "Training the committee")
     if workers.interrupted.is_set():
         finished, n_folds = running, _PILOT_FOLDS
+    finished = finished[-1:] if alone else finished
     shares = (final := stacker(finished, n_folds)).shares()
     parts, part_shares = [], []
     lineup = [(learners[number], float(share)) for number, share in zip(finished, shares, strict=True) if share]
@@ -59,9 +68,23 @@ def race(
         own = [trial.predictor for trial in trials.trials(finished[place], n_folds)]
         parts += (pooled := learners[finished[place]].pooled(own, judged, workers))
         part_shares += [float(shares[place]) / len(pooled)] * len(pooled)
+    # Layered networks come first, since whoever asks for a member mostly wants to see its weights.
+    order = sorted(range(len(parts)), key=lambda k: parts[k].members[0].as_network() is None)
+    parts, part_shares = [parts[k] for k in order], [part_shares[k] for k in order]
     stops = tuple(reason for part in parts for reason in part.log.member_stops)
     log = replace(parts[0].log, member_stops=stops, n_folds=0 if problem.blocks else n_folds)
     parts = [replace(part, log=replace(part.log, history={})) for part in parts]
     answers = trials.with_baselines(final.held_out(folds.fold[np.concatenate(folds.held(n_folds))]), n_folds)
     committee = Committee(tuple(parts), tuple(part_shares), problem.task.loss, log=log)
-    return committee, OutOfFold.of(problem, folds, n_folds, answers), lineup
+    variance = mixed_variance(trials.variances(finished, n_folds), shares.tolist())
+    held = OutOfFold.of(problem, folds, n_folds, answers, variance)
+    if fence := fence_around(problem):
+        linear, errors = (held.root_mean_squares(name) for name in ("linear", "model"))
+        fence = fence.following(committee, problem.cases.rows, errors, straight=bool((linear < 1.03 * errors).all()))
+        committee = replace(committee, fence=fence)
+    return committee, held, lineup
+
+
+def fence_around(problem: Problem) -> Fence | None:
+    """Probabilities and answers with a link are in range anyway, and angles have no straight lines."""
+    return Fence.around(problem.cases.rows) if problem.task.has_intervals and problem.task.loss.scalable else None

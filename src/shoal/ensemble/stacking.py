@@ -9,13 +9,15 @@ from shoal.core.losses import Huber, Squared
 from shoal.core.rows import Rows
 from shoal.tasks.coding import TargetCoding
 
-_SMALLEST_SHARE = 0.01
+_SMALLEST_SHARE = 0.02
+_PRIOR_ROWS, _SHARPNESS = 120, 0.6
 
 
 class Stacker:
-    """`answers` is models × rows × outputs, for the truth of `rows`."""
+    """`answers` is models × rows × outputs, for the truth of `rows`. `favour` has each model's prior odds."""
 
-    def __init__(self, coding: TargetCoding, answers: Array, rows: Rows) -> None:
+    def __init__(self, coding: TargetCoding, answers: Array, rows: Rows, favour: Array | None = None) -> None:
+        self._favour = np.ones(len(answers)) if favour is None else favour
         loss, targets, weights = coding.loss, coding.encode(rows.targets), rows.weights
         self._whole, predictions = loss.aligned(answers), loss.aligned(coding.encode(answers))
         if isinstance(loss, SoftmaxCrossEntropy):  # only the probability of the true class matters
@@ -33,10 +35,14 @@ class Stacker:
         weights = self._weights / self._weights.sum()
         excess = losses - losses[(losses @ weights).argmin()]
         undecided = (excess @ weights <= np.sqrt(excess**2 @ weights**2)) & (len(weights) < 500)
-        return (self.shares() > 0.05) | undecided
+        return (self.shares() > 0.08) | undecided | (len(weights) < 16)
 
     def shares(self, rows: Indices | slice = slice(None)) -> Array:
-        """The shares, at least 0 and summing to 1, whose average has the least loss on `rows`."""
+        """At least 0, and summing to 1.
+
+        Those whose average has the least loss on `rows` would fit a few rows' noise. So they are shrunk toward shares
+        that fall smoothly with each model's own loss.
+        """
         targets, weights = self._targets[rows], self._weights[rows]
         stack = self._predictions[:, rows].reshape(len(self._predictions), -1)
 
@@ -66,8 +72,12 @@ class Stacker:
             constraints={"type": "eq", "fun": lambda part: part.sum() - 1, "jac": np.ones_like},
             options={"ftol": 1e-6},
         )
-        shares = np.where(found.x >= _SMALLEST_SHARE, found.x, 0) @ corners[usable]
-        return shares / shares.sum() if found.fun * unit < alone[best] and shares.any() else corners[best]
+        fitted = found.x if found.fun * unit < alone[best] else corners[best, usable]
+        n_rows = min(float(weights.sum()), len(weights))
+        smooth = self._favour[usable] * (1 + (alone[usable] - alone[best]) / unit) ** (-_SHARPNESS * n_rows**0.5)
+        shares = fitted + smooth / smooth.sum() * _PRIOR_ROWS / n_rows
+        shares = np.where(shares >= _SMALLEST_SHARE * shares.sum(), shares, 0) @ corners[usable]
+        return shares / shares.sum()
 
     def held_out(self, fold: Indices) -> Array:
         """Mixed predictions, each fold's with shares fitted to the other folds only."""

@@ -191,10 +191,13 @@ class IntervalRegressor(Regressor):
             return self.model_.predict(inputs)
         return tuple(map(self.model_.task.decide, self.model_.answers_with_std(inputs)))
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
-        """Rows × (lower, upper), or rows × outputs × (lower, upper), that hold `level` of new observations."""
+    def predict_interval(self, X: Any, level: float = 0.95, of: str = "observation") -> Array:
+        """Rows × (lower, upper), or rows × outputs × (lower, upper), that hold `level` of new observations.
+
+        With of="mean" they leave out the noise, and say how well the mean response is known.
+        """
         inputs = self._inputs(X)
-        return self.model_.task.decide(self.model_.interval(inputs, level))
+        return self.model_.task.decide(self.model_.interval(inputs, level, of=of))
 
 
 class Classifier(ClassifierMixin, Supervised):

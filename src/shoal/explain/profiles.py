@@ -1,23 +1,17 @@
 """How a model's answer moves with one column."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ShoalError
 from shoal.common.parameters import number, whole
-from shoal.explain.covariance import Covariance
-from shoal.explain.gradients import output_delta, with_column
+from shoal.explain.bands import mean_and_reach
+from shoal.explain.gradients import with_column
 from shoal.explain.subject import Subject
 from shoal.runtime.blas import one_blas_thread
-from shoal.training.networks import Networks
-from shoal.validation.folds import N_FOLDS
 
 
 def partial_dependence(
@@ -94,41 +88,7 @@ def _profile(
     repeated = rows.iloc[np.tile(np.arange(len(rows)), len(grid))]
     inputs = subject.encode(with_column(repeated, name, grid.repeat(len(rows))))
     with one_blas_thread():
-        parts = np.split(inputs, len(grid))
-        curves = np.array([subject.member_answers(part)[:, :, k] @ shares for part in parts]).T
-        mean, reach, level = subject.shares @ curves, np.nan, number("level", level, high=1)
-        if n_folds := subject.predictor.log.n_folds:
-            # Each fold's own committee has left out an eighth of the rows.
-            mix = subject.shares.reshape(-1, n_folds, 1)
-            of_folds = (mix * curves.reshape(len(mix), n_folds, -1)).sum(axis=0) / mix.sum(axis=0)
-            spread = np.sqrt(((of_folds - mean) ** 2).sum(axis=0) / (n_folds - 1) * (N_FOLDS - 1) ** 2 / N_FOLDS)
-            reach = spread * stdtrit(n_folds - 1, 0.5 + level / 2)
-        elif net := subject.predictor.member(0).as_network():
-            deltas = (output_delta(subject, part, k) * shares[:, None] for part in parts)
-            reach = _reach(subject, net, map(net.weight_gradient, parts, deltas), level)
+        mean, reach = mean_and_reach(subject, np.split(inputs, len(grid)), shares, k, number("level", level, high=1))
     low, high = (0, 1) if subject.task.probabilities else (-np.inf, np.inf)
     band = {"lower": (mean - reach).clip(low), "upper": (mean + reach).clip(None, high)}
     return pd.DataFrame({"value": grid, "mean": mean} | band)
-
-
-def _reach(subject: Subject, net: Networks, gradients: Iterable[Array], level: float) -> Any:
-    """By the delta method. An estimator that is given no targets has the posterior from its training."""
-    if fit := _covariance(subject):
-        slopes, covariance = np.array(list(gradients)), fit.laplace if fit.is_plain else fit.sandwich
-        return np.sqrt(((slopes @ covariance) * slopes).sum(axis=1).clip(0)) * fit.reach(level)
-    if subject.table_model or not (posterior := net.posterior):
-        return np.nan
-    slopes = np.array(list(gradients))[:, np.searchsorted(np.flatnonzero(net.trained), posterior.places)]
-    return np.linalg.norm(slopes @ posterior.root.T, axis=1) * np.sqrt(posterior.dispersion) * ndtri(0.5 + level / 2)
-
-
-_covariances: WeakKeyDictionary[Subject, Covariance | None] = WeakKeyDictionary()
-
-
-def _covariance(subject: Subject) -> Covariance | None:
-    """Of the first network, if it can be had. A report asks for it once for each profile."""
-    if subject not in _covariances:
-        sample = subject.sample(20_000)
-        with suppress(ShoalError):
-            _covariances[subject] = Covariance(sample, 0, len(sample.frame) / len(subject.frame), exact=False)
-    return _covariances.get(subject)

@@ -49,7 +49,8 @@ def importance(
         subject = subject.sample(whole("max_rows", max_rows, least=2))
     with one_blas_thread():
         of_members, of_model = measure(subject, output)
-    mean, spread = mean_and_spread(of_members, subject.shares)
+    shares = subject.shares[: len(of_members)]
+    mean, spread = mean_and_spread(of_members, shares / shares.sum())
     table = pd.DataFrame(
         {"importance": mean if of_model is None else of_model, "spread": spread},
         pd.Index(subject.columns, name="column"),
@@ -112,6 +113,8 @@ def _olden(subject: Subject, output: Any) -> Measured:
     """On the standardized inputs. A category takes the value of its strongest level."""
     rows, k = [], subject.output(output)
     for member, one in enumerate(subject.predictor.members):
+        if member and not one.as_network():  # these come last
+            break
         network, scaled, plain = subject.layers("Olden's method", member)
         linear = replace(network, activations=(Identity(),) * len(network.layers))
         delta = np.eye(linear.sizes[-1])[[min(k, linear.sizes[-1] - 1)]]

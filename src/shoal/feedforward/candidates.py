@@ -7,7 +7,7 @@ its quantiles, which lets it follow steps and thresholds as trees do.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, sorted_sample, standard_scaling, warped_scaling
 from shoal.feedforward.architecture import n_output_units, with_cut_points
+from shoal.feedforward.linear import is_wide, with_linear_prior
 from shoal.feedforward.mlp import MLP
 from shoal.feedforward.predictor import LayeredNetworks
+from shoal.kriging.learner import KernelLearner, QuadraticLearner
 from shoal.runtime.workers import Workers
 from shoal.tasks.coding import TargetCoding
 from shoal.training.config import NetworkConfig, fit_network
@@ -34,7 +36,8 @@ from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
 _DEEP = ((4, 3), (8, 6), (12, 8), (16, 12), (16, 16, 12), (24, 16, 12), (32, 24, 16))
-_TOL = 1e-4
+_TOL, _FEW_ROWS = 1e-4, 64
+_MOST_KERNEL_ROWS, _MOST_KERNEL_INPUTS, _MOST_QUADRATIC_INPUTS = 20_000, 1000, 12
 
 
 @dataclass(eq=False, repr=False)
@@ -69,6 +72,21 @@ class Candidate(Learner):
         return [continued_members(members, self.config, data, self._rows(problem), problem.validation, workers)]
 
 
+class LinearCandidate(Candidate):
+    def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
+        config = with_linear_prior(self.config, self.coding.loss, self._rows(problem))
+        return Candidate(config, self.coding).learn(problem, workers)
+
+    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
+        """On a wide table every row counts. So the folds' weights are moved, to scatter about those from all rows."""
+        predictors = [replace(each, free=self.config.free, decay=each.decays) for each in predictors]
+        if problem.blocks or workers.interrupted.is_set() or not is_wide(problem.cases.rows):
+            return super().pooled(predictors, problem, workers)
+        members = predictors[0].joined(predictors[1:])
+        shift = self.learn(problem, workers).weights - members.weights.mean(axis=0)
+        return [replace(members, weights=members.weights + shift)]
+
+
 def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:
     """It depends on the task and the rows alone, and so is the same beside every model."""
     task, rows = problem.task.for_baselines(), problem.rows()
@@ -81,7 +99,7 @@ def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:
         # Behind an identity they start at their best values, unless the loss is the user's own.
         free = biases & (task.output_activation != Identity() or isinstance(coding.loss, InDataUnits))
         config = replace(config, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
-    return Candidate(with_cut_points(config, coding), coding)
+    return (Candidate if constant else LinearCandidate)(with_cut_points(config, coding), coding)
 
 
 def constant_baseline(problem: Problem) -> Candidate:
@@ -91,20 +109,47 @@ def constant_baseline(problem: Problem) -> Candidate:
 Choice = tuple[NetworkConfig | None, ...]  # a network, then any dearer one to try if it leads; None if too dear
 
 
-def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool) -> list[Choice]:
+def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool, beside_kernel: bool) -> list[Choice]:
+    """`beside_kernel`, those are left out that would add nothing to it."""
     shapes = _Shapes(problem, n_output_units(coding), scale)
+    is_few = beside_kernel and shapes.n_parts < _FEW_ROWS
+    seeks_precision = coding.loss.degree is not None and shapes.n_parts < 3000 and not is_few
+    splined = shapes.splined() if seeks_precision else None
+    dearer = None if is_few else splined or shapes.smooth(_DEEP, Tanh(), 100, 3, decay_factor=1.5)
     choices: list[Choice] = [
         (shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),),
         (shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),),
-        (shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),),
-        (shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2), shapes.smooth(_DEEP, Tanh(), 100, 3, decay_factor=1.5)),
+        (
+            None
+            if beside_kernel
+            else shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),
+        ),
+        (shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2), dearer),
     ]
-    if coding.loss.degree is not None and shapes.n_parts < 3000:
+    if seeks_precision:
         # For nearly noiseless data: many steps under the weakest decay.
         weak = partial(shapes.smooth, _DEEP[:3], Tanh(), weight_decay="evidence")
-        choices.append((weak(70), weak(150, budget=3)))
-    choices += [(shapes.wide(), shapes.wide(3, shrink=0.5)), (shapes.binned(), shapes.binned(2, shrink=0.5))]
+        choices.append((weak(70), splined or weak(150, budget=3)))
+    if not is_few:
+        choices += [(shapes.wide(), shapes.wide(3, shrink=0.5)), (shapes.binned(), shapes.binned(2, shrink=0.5))]
     return [choice for choice in choices if choice[0]]
+
+
+def surface_learners(problem: Problem, *, scale: bool) -> list[Learner]:
+    """The members that are solved for and not trained. They are fitted by least squares, so other losses have none."""
+    task, rows = problem.task, problem.cases.rows
+    is_plain = task.is_least_squares or (
+        task.exclusive and task.loss.degree is None and not problem.coding.has_cut_points
+    )
+    if not is_plain or len(rows) > _MOST_KERNEL_ROWS or problem.blocks:
+        return []
+    n_inputs = rows.inputs.shape[1]
+    learners: list[Learner] = [KernelLearner(scale=scale)] if n_inputs <= _MOST_KERNEL_INPUTS else []
+    if is_wide(rows):
+        learners.append(KernelLearner(scale=scale, screen=True))
+    if task.is_least_squares and n_inputs <= _MOST_QUADRATIC_INPUTS:
+        learners.append(QuadraticLearner(scale=scale, design=True))
+    return learners
 
 
 class _Shapes:
@@ -161,17 +206,37 @@ class _Shapes:
         updates = 450 * (budget * self.thousands) ** 0.65
         return self._stochastic(self.network((width, width), ReLU()), updates, shrink)
 
-    def binned(self, budget: float = 1, shrink: float = 1) -> NetworkConfig | None:
-        bins = int(min(16 * self.thousands**0.65, 64, 512 / self.n_inputs))
-        ramps = _ramps(sorted_sample(self.warped.apply(self.rows.inputs), self.rows.weights), bins)
+    def _on_ramps(self, bins: int, hidden: tuple[int, ...], activation: Activation) -> NetworkConfig | None:
+        """Layers behind a fixed one that cuts each input at its quantiles."""
+        ramps = _ramps(self._ordered, bins)
         if bins < 3 or len(ramps) <= self.n_inputs:
             return None
-        sizes = (self.n_inputs, len(ramps), 64, max(32, 2 * self.n_outputs), self.n_outputs)
-        network = MLP(sizes, (SaturatingLinear(), ReLU(), ReLU(), self.output), skips=((0, 2),), fixed_layers=1)
+        sizes = (self.n_inputs, len(ramps), *hidden, self.n_outputs)
+        activations = (SaturatingLinear(), *[activation] * len(hidden), self.output)
+        network = MLP(sizes, activations, skips=((0, 2),), fixed_layers=1)
         start = np.concatenate([ramps.ravel(), np.full(network.n_weights - ramps.size, np.nan)])
-        config = self._stochastic(network, 450 * budget * self.thousands**0.65, shrink)
-        label = f"{'-'.join(map(str, sizes))} relu on binned inputs"
-        return replace(config, start=start, free=np.isnan(start), label=label)
+        label = f"{'-'.join(map(str, sizes))} {activation} on binned inputs"
+        return NetworkConfig(network, self.warped, start=start, free=np.isnan(start), label=label)
+
+    @cached_property
+    def _ordered(self) -> Array:
+        return sorted_sample(self.warped.apply(self.rows.inputs), self.rows.weights)
+
+    def binned(self, budget: float = 1, shrink: float = 1) -> NetworkConfig | None:
+        bins = int(min(16 * self.thousands**0.65, 64, 512 / self.n_inputs))
+        if not (shape := self._on_ramps(bins, (64, max(32, 2 * self.n_outputs)), ReLU())):
+            return None
+        config = self._stochastic(shape.network, 450 * budget * self.thousands**0.65, shrink)
+        return replace(shape, trainer=config.trainer, stopping=config.stopping)
+
+    def splined(self) -> NetworkConfig | None:
+        """A few units that each see a broken line of every input, as in a KAN. For inputs with few values each."""
+        if self.n_inputs > 12 or self.n_outputs > 2 or not (shape := self._on_ramps(12, (9, 5), Tanh())):
+            return None
+        if np.count_nonzero(shape.free) > min(600, 2 * self.n_rows):
+            return None
+        settings = {"weight_decay": "evidence", "stopping": Stopping(60, _TOL), "dtype": np.float32}
+        return replace(shape, trainer=LevenbergMarquardt(damping=0.01), **settings)
 
 
 def _ramps(ordered: Array, bins: int) -> Array:

@@ -13,11 +13,13 @@ from shoal.core.rows import Rows
 from shoal.core.stopping import TrainingLog
 from shoal.core.streams import warm_up
 from shoal.ensemble.fitting import learn_committee
-from shoal.feedforward.architecture import build_network, is_auto, with_cut_points
-from shoal.feedforward.candidates import Candidate, Choice, candidate_configs
+from shoal.feedforward.architecture import build_network, hidden_sizes, is_auto, with_cut_points
+from shoal.feedforward.candidates import Candidate, Choice, candidate_configs, surface_learners
 from shoal.feedforward.growth import Grow
+from shoal.feedforward.linear import with_linear_prior
 from shoal.feedforward.predictor import LayeredNetworks
 from shoal.feedforward.settings import MLPSettings
+from shoal.kriging.learner import ResponseSurfaceLearner
 from shoal.runtime.workers import Workers
 from shoal.tasks.classes import Classes, OrderedClasses
 from shoal.tasks.coding import TargetCoding
@@ -48,6 +50,10 @@ class MLPLearner(MLPSettings):
     def chooses_on_a_sample(self) -> bool:
         return is_auto(self.hidden)
 
+    @property
+    def chooses_its_shape(self) -> bool:
+        return is_auto(self.hidden)
+
     def entrants(self, problem: Problem) -> list[Learner]:
         others = list(self.candidates) if isinstance(self.candidates, list | tuple) else [self.candidates]
         if not is_auto(self.hidden) or problem.is_truth_table:
@@ -64,10 +70,15 @@ class MLPLearner(MLPSettings):
             raise ParameterError(
                 f"The {problem.task.loss} loss trains one network. Set hidden too, such as hidden=(4,)."
             )
-        coding = self.coding_for(problem)
-        choices = candidate_configs(problem, coding, scale=flag("scale", self.scale))
-        own = [self._candidate(choice, coding) for choice in choices]
-        return [*own, *(learner_for(each, problem.task.name, {}).for_folds() for each in others)]
+        coding, scale = self.coding_for(problem), flag("scale", self.scale)
+        others = [learner_for(each, problem.task.name, {}).for_folds() for each in others]
+        # Whoever says how networks are to be trained wants networks.
+        is_free = all(is_auto(vars(self)[name]) for name in ("activation", "trainer", "weight_decay"))
+        if is_free and problem.is_design:
+            return [ResponseSurfaceLearner(scale), *others]
+        surfaces = surface_learners(problem, scale=scale) if is_free else []
+        choices = candidate_configs(problem, coding, scale=scale, beside_kernel=bool(surfaces))
+        return [*(self._candidate(choice, coding) for choice in choices), *surfaces, *others]
 
     def _candidate(self, choice: Choice, coding: TargetCoding) -> Candidate:
         config, *dearer = (each for each in choice if each)
@@ -102,6 +113,8 @@ class MLPLearner(MLPSettings):
         rows, held = split_off_validation(problem, fraction, seed, literal=self.literal_weights)
         rows, validation = coding.coded(rows), problem.validation or held
         validation, sizes = validation and coding.coded(validation), None
+        if self._chooses_linear_prior(config, rows, coding) and not (sizer or self.continued_networks(problem)):
+            configs = [config := with_linear_prior(config, loss, rows)] * len(configs)
         if data := problem.all_rows(coding, literal=self.literal_weights):
             # Steps that were asked for, or that go on from known weights, are all taken on all rows.
             direct = self.max_iter is not None or self.continued_networks(problem) or self.is_pretrained
@@ -119,6 +132,11 @@ class MLPLearner(MLPSettings):
         if data:
             trained = [continued(config, each, data, rows, validation, self.max_iter, workers) for each in trained]
         return Outcome([LayeredNetworks.of(config, coding, trained)], trained[0], attempts[0], rows, validation, sizes)
+
+    def _chooses_linear_prior(self, config: NetworkConfig, rows: Rows, coding: TargetCoding) -> bool:
+        is_plain = all(each is None for each in (self.start_weights, self.absent, self.frozen))
+        is_plain &= is_auto(self.weight_decay) and not is_auto(self.hidden) and not hidden_sizes(self.hidden)
+        return is_plain and config.trainer_for(rows, coding.loss).reaches_minima
 
     def _sizer(self) -> Grow | Prune | None:
         grow, prune = as_sizer(Grow, self.grow), as_sizer(Prune, self.prune)

@@ -15,9 +15,12 @@ from shoal.common.errors import ParameterError, ShoalWarning
 from shoal.common.parameters import flag, number, one_of, seed_from, whole
 from shoal.core.distances import k_means
 from shoal.core.losses import Squared
+from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.stopping import TrainingLog
+from shoal.kriging.choosing import BASES as PROCESS_BASES
+from shoal.kriging.learner import KernelLearner
 from shoal.local.centres import dynamic_decay_adjustment, orthogonal_least_squares
 from shoal.local.distance import given_widths, standard_widths
 from shoal.local.radial import BASES, RadialBases, RadialNetwork, RadialVotes
@@ -33,7 +36,8 @@ from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
 MOST_CENTRES = 8000
-_ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 1000, 1200, 20
+_ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 2000, 1200, 20
+_BLOCK_ROWS = 400
 _SEARCH_ROWS = 20_000  # on which the width is chosen
 
 
@@ -43,7 +47,7 @@ class RBFRegressorLearner(Learner):
     _: KW_ONLY
     n_centres: int | None = None
     goal: float | None = None
-    basis: str = "gaussian"
+    basis: str = "auto"
     width: Any = "auto"
     ridge: Any = "auto"
     normalized: bool = False
@@ -52,12 +56,64 @@ class RBFRegressorLearner(Learner):
     scale: bool = True
     random_state: Any = 0
 
-    def learn(self, problem: Problem, workers: Workers) -> RadialBases:
-        return self._learned(problem, workers, warn=False)[0]
+    def learn(self, problem: Problem, workers: Workers) -> Predictor:
+        process = self._process(problem)
+        return process.learn(problem, workers) if process else self._learned(problem, workers, warn=False)[0]
 
-    def learn_with_errors(self, problem: Problem, workers: Workers) -> tuple[RadialBases, Errors | None]:
+    def learn_with_errors(self, problem: Problem, workers: Workers) -> tuple[Predictor, Errors | None]:
+        if process := self._process(problem):
+            return process.learn_with_errors(problem, workers)
         predictor, errors = self._learned(problem, workers, warn=True)
         return predictor, errors if problem.task.has_intervals else None
+
+    @property
+    def chooses_its_shape(self) -> bool:
+        return (
+            self.settings() | {"random_state": 0} == RBFRegressorLearner().settings()
+            if np.isscalar(self.width)
+            else False
+        )
+
+    def _process(self, problem: Problem) -> KernelLearner | None:
+        """The Gaussian process, unless a setting calls for a classical network."""
+        basis = one_of("basis", self.basis, dict.fromkeys([*PROCESS_BASES, *BASES]))
+        chosen = all(isinstance(each, str) and each == "auto" for each in (self.width, self.ridge))
+        plain = self.goal is None and self.trainer is None and not flag("normalized", self.normalized)
+        placed = isinstance(self.centres, str) and self.centres in ("auto", "all", "kmeans")
+        if not (chosen and plain and placed and basis in PROCESS_BASES):
+            if basis == "matern":
+                raise ParameterError(
+                    "basis='matern' has its widths and ridge set by the evidence. Leave width, ridge, goal, normalized "
+                    "and trainer as they are, with centres 'auto', 'all' or 'kmeans'."
+                )
+            return None
+        method, most = self._centres(len(problem.cases.rows))
+        settings = {"scale": flag("scale", self.scale), "random_state": seed_from(self.random_state)}
+        return KernelLearner(
+            centres=method, n_centres=most, basis=basis, block_rows=_BLOCK_ROWS, design=problem.is_design, **settings
+        )
+
+    @property
+    def _basis(self) -> str:
+        """A classical network's."""
+        return "gaussian" if self.basis == "auto" else self.basis
+
+    def _centres(self, n_rows: int) -> tuple[str, int]:
+        """How they are chosen, and how many at most."""
+        method = one_of("centres", self.centres, ("auto", "all", "kmeans", "ols"))
+        if method == "auto":
+            few = n_rows <= _ALL_ROWS and self.n_centres is None and self.trainer is None
+            method = "ols" if self.goal is not None else "all" if few else "kmeans"
+        if (self.goal is not None and method != "ols") or (self.n_centres is not None and method == "all"):
+            raise ParameterError("goal goes with centres='ols', and n_centres with 'kmeans' or 'ols'.")
+        default = _DEFAULT_CENTRES if self.trainer is None else _TUNED_CENTRES
+        usual = min(default, n_rows // 3 + 1) if method == "kmeans" else 500
+        most = n_rows if method == "all" else usual if self.n_centres is None else whole("n_centres", self.n_centres)
+        if min(most, n_rows) > MOST_CENTRES:
+            raise ParameterError(
+                f"{most:,} centres are past the limit of {MOST_CENTRES:,}. Use centres='kmeans' with fewer."
+            )
+        return method, most
 
     def _scaling(self, rows: Rows) -> Scaling:
         chosen = isinstance(self.width, str) and one_of("width", self.width, ["auto"])
@@ -65,8 +121,7 @@ class RBFRegressorLearner(Learner):
 
     def _learned(self, problem: Problem, workers: Workers, *, warn: bool) -> tuple[RadialBases, Any]:
         """With the leave-one-out errors of the first rows. Replicates are pooled, to be left out together."""
-        each, pool = problem.rows(literal=not isinstance(self.ridge, str)), problem.cases.pools
-        given = each if pool is None else each.pooled(pool)
+        given, pool = problem.pooled_rows(literal=not isinstance(self.ridge, str)), problem.cases.pools
         rng = np.random.default_rng(seed_from(self.random_state))
         scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
         targets = Scaling.identity(len(targets.unit)) if problem.task.probabilities else targets
@@ -89,32 +144,17 @@ class RBFRegressorLearner(Learner):
         if self.trainer is not None:
             predictor, residuals = self._tuned(predictor, rows, rng, workers)
         answers = given.targets[: len(residuals)] - residuals * targets.unit
-        if pool is not None:
-            each, answers = each[pool < len(answers)], answers[pool[pool < len(answers)]]
-        residuals = answers - (each := each[: len(answers)]).targets
-        return predictor, Errors(replace(each, targets=answers), residuals, 0 * residuals)
+        return predictor, Errors.left_out(problem, answers, 0 * answers)
 
     def _solver(
         self, rows: Rows, targets: Scaling, left_out: Array, rng: np.random.Generator, workers: Workers
     ) -> Callable[[int, float], Solution]:
         """The result solves for so many of the first rows, at a width."""
         shape = rows.inputs.shape[1], 0, rows.targets.shape[1]
-        network = RadialNetwork(*shape, one_of("basis", self.basis, BASES), flag("normalized", self.normalized))
-        if self.normalized and self.basis != "gaussian":
+        network = RadialNetwork(*shape, self._basis, flag("normalized", self.normalized))
+        if self.normalized and self._basis != "gaussian":
             raise ParameterError("Only Gaussian bases can be normalized. Set basis='gaussian', or normalized=False.")
-        method = one_of("centres", self.centres, ("auto", "all", "kmeans", "ols"))
-        if method == "auto":
-            few = len(rows) <= _ALL_ROWS and self.n_centres is None and self.trainer is None
-            method = "ols" if self.goal is not None else "all" if few else "kmeans"
-        if (self.goal is not None and method != "ols") or (self.n_centres is not None and method == "all"):
-            raise ParameterError("goal goes with centres='ols', and n_centres with 'kmeans' or 'ols'.")
-        default = _DEFAULT_CENTRES if self.trainer is None else _TUNED_CENTRES
-        usual = min(default, len(rows) // 3 + 1) if method == "kmeans" else 500
-        most = len(rows) if method == "all" else usual if self.n_centres is None else whole("n_centres", self.n_centres)
-        if min(most, len(rows)) > MOST_CENTRES:
-            raise ParameterError(
-                f"{most:,} centres are past the limit of {MOST_CENTRES:,}. Use centres='kmeans' with fewer."
-            )
+        method, most = self._centres(len(rows))
         chosen = isinstance(self.ridge, str) and one_of("ridge", self.ridge, ["auto"])
         ridge = None if chosen else number("ridge", self.ridge, closed=True)
         goal = self.goal
@@ -193,7 +233,7 @@ class RBFClassifierLearner(RBFRegressorLearner):
         return replace(predictor, sharpness=float(np.exp(level))), None
 
     def _by_decay_adjustment(self, given: Rows) -> RadialVotes:
-        if np.shape(self.thresholds) != (2,) or self.basis != "gaussian" or self.trainer is not None:
+        if np.shape(self.thresholds) != (2,) or self._basis != "gaussian" or self.trainer is not None:
             raise ParameterError("centres='dda' takes two thresholds, Gaussian bases and no trainer.")
         lower, scaling = number("The first threshold", self.thresholds[0], high=1), self._scaling(given)
         upper = number("The second threshold", self.thresholds[1], lower, 1, closed=True)

@@ -132,7 +132,7 @@ def _verdict(subject: Subject, is_new: bool, warning: str) -> Iterator[str]:
     else:
         lines.append("The model was not cross-validated, so there is no verdict on it.")
     if subject.fitted.intervals and seen and (folds := seen.out_of_fold):
-        share = held_out_coverage(subject.predictor, subject.task.loss, folds.rows, folds.answers["model"], folds.fold)
+        share = held_out_coverage(subject.predictor, subject.task.loss, folds)
         lines.append(
             f"95% prediction intervals, sized on half of the folds, held {share:.1%} of the rows in the other half."
         )

@@ -64,3 +64,10 @@ def invert_lower(lower: Array) -> Array:
         corner, columns = lower[first:, first:], inverse[first:, first:]
         _call("trsm", lower, b"L", b"L", b"N", b"N", *shape, 1.0, corner, size, columns, size)
     return inverse
+
+
+def solve_lower(lower: Array, columns: Array) -> Array:
+    """L⁻¹ columns."""
+    solved = np.array(columns, lower.dtype, order="F")
+    _call("trsm", lower, b"L", b"L", b"N", b"N", *solved.shape, 1.0, lower, len(lower), solved, len(solved))
+    return solved

@@ -116,14 +116,14 @@ class TableModel(EncodedModel):
             raise ParameterError(f"This model ({self.model_.predictor}) gives no class probabilities. Use predict.")
         return self.answers(self.encode(data, **options))
 
-    def predict_interval(self, data: Any, level: float = 0.95, **options: Any) -> Array:
-        """Rows × (lower, upper), or rows × targets × (lower, upper)."""
+    def predict_interval(self, data: Any, level: float = 0.95, of: str = "observation", **options: Any) -> Array:
+        """Rows × (lower, upper), or rows × targets × (lower, upper), `of` a new "observation" or of the "mean"."""
         inputs = self.encode(table := self.open(data, **options))
-        return self.model_.task.decide(self.interval(inputs, level, self.scope.situation(table, inputs)))
+        return self.model_.task.decide(self.interval(inputs, level, self.scope.situation(table, inputs), of))
 
-    def interval(self, inputs: Array, level: float, situation: Situation) -> Array:
+    def interval(self, inputs: Array, level: float, situation: Situation, of: str = "observation") -> Array:
         """Rows × targets × (lower, upper), for inputs that are already encoded."""
-        return np.sort(self.response.in_own_units(self.model_.interval(inputs, level, situation)), axis=-1)
+        return np.sort(self.response.in_own_units(self.model_.interval(inputs, level, situation, of)), axis=-1)
 
     def answer_columns(self, answers: Array, bounds: Array | None = None) -> dict[str, Array]:
         """As `shoal predict` writes them. A class is spelt as in the data."""
@@ -184,7 +184,7 @@ class TableModel(EncodedModel):
         used, model = self.rows_with_target(table, sample_weight, counts), self.model_
         inputs, truth = (every := self.encode(table))[used.rows], self.response.as_columns(used.targets)
         scores = self.scores(self.answers(inputs), self.response.in_own_units(truth), used.weights)
-        if model.intervals:
+        if model.has_intervals:
             bounds = model.interval(inputs, 0.95, self.scope.situation(table, every).part(used.rows))
             inside = (bounds[..., 0] <= truth) & (truth <= bounds[..., 1])
             scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()

@@ -41,6 +41,10 @@ class Regression(Task):
     def labels(self) -> list[str]:
         return self.names
 
+    @property
+    def is_least_squares(self) -> bool:
+        return type(self.loss) is Squared
+
     def truth(self, y: Any, n_rows: int) -> Array:
         targets = column_of(y, "y", n_rows, dtype=np.float64, several=True).reshape(n_rows, -1)
         if targets.shape[1] != len(self.names):

@@ -63,9 +63,15 @@ class Task(ABC):
     def output_activation(self) -> Activation:
         return Identity()
 
-    def baselines(self) -> dict[str, Callable[[Any], Any]]:
-        """What makes the learners of the "constant" and the "linear" baseline, from a problem."""
-        return {name: registry.resolve(f"{name}_baseline", registry.INTERNAL) for name in ("constant", "linear")}
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the answers are plain means of numbers."""
+        return False
+
+    def baselines(self, *, design: bool = False) -> dict[str, Callable[[Any], Any]]:
+        """What makes the learners of the "constant", the "linear" and a design's "quadratic" baseline, from a problem."""
+        names = ("constant", "linear", "quadratic")[: 2 + design]
+        return {name: registry.resolve(f"{name}_baseline", registry.INTERNAL) for name in names}
 
     def for_baselines(self) -> "Task":
         """With a loss that they can be trained on."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from shoal.validation.folds import Folds
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
-N_BASELINES = 2
 Split = tuple[Problem, Array]  # what to learn from, and the inputs of the rows that are held out
 # Takes held-out inputs, their rows and the training rows, and gives the inputs as they would be after that training.
 AsNew = Callable[[Array, Indices, Indices], Array]
@@ -26,6 +25,7 @@ class Trial(NamedTuple):
 
     predictor: Predictor | None  # if it was to be kept
     answers: Array
+    variance: Array | None  # the posterior's, if the predictor has one
     probabilistic: bool
     seconds: float
 
@@ -38,6 +38,7 @@ class CrossValidation:
     split: Callable[[int], Split]
     workers: Workers
     keep: bool = False  # whether the predictors are wanted, for a committee
+    baselines: Sequence[str] = ("constant", "linear")
 
     def __post_init__(self) -> None:
         self._trials: dict[tuple[int, int], Trial | None] = {}
@@ -66,20 +67,20 @@ class CrossValidation:
             new = held.rows.inputs
             return problem.of_cases(training), as_new(new, held.source, training.source) if as_new else new
 
-        baselines = [make(problem) for make in problem.task.baselines().values()]
-        return cls([*baselines, *learners], split, workers, keep)
+        baselines = problem.task.baselines(design=problem.is_design)
+        return cls([*(make(problem) for make in baselines.values()), *learners], split, workers, keep, list(baselines))
 
     def run(self, numbers: Sequence[int], n_splits: int, stage: str) -> list[int]:
         """Train what is missing on the first `n_splits`. Returns the learners that got through them all."""
         tasks = [(number, k) for number in numbers for k in range(n_splits) if (number, k) not in self._trials]
         # The baselines, which an interrupted committee falls back on; then the dearest, so workers finish together.
-        tasks.sort(key=lambda task: (task[0] >= N_BASELINES, -self.learners[task[0]].cost, task[1]))
+        tasks.sort(key=lambda task: (task[0] >= len(self.baselines), -self.learners[task[0]].cost, task[1]))
         self._trials.update(zip(tasks, self.workers.spread(stage, self._job, tasks), strict=True))
         return [number for number in numbers if len(self.trials(number, n_splits)) == n_splits]
 
     def _job(self, task: tuple[int, int]) -> partial[Trial | None]:
         problem, new = self.split(task[1])
-        problem, needed = replace(problem, seed=(*problem.seed, *task)), self.keep and task[0] < N_BASELINES
+        problem, needed = replace(problem, seed=(*problem.seed, *task)), self.keep and task[0] < len(self.baselines)
         return partial(_trial, self.learners[task[0]], problem, new, self.keep, needed)
 
     def trials(self, number: int, n_splits: int) -> list[Trial]:
@@ -90,7 +91,12 @@ class CrossValidation:
         return np.concatenate([trial.answers for trial in self.trials(number, n_splits)])
 
     def with_baselines(self, answers: Array, n_splits: int) -> Mapping[str, Array]:
-        return {"model": answers, "constant": self.answers(0, n_splits), "linear": self.answers(1, n_splits)}
+        return {"model": answers} | {name: self.answers(k, n_splits) for k, name in enumerate(self.baselines)}
+
+    def variances(self, numbers: Sequence[int], n_splits: int) -> list[Array | None]:
+        """Each learner's posterior variance on the held-out rows."""
+        found: list[Any] = [[trial.variance for trial in self.trials(number, n_splits)] for number in numbers]
+        return [None if own[0] is None else np.concatenate(own) for own in found]
 
 
 def _trial(learner: Learner, problem: Problem, new: Array, keep: bool, needed: bool, workers: Workers) -> Trial | None:
@@ -100,7 +106,8 @@ def _trial(learner: Learner, problem: Problem, new: Array, keep: bool, needed: b
     predictor, task = learner.learn(problem, replace(workers, started=start)), problem.task
     with np.errstate(all="ignore"):
         answers = task.allowing_for_unseen(task.finished(predictor.predict(new)), problem.table)
+        variance = predictor.posterior_variance(new) if task.has_intervals else None
     if keep and not needed and not np.isfinite(answers).all():
         return None
     answers = np.nan_to_num(answers).clip(-1e150, 1e150)
-    return Trial(predictor if keep else None, answers, predictor.probabilistic, perf_counter() - start)
+    return Trial(predictor if keep else None, answers, variance, predictor.probabilistic, perf_counter() - start)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.rows import Rows
 from shoal.tasks.scores import Scores
 from shoal.tasks.task import Task
@@ -17,7 +17,7 @@ from shoal.validation.problem import Problem
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Cross-validated scores of a model and of two baselines on the same folds."""
+    """Cross-validated scores of a model and of its baselines on the same folds."""
 
     method: str
     n_rows: float
@@ -27,6 +27,8 @@ class HeldOut:
     remarks: list[str] = field(default_factory=list)
     of: str = ""  # which rows these are the scores for, if there are `others`
     others: list["HeldOut"] = field(default_factory=list)  # less cautious scores, such as for known subjects
+    quadratic: dict[str, Any] | None = None  # a third baseline, for a small designed experiment
+    lack_of_fit: dict[str, Any] | None = None  # the quadratic's, if runs were replicated
 
     @property
     def deciding(self) -> str:
@@ -52,13 +54,16 @@ class OutOfFold:
 
     parts: Cases
     fold: Indices
-    answers: Mapping[str, Array]  # of the "model" and the "constant" and "linear" baselines
+    answers: Mapping[str, Array]  # of the "model" and of each baseline
     method: str
     n_rows: float
     part_of_row: Indices  # for each row of the table; −1 if it was not held out
+    variance: Array | None = None  # the model's posterior variance there, if it has one
 
     @classmethod
-    def of(cls, problem: Problem, folds: Folds, n_folds: int, answers: Mapping[str, Array]) -> "OutOfFold":
+    def of(
+        cls, problem: Problem, folds: Folds, n_folds: int, answers: Mapping[str, Array], variance: Array | None
+    ) -> "OutOfFold":
         held, method = folds.held(n_folds), folds.describe(n_folds)
         scored, fold = np.concatenate(held), np.repeat(np.arange(n_folds), list(map(len, held)))
         if problem.blocks and problem.blocks.n_rows > 1.1 * len(problem.table):
@@ -69,7 +74,7 @@ class OutOfFold:
         place = np.full(len(folds.case) + 1, -1)
         place[scored] = np.arange(len(scored))
         n_rows = float(folds.parts.counts[place[:-1] >= 0].sum())
-        return cls(folds.parts[scored], fold, answers, method, n_rows, place[_parts_of_rows(problem, folds)])
+        return cls(folds.parts[scored], fold, answers, method, n_rows, place[_parts_of_rows(problem, folds)], variance)
 
     @property
     def rows(self) -> Rows:
@@ -79,16 +84,27 @@ class OutOfFold:
     def for_rows(self, rows: Indices) -> "OutOfFold":
         """For those of these rows of the table that were held out."""
         parts = (parts := self.part_of_row[rows])[parts >= 0]
-        return replace(self, parts=self.parts[parts], answers={name: own[parts] for name, own in self.answers.items()})
+        return self[parts]
+
+    def __getitem__(self, which: Indices | Mask) -> "OutOfFold":
+        """Some parts, which no longer know their rows in the table."""
+        answers = {name: own[which] for name, own in self.answers.items()}
+        variance = None if self.variance is None else self.variance[which]
+        return replace(self, parts=self.parts[which], fold=self.fold[which], answers=answers, variance=variance)
+
+    def root_mean_squares(self, name: str = "model") -> Array:
+        """Of the errors of the model or a baseline, for each output."""
+        rows = self.parts.rows
+        return np.sqrt(np.average((self.answers[name] - rows.targets) ** 2, axis=0, weights=rows.weights))
 
     def scores(self, task: Task, *, probabilistic: bool, units: Callable[[Array], Array] = np.asarray) -> HeldOut:
         """`units` takes the answers and the truth to those in which they are scored."""
         truth, weights, own = units(self.parts.rows.targets), self.parts.rows.weights, self.answers["model"]
-        model, constant, linear = (
-            scores_of(task, units(each), truth, weights, probabilistic=probabilistic or name != "model")
+        scores: dict[str, Any] = {
+            name: scores_of(task, units(each), truth, weights, probabilistic=probabilistic or name != "model")
             for name, each in self.answers.items()
-        )
-        return HeldOut(self.method, self.n_rows, model, constant, linear, task.remarks(own, truth, weights))
+        }
+        return HeldOut(self.method, self.n_rows, remarks=task.remarks(own, truth, weights), **scores)
 
 
 def _parts_of_rows(problem: Problem, folds: Folds) -> Indices:

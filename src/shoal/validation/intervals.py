@@ -7,7 +7,7 @@ residuals, with the evidence shrinking it to a constant unless the data says oth
 standard deviation times a quantile of the standardized residuals, so heavy tails are respected.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,17 @@ from shoal.core.losses import Loss
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling, weighted_quantile
+from shoal.validation.held_out import OutOfFold
+from shoal.validation.problem import Problem
 
 _NORMAL_GRID = np.linspace(0, 5, 26)  # an interval's level, as the half-width a normal variable would need
 _GROWTH = 0.25  # standard deviations of the target, per standard deviation of an input outside its range
 _MOST_INPUTS = 50  # with more, the noise depends on the prediction alone
 
 _SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
+# Much of a committee's error is shared by its members, and passes for noise in an observation's interval. For the
+# mean's, the members' variance is multiplied by this: less than the jackknife's 7, since their random starts add to it.
+_MEAN_SPREAD = 3.0
 _CALIBRATION_ROWS = 10_000
 _DRIFT_MARGIN = 1.3
 
@@ -36,29 +41,51 @@ class Errors:
     residuals: Array
     model_variance: Array  # the part of their square that the predictor accounts for itself
     held_out: bool = True  # False if they are only training errors
+    own_noise: Array | None = None  # if the predictor accounts for all of their square: the variance that is noise
 
     @classmethod
-    def of(cls, predictor: Predictor, loss: Loss, rows: Rows, held_out: Array) -> "Errors":
-        """From predictions for `rows` by predictors like this one that were trained without them."""
+    def left_out(cls, problem: Problem, answers: Array, variance: Array) -> "Errors":
+        """From leave-one-out answers for the first of the problem's pooled rows."""
+        rows, pool = problem.rows(), problem.cases.pools
+        pool = np.arange(len(rows)) if pool is None else pool
+        rows, pool = rows[pool < len(answers)], pool[pool < len(answers)]
+        return cls(replace(rows, targets=answers[pool]), answers[pool] - rows.targets, variance[pool])
+
+    @classmethod
+    def of(
+        cls, predictor: Predictor, loss: Loss, rows: Rows, held_out: Array, posterior: Array | None = None
+    ) -> "Errors":
+        """From predictions for `rows` by predictors like this one that were trained without them, and any posterior
+        variance that those had there."""
         step = -(-len(rows) // _CALIBRATION_ROWS)
         rows, held_out = rows[::step], held_out[::step]
-        fitted, variance = predict_with_variance(predictor, loss, rows.inputs)
-        if predictor.posterior_variance(rows.inputs[:1]) is None:
+        fitted, variance = predict_with_variance(predictor, loss, rows.inputs, posterior=posterior is None)
+        if posterior is not None or predictor.posterior_variance(rows.inputs[:1]) is None:
             # Members agree more on rows they were trained on than they will on new ones. The gap between
             # held-out and fitted predictions shows by how much.
             gap = np.abs(loss.residual(held_out, fitted)).mean(axis=0)
             spread = np.maximum(np.sqrt(variance).mean(axis=0), gap / 10) + 1e-300
             variance *= np.minimum(1 + (gap / spread) ** 2 * _SPREAD_SHARE, 4)
-        return cls(Rows(rows.inputs, held_out, rows.weights), loss.residual(held_out, rows.targets), variance)
+        errors = cls(Rows(rows.inputs, held_out, rows.weights), loss.residual(held_out, rows.targets), variance)
+        if posterior is None:
+            return errors
+        return replace(errors, model_variance=variance + posterior[::step], own_noise=predictor.noise_variance)
+
+    @classmethod
+    def in_folds(cls, predictor: Predictor, loss: Loss, held: OutOfFold) -> "Errors":
+        return cls.of(predictor, loss, held.rows, held.answers["model"], held.variance)
 
 
-def predict_with_variance(predictor: Predictor, loss: Loss, inputs: Array, *, posterior: bool = True) -> Any:
+def predict_with_variance(
+    predictor: Predictor, loss: Loss, inputs: Array, *, posterior: bool = True, of_mean: bool = False
+) -> Any:
     """Predictions, and their variance from the members' disagreement and from the weights' posterior."""
     means, variances = [], []
+    shares = predictor.shares * (_MEAN_SPREAD if of_mean and predictor.log.n_folds else _SPREAD_SHARE)
     for tile in predictor.tiles(inputs):
         stack = predictor.member_predictions(tile)
         means.append(loss.average(stack, predictor.shares))
-        variances.append(np.tensordot(_SPREAD_SHARE * predictor.shares, loss.residual(stack, means[-1]) ** 2, 1))
+        variances.append(np.tensordot(shares, loss.residual(stack, means[-1]) ** 2, 1))
     own = predictor.posterior_variance(inputs) if posterior else None
     return np.concatenate(means), np.concatenate(variances) + (0 if own is None else own)
 
@@ -75,16 +102,19 @@ class Intervals:
     high: Array
     growth: Array  # per output
     held_out: bool = True
+    model_factors: Array | None = None  # per output, on the model's variance
+    slack: float = 0.0  # the squared distance outside the range at which ordinary rows lie, if there are many inputs
 
-    def std(self, inputs: Array, predictions: Array, model_variance: Array) -> Array:
+    def std(self, inputs: Array, predictions: Array, model_variance: Array, *, noise: bool = True) -> Array:
         scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(predictions)]))
         n_inputs = len(self.low)
         log_noise = [
             _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row for k, row in enumerate(self.coefficients)
         ]
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
-        novelty = np.linalg.norm(outside.clip(-1e100, 1e100), axis=1, keepdims=True) * self.growth
-        variance = np.exp(2 * np.array(log_noise).T) + model_variance * self.targets.gain**2 + novelty**2
+        excess = ((outside.clip(-1e100, 1e100) ** 2).sum(axis=1, keepdims=True) - self.slack).clip(0)
+        own = model_variance * self.targets.gain**2 * (1 if self.model_factors is None else self.model_factors)
+        variance = noise * np.exp(2 * np.array(log_noise).T) + own + excess * self.growth**2
         return np.sqrt(variance) * self.targets.unit
 
     def multiplier(self, level: float) -> Array:
@@ -103,19 +133,28 @@ def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Interv
     joint = np.hstack([inputs, targets.apply(errors.rows.targets)])
     scaling = standard_scaling(joint, weights, tame=True)
     scaled, n_inputs = scaling.apply(joint), inputs.shape[1]
-    coefficients, multipliers = [], []
+    coefficients, multipliers, model_factors = [], [], np.ones(len(targets.unit))
     for k, residual in enumerate(residuals.T):
         features = _features(scaled[:, :n_inputs], scaled[:, n_inputs + k])
         size = np.abs(residual) + 1e-15
         row = _fit_log_size(features, size, weights)
         shape = np.exp(2 * features @ row)
-        factor = _noise_factor(size**2 / shape, model_variance[:, k] / shape, weights)
+        if errors.own_noise is None:
+            factor = _noise_factor(size**2 / shape, model_variance[:, k] / shape, weights)
+        else:
+            noise = errors.own_noise[k] * targets.gain[k] ** 2 / np.average(shape, weights=weights) + 1e-30
+            model_factors[k] = _model_factor(size**2 / (noise * shape + model_variance[:, k]), weights)
+            model_variance[:, k] *= model_factors[k]
+            factor = noise * model_factors[k]
         row[0] += 0.5 * np.log(factor)
         coefficients.append(row)
         multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights))
     limits = training.inputs.min(axis=0), training.inputs.max(axis=0)
     growth = targets.apply(training.targets).std(axis=0) * (0 if linear else _GROWTH)
-    return Intervals(targets, scaling, np.array(coefficients), np.array(multipliers), *limits, growth, errors.held_out)
+    # Each input of a new row is outside with chance 2/n, and then by about half a standard deviation.
+    slack = 2 * n_inputs / len(training) * 0.5**2 * 2
+    fitted = np.array(coefficients), np.array(multipliers)
+    return Intervals(targets, scaling, *fitted, *limits, growth, errors.held_out, model_factors, slack)
 
 
 def _features(inputs: Array, prediction: Array) -> Array:
@@ -156,6 +195,12 @@ def _noise_factor(squares: Array, model_variance: Array, weights: Array) -> floa
     return factor
 
 
+def _model_factor(ratios: Array, weights: Array) -> float:
+    """The mean of the squared errors over the model's own variance. A few rows' worth of faith in the model keep a
+    lucky draw from narrowing the intervals."""
+    return float((weights @ ratios + 4) / (weights.sum() + 4))
+
+
 def _multipliers(standardized: Array, weights: Array) -> Array:
     """Quantiles of the standardized errors, giving way to Student's t where few errors lie beyond them."""
     levels, n_rows = 2 * ndtr(_NORMAL_GRID) - 1, weights.sum()
@@ -166,10 +211,11 @@ def _multipliers(standardized: Array, weights: Array) -> Array:
     return np.maximum.accumulate((trust * observed + (1 - trust) * assumed) * (levels > 0))
 
 
-def held_out_coverage(predictor: Predictor, loss: Loss, rows: Rows, held_out: Array, fold: Array) -> float:
+def held_out_coverage(predictor: Predictor, loss: Loss, held: OutOfFold) -> float:
     """The share of held-out rows inside 95% intervals that were sized on the other half of the folds."""
+    rows, fold = held.rows, held.fold
     later, inside, total = fold >= np.unique(fold)[len(np.unique(fold)) // 2], 0.0, 0.0
-    halves = [Errors.of(predictor, loss, rows[half], held_out[half]) for half in (later, ~later)]
+    halves = [Errors.in_folds(predictor, loss, held[half]) for half in (later, ~later)]
     for sizing, tested in halves, halves[::-1]:
         intervals = calibrate(sizing, rows, linear=predictor.is_linear)
         std = intervals.std(tested.rows.inputs, tested.rows.targets, tested.model_variance)

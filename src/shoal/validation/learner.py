@@ -67,6 +67,10 @@ class Learner(ABC):
         """The dearest entrants start first, so that the workers finish together."""
         return float("inf")
 
+    def favour(self, predictors: list[Any]) -> float:
+        """Its prior odds for a share, given its predictors on the folds. They count while the rows are few."""
+        return 1.0
+
     def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
         """What joins a committee, from this learner's predictors on the folds."""
         return predictors
@@ -93,6 +97,11 @@ class Learner(ABC):
     @property
     def chooses_on_a_sample(self) -> bool:
         """Whether it saves time to start on a sample of many rows even if they do fit in memory."""
+        return False
+
+    @property
+    def chooses_its_shape(self) -> bool:
+        """Whether nobody counts on its being one network, so that each target may get its own."""
         return False
 
     def settings(self) -> dict[str, Any]:

@@ -13,8 +13,10 @@ from shoal.large.blocks import Blocks
 from shoal.large.objective import AllRows
 from shoal.tasks.coding import TargetCoding
 from shoal.tasks.task import Task
-from shoal.validation.cases import Cases, distinct_cases
+from shoal.validation.cases import Cases, distinct_cases, distinct_rows
 from shoal.validation.subjects import replicates
+
+_MOST_FACTORS, _MOST_LEVELS, _MOST_RUNS = 15, 5, 100
 
 
 class Recoder(Protocol):
@@ -77,6 +79,11 @@ class Problem:
         rows = self.cases.rows
         return replace(rows, weights=self.task.weighted(rows.targets, rows.weights) * self._weight_factor(literal))
 
+    def pooled_rows(self, *, literal: bool = False) -> Rows:
+        """With the replicates of a group as one row, so that they are left out together."""
+        rows, pools = self.rows(literal=literal), self.cases.pools
+        return rows if pools is None else rows.pooled(pools)
+
     def _weight_factor(self, literal: bool) -> float:
         rows = self.cases.rows
         emphasis = float(self.task.weighted(rows.targets, rows.weights).sum() / rows.weights.sum())
@@ -97,6 +104,18 @@ class Problem:
         factor = self._weight_factor(literal)
         prepare = partial(_prepared, self.task, coding, factor)
         return AllRows(self.blocks, prepare, factor * self.total_weight) if self.blocks else None
+
+    @cached_property
+    def is_design(self) -> bool:
+        """Whether this is a small designed experiment: a few levels of a few factors, and not many more runs than a
+        quadratic has terms. There, to leave a run out is to extrapolate."""
+        rows, n_inputs = self.cases.rows, self.cases.rows.inputs.shape[1]
+        if not self.task.is_least_squares or n_inputs > _MOST_FACTORS or len(rows) > 4 * _MOST_RUNS:
+            return False
+        n_runs = len(distinct_rows(rows.inputs)[0])
+        n_levels = max(len(np.unique(column)) for column in rows.inputs.T)
+        is_small = len(rows) / 4 <= n_runs <= min(3 * (n_inputs + 1) * (n_inputs + 2) / 2, _MOST_RUNS)
+        return is_small and n_levels <= _MOST_LEVELS and n_runs > 2
 
     @property
     def is_truth_table(self) -> bool:

@@ -62,7 +62,8 @@ def figure(key: str, value: float | None) -> str:
 
 
 def score_columns(held_out: HeldOut | None) -> dict[str, Scores]:
-    return {"Model": held_out.model, "Linear": held_out.linear, "Constant": held_out.constant} if held_out else {}
+    names = ("model", "quadratic", "linear", "constant") if held_out else ()
+    return {name.capitalize(): scores for name in names if (scores := vars(held_out)[name])}
 
 
 def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclusive: bool) -> str:
@@ -72,7 +73,7 @@ def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclus
     how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
     words = paragraph(" ".join([verdict(held_out), how, *held_out.remarks]))
     heading = f"Held-out score, for {held_out.of}" if held_out.of else "Held-out score"
-    others = [table(scenario_rows(held_out), "<>>>")] if held_out.others else []
+    others = [table(scenario_rows(held_out), "<" + ">" * len(columns))] if held_out.others else []
     return "\n".join([heading, score_table(columns, labels, exclusive=exclusive), words, *others])
 
 
@@ -100,6 +101,11 @@ def _verdict(held_out: HeldOut) -> str:
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)
     if not over_constant > max(0.01, 2 / held_out.n_rows):
         return "The model is no better than a constant."
+    if held_out.quadratic and np.mean(held_out.error(held_out.quadratic) / linear) < 1:
+        over = 1 - np.mean(model / held_out.error(held_out.quadratic))
+        if over < 0.05:
+            return f"The model beats a constant, {'but a quadratic does better' if over < -0.1 else 'and is about as good as a quadratic'}."
+        return f"The model's {name} is {min(over, 0.99):.0%} below a quadratic's."
     if over_linear < -0.02:
         return f"The model beats a constant, but a linear model does better: its {name} is lower."
     if over_linear < 0.02:

@@ -1,6 +1,8 @@
 """`shoal.fit`: from a table to a fitted, cross-validated model."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from shoal.common import registry
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import flag, named, one_of, seed_from
 from shoal.core.checks import check_same_order
+from shoal.ensemble.apart import fit_apart
 from shoal.ensemble.fitting import fit_model, with_blocks
 from shoal.large import sampling
 from shoal.large.cluster import is_dask
@@ -81,7 +84,14 @@ def fit(
         )
     else:
         table, keys, n_read = open_table(data, options), np.zeros(0), 0
-    prepared, notes = prepare(table, target, chosen, roles, set_aside=flag("set_aside", set_aside))
+    prepared, notes = prepare(
+        table,
+        target,
+        chosen,
+        roles,
+        set_aside=flag("set_aside", set_aside),
+        gaps=not n_read and _parts_targets(model, chosen, parameters),
+    )
     response, chosen = prepared.response, prepared.response.task if chosen == "auto" else chosen
     learner, by_label = keyed_by_place(learner_for(model, chosen, parameters), response)
     problem = prepared.problem(prepared.task_of(learner, chosen), seed_from(learner.random_state))
@@ -100,14 +110,25 @@ def fit(
             notes = [note for note in notes if note not in prepared.used.notes] + large.notes_on_parts(
                 len(table), n_read, n_rows, encoder.set_aside
             )
-        elif learner.trains_on_blocks and learner.chooses_on_a_sample and n_rows > sampling.MANY_ROWS:
+        elif (
+            learner.trains_on_blocks
+            and learner.chooses_on_a_sample
+            and n_rows > sampling.MANY_ROWS
+            and prepared.used.known is None
+        ):
             prepared, blocks = large.sample_in_memory(prepared, workers)
             problem = with_blocks(prepared.problem(problem.task, *problem.seed), learner, blocks, workers)
-        how: dict[str, Any] = {"structure": structure_of(prepared), "units": response.in_own_units}
-        fitted, held = fit_model(learner, problem, workers, validate=flag("validate", validate), **how)
+        fitter = partial(
+            fit_model, learner, workers=workers, validate=flag("validate", validate), structure=structure_of(prepared)
+        )
+        if (known := prepared.used.known) is None:
+            fitted, held = fitter(problem, units=response.in_own_units)
+        else:
+            fitted, held = fit_apart(fitter, problem, known, response.names, response.in_own_units)
     notes += notes_on_subjects(prepared, fitted) if groups is None else []
-    encoding, used = prepared.learned.encoding, prepared.used
-    subjects = prepared.subjects.codes if prepared.subjects else used.groups
+    complete = prepared if known is None else prepared.part(np.flatnonzero(known.all(axis=1)))
+    encoding, used = prepared.learned.encoding, complete.used
+    subjects = complete.subjects.codes if complete.subjects else used.groups
     training = Training(encoding.typed_columns(table).iloc[used.rows], used, held, subjects)
     origin = origin_of(
         data, table, target, model, task, roles, by_label, fingerprint(training.frame, used.targets), set_aside
@@ -115,8 +136,15 @@ def fit(
     result = TableModel(
         encoding, n_rows, notes, table.habits, origin, response, learner, fitted, scope_of(prepared, problem, fitted)
     )
-    result.training = training
+    result.training = training if len(used.rows) else None
     return result
+
+
+def _parts_targets(model: Any, task: str, parameters: dict[str, Any]) -> bool:
+    """Whether targets with different gaps may each get a model. Faults in the settings are named later."""
+    with suppress(ParameterError):
+        return learner_for(model, "regression" if task == "auto" else task, parameters).chooses_its_shape
+    return False
 
 
 def _refuse_reading_options(parameters: dict[str, Any]) -> None:

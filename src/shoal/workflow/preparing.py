@@ -72,7 +72,7 @@ class Prepared:
 
 
 def prepare(
-    table: Table, target: Any, task: str, roles: Roles, *, set_aside: bool = True
+    table: Table, target: Any, task: str, roles: Roles, *, set_aside: bool = True, gaps: bool = False
 ) -> tuple[Prepared, list[str]]:
     """The table, ready for training, and what the summary should say about it."""
     table.warns_of_gap_codes = False  # they are set aside, or the user has said that they are real
@@ -80,7 +80,7 @@ def prepare(
     formula = Formula.of(target, table)
     check_several_rows(table)
     response, notes = learn_response(table, formula, reading_of(task), set_aside=set_aside)
-    used = usable_rows(table, response, roles)
+    used = usable_rows(table, response, roles, gaps=gaps)
     if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(response.classes):
         absent = np.delete(response.classes, present)
         raise DataError(f"Every row of class {listing(absent)} has weight 0. Give some a weight, or delete them.")

@@ -32,7 +32,7 @@ def _noun(prepared: Prepared) -> str:
 
 
 def notes_on_subjects(prepared: Prepared, model: Model) -> list[str]:
-    scores = [model.held_out, *model.held_out.others] if model.held_out else []
+    scores = [score for part in model.parts if part.held_out for score in (part.held_out, *part.held_out.others)]
     if not any(score.of.startswith("new") for score in scores):
         return []
     note = (
@@ -91,11 +91,12 @@ def scope_of(prepared: Prepared, problem: Problem, model: Model) -> Scope:
     by_chance = bool(problem.cases.rows_per_observation)
     seen = SeenRows.of(inputs, used.targets, used.counts, by_chance=by_chance, complete=not problem.blocks)
     known = last = None
-    if model.known_intervals and (subjects or used.groups is None):
+    drift = next((part.drift for part in model.parts if part.drift), None)
+    if any(part.known_intervals for part in model.parts) and (subjects or used.groups is None):
         places = (
             np.arange(inputs.shape[1]) if not subjects else subjects.places[: None if subjects.use == "number" else 0]
         )
         known = KnownSubjects.of(table, used.rows, inputs, subjects.column if subjects else None, places)
-    if model.drift and prepared.time and times is not None:
-        last = LastTime(prepared.time, table.kind(prepared.time), float(np.nanmax(times)), model.drift.horizon)
+    if drift and prepared.time and times is not None:
+        last = LastTime(prepared.time, table.kind(prepared.time), float(np.nanmax(times)), drift.horizon)
     return Scope(seen, known, last)

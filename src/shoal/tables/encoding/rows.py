@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError, count
 from shoal.core.checks import checked_counts, checked_groups, checked_weights
 from shoal.tables.encoding.encoder import read_numbers
@@ -33,10 +33,17 @@ class UsableRows:
     groups: Indices | None
     reserved: dict[str, str]  # columns that are no inputs, with what they are instead
     notes: list[str]
+    known: Mask | None = None  # rows × targets, if some are missing; those hold their column's median
 
     def __getitem__(self, which: Any) -> "UsableRows":
         parts = self.rows[which], self.targets[which], self.weights[which], self.counts[which]
-        return UsableRows(*parts, None if self.groups is None else self.groups[which], self.reserved, self.notes)
+        return UsableRows(
+            *parts,
+            None if self.groups is None else self.groups[which],
+            self.reserved,
+            self.notes,
+            None if self.known is None else self.known[which],
+        )
 
 
 def check_several_rows(table: Table) -> None:
@@ -44,10 +51,25 @@ def check_several_rows(table: Table) -> None:
         raise DataError(f"The table has {'only one row' if len(table) else 'no rows'} of data. A fit needs several.")
 
 
-def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: bool = False) -> UsableRows:
-    """A `part` of a table may have none."""
+def usable_rows(
+    table: Table, response: Response | None, roles: Roles, *, part: bool = False, gaps: bool = False
+) -> UsableRows:
+    """A `part` of a table may have none. With `gaps`, a row needs only one of several numeric targets."""
     targets, reserved = response.read(table) if response else np.zeros((len(table), 0)), dict[str, str]()
-    has_target, notes = ~np.isnan(targets).any(axis=1), []
+    has_target, notes, known = (present := ~np.isnan(targets)).all(axis=1), [], None
+    if gaps and response and response.task == "regression" and _is_worth_keeping(present):
+        if len(thin := np.flatnonzero(present.sum(axis=0) < 2)):
+            raise DataError(f"Under two rows have a value for the target {response.names[thin[0]]!r}. Leave it out.")
+        partly = present.any(axis=1) & ~has_target
+        notes.append(
+            f"{count(partly.sum(), 'row')} with some of the targets missing, the first being row "
+            f"{table.row_labels[partly.argmax()]}, still served the others."
+        )
+        has_target, targets, known = (
+            has_target | partly,
+            np.where(present, targets, np.nanmedian(targets, axis=0)),
+            present,
+        )
     if response and not (part or has_target.any()):
         raise DataError(f"No row has a value for the target {response.names[0]!r}.")
 
@@ -80,6 +102,12 @@ def usable_rows(table: Table, response: Response | None, roles: Roles, *, part: 
         first = table.row_labels[empty.argmax()]
         notes.append(f"Left out {count(empty.sum(), 'row')} without a target, the first being row {first}.")
     every = UsableRows(
-        np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes
+        np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes, known
     )
     return every[np.flatnonzero(weights if part else checked_weights(weights, len(table)))]
+
+
+def _is_worth_keeping(present: Mask) -> bool:
+    """Each pattern of gaps costs a fit of its own, which under 1% of a long table does not repay."""
+    n_partly = int((present.any(axis=1) & ~present.all(axis=1)).sum())
+    return n_partly > (len(present) // 100 if len(present) > 1000 else 0)

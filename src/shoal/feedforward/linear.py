@@ -1,0 +1,84 @@
+"""The prior of a network without a hidden layer.
+
+One decay for all standardized inputs is wrong in two cases. Collinear terms, such as x and x² in natural units, need
+large weights that cancel, and the evidence would sooner call their effect noise. And among more inputs than rows,
+often only a few matter. Both are judged by least squares, whatever the loss.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shoal.common.arrays import Array
+from shoal.core.losses import Loss, Squared
+from shoal.core.rows import Rows
+from shoal.training.config import NetworkConfig
+from shoal.training.ridge import RidgePath
+from shoal.training.sparse import lasso
+from shoal.training.trainers.levenberg import LevenbergMarquardt
+
+_MOST_FLOPS, _MOST_SPARSE_OUTPUTS = 2e10, 12
+_FEWEST_FOR_SPARSE = 20
+
+
+def is_wide(rows: Rows) -> bool:
+    return rows.inputs.shape[1] >= max(len(rows) / 4, _FEWEST_FOR_SPARSE)
+
+
+def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkConfig:
+    """`rows` have coded targets. The config is returned as it is where the evidence can be left to itself."""
+    network: Any = config.network
+    n_inputs, n_units, every = *network.sizes[:2], len(rows)
+    rows = rows[: max(5000, 4 * n_inputs)]
+    if len(rows) * n_inputs * min(len(rows), n_inputs) > _MOST_FLOPS or len(rows) < 3:
+        return config
+    targets = rows.targets if rows.targets.shape[1] == n_units else -rows.targets.mean(axis=1, keepdims=True)
+    path = RidgePath.of(rows := Rows(config.scaling.apply(rows.inputs), targets, rows.weights))
+    is_exact = type(loss) is Squared and network.output_biases.size and len(rows) == every
+    if is_wide(rows):
+        ridge, sparse = path.ridge, _sparse(rows, path) if n_units <= _MOST_SPARSE_OUTPUTS else None
+        if not (sparse or is_exact):
+            return config
+    elif ridge := _slight_ridge(path):
+        # Damping would hold back just those directions that the weak ridge is meant to free.
+        sparse, config = None, replace(config, trainer=config.trainer or LevenbergMarquardt(1e-15, exact=True))
+    else:
+        return config
+    weights, decay = sparse or (path.coefficients(ridge), np.full((n_units, n_inputs), ridge))
+    free, start, decays = (
+        np.full(network.n_weights, blank) if given is None else given.copy()
+        for given, blank in [(config.free, True), (config.start, np.nan), (None, 0.0)]
+    )
+    layer = network.layers[0]
+    layer.matrix(free)[:, 1:] = np.isfinite(decay)
+    layer.matrix(start)[:, 1:] = 0
+    if is_exact:
+        layer.matrix(start)[:] = weights
+    layer.matrix(decays)[:, 1:] = np.nan_to_num(decay, posinf=0) * _curvature(loss, rows)
+    return replace(config, weight_decay="kept", start_decay=decays, start=start, free=free)
+
+
+def _slight_ridge(path: RidgePath) -> float | None:
+    """One that leaves least squares as it is, if the weights must be so large that the evidence would not find them."""
+    weakest = path.strengths.min(initial=np.inf)
+    if path.shrinks_too_much(path.ridge):
+        return max(min(1e-4 * weakest, path.ridge / 100), 1e-18 * path.strengths.max())
+    return path.ridge / 30 if path.ridge < 0.05 and weakest < 5 else None
+
+
+def _sparse(rows: Rows, path: RidgePath) -> tuple[Array, Array] | None:
+    """The lasso's weights, and the decays under which they are the best ones, if it predicts better than a ridge."""
+    found = [lasso(replace(rows, targets=column[:, None])) for column in rows.targets.T]
+    if sum(each.error for each in found) >= (rows.weights @ path.left_out(path.ridge) ** 2).sum():
+        return None
+    slopes, penalties = np.array([each.slopes for each in found]), np.array([[each.penalty] for each in found])
+    decay = np.divide(penalties, abs(slopes), out=np.full(slopes.shape, np.inf), where=slopes != 0)
+    return np.column_stack([path.target_means - slopes @ path.means, slopes]), decay
+
+
+def _curvature(loss: Loss, rows: Rows) -> float:
+    """The loss's over that of squared error. A classifier's is taken at 0.3 of a constant's, as it gets surer."""
+    if loss.degree is None:
+        return float(rows.targets.var(axis=0).mean()) * 0.15
+    return 1.0

@@ -1,0 +1,1 @@
+"""Kernel networks, whose units are a Gaussian process's covariance about each centre."""

@@ -1,0 +1,73 @@
+"""Which kinds of function are tried on which rows. The evidence chooses among those."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shoal.common.arrays import Array
+from shoal.core.rows import Rows
+from shoal.kriging.evidence import KernelEvidence, Optimum, Prior
+from shoal.kriging.kernel import EXPONENTIAL, GAUSSIAN, LINEAR, MATERN, NOISE, PARTS, Kernel
+
+_ANY = Prior(tuple(PARTS))
+_EXACT = Prior((GAUSSIAN, LINEAR))  # as from a simulation
+_ROUGH = Prior((EXPONENTIAL, LINEAR, NOISE), input_spread=0.8, bend_spread=0.15, least_noise=1e-4)
+# A design's few levels say nothing about what lies between them, so the function is taken to be gentle there.
+_GENTLE = Prior((GAUSSIAN, LINEAR, NOISE), width=3, width_spread=0.5, input_spread=0.3, bend_spread=0)
+_NAMED = {"gaussian": GAUSSIAN, "matern": MATERN}
+BASES = ("auto", *_NAMED)
+_MOST_BENT, _MOST_BLOCKS = 30, 3
+_FEW_ROWS = 150  # more show by themselves that there is no noise
+_LITTLE = 0.03  # of the variance; where more is unexplained, smooth kernels gain nothing and cost more
+
+
+def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classes: bool) -> Optimum:
+    """For standardized inputs and targets, in a random order."""
+    rows = rows[: _MOST_BLOCKS * block_rows]
+    inputs, n_inputs = rows.inputs, rows.inputs.shape[1]
+    blocks = list(replace(rows, targets=_components(rows.targets)).tiles(block_rows))
+    varied = ((inputs > inputs.min(axis=0)) & (inputs < inputs.max(axis=0))).any(axis=0)
+
+    def best(prior: Prior, start: Kernel | None = None) -> Optimum:
+        if basis != "auto":
+            prior = replace(prior, parts=(_NAMED[basis], *(part for part in prior.parts if part >= LINEAR)))
+        # With about as many inputs as rows, widths of their own would fit the noise.
+        prior = replace(prior, input_spread=prior.input_spread / float(np.hypot(1, n_inputs / len(rows))))
+        bent = np.flatnonzero(varied & (varied.sum() <= _MOST_BENT) & (prior.bend_spread > 0))
+        own = [_single(block) for block in blocks] if prior.least_noise > 1e-5 and basis == "auto" else blocks
+        return KernelEvidence(own, prior, bent).best(start)
+
+    if design:
+        gentle, uneven = best(_GENTLE), best(replace(_GENTLE, input_spread=1.5))
+        return uneven if uneven.log_evidence > gentle.log_evidence + 3 else gentle
+    found = []
+    if classes or len(blocks) > 1 or n_inputs > _MOST_BENT:
+        found.append(best(_ROUGH))
+        if classes or _unexplained(found[0].kernel, blocks[0]) > _LITTLE:
+            return found[0]
+    found.append(smooth := best(_ANY))
+    if len(rows) <= _FEW_ROWS and smooth.kernel.noise < 1e-2 * smooth.kernel.variances.sum():
+        exact = best(_EXACT, replace(smooth.kernel, widths=0.8 * smooth.kernel.widths))
+        found.append(exact._replace(log_evidence=exact.log_evidence + 1))
+    return max(found, key=lambda each: each.log_evidence)._replace(n_steps=sum(each.n_steps for each in found))
+
+
+def _components(targets: Array) -> Array:
+    """Targets that share a kernel count only through their principal components. The largest comes first."""
+    if targets.shape[1] == 1:
+        return targets
+    scores, sizes, _ = np.linalg.svd(targets - targets.mean(axis=0), full_matrices=False)
+    return (scores * sizes)[:, : max(np.count_nonzero(sizes > 1e-6 * sizes[0]), 1)]
+
+
+def _single(rows: Rows) -> Rows:
+    return Rows(*(part.astype(np.float32) for part in (rows.inputs, rows.targets, rows.weights.clip(1e-20))))
+
+
+def _unexplained(kernel: Kernel, rows: Rows) -> float:
+    """The share of the targets' variance that is left when the later third is predicted from the rest."""
+    points, cut = kernel.points(rows.inputs), 2 * len(rows) // 3 + 1
+    covariance = kernel.between(points, points[:cut]) + kernel.peak
+    heights = np.linalg.solve(covariance[:cut] + np.diag(kernel.noise / rows.weights[:cut]), rows.targets[:cut])
+    errors = rows.targets[cut:] - covariance[cut:] @ heights
+    return float((errors**2).sum() / max(len(errors), 1) / (rows.targets.var(axis=0).sum() + 1e-300))

@@ -1,0 +1,182 @@
+"""The learners of kernel networks and quadratic surfaces."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from shoal.common.arrays import Array, Indices
+from shoal.core.distances import k_means
+from shoal.core.predictor import Predictor
+from shoal.core.rows import Rows
+from shoal.core.scaling import Scaling, standard_scaling, warped_scaling
+from shoal.core.stopping import StopReason, TrainingLog
+from shoal.ensemble.committee import Committee
+from shoal.kriging.centres import blurred_centres
+from shoal.kriging.choosing import best_kernel
+from shoal.kriging.evidence import LEAST_NOISE
+from shoal.kriging.kernel import Kernel
+from shoal.kriging.predictor import Surfaces
+from shoal.kriging.surface import Solution, exact, quadratic, reduced
+from shoal.runtime.workers import Workers
+from shoal.training.evidence import Evidence
+from shoal.training.sparse import screened
+from shoal.validation.intervals import Errors
+from shoal.validation.learner import Learner
+from shoal.validation.problem import Problem
+
+_MOST_APART, _ROWS_APART = 6, 1500  # so many targets, with so many rows times targets, each get their own surface
+Found = tuple[Solution, float, int]  # with the log evidence and the number of steps
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _SurfaceLearner(Learner):
+    scale: bool = True
+    screen: bool = False  # whether it uses only the inputs that stepwise selection finds
+    design: bool = False
+    random_state: Any = 0
+
+    @abstractmethod
+    def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found: ...
+
+    def learn(self, problem: Problem, workers: Workers) -> Surfaces:
+        return self.learn_with_errors(problem, workers)[0]
+
+    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
+        """One surface through all rows is both better and quicker than the mean of those that each lack a fold."""
+        return predictors[:1] if workers.interrupted.is_set() else [self.learn(problem, workers)]
+
+    def learn_with_errors(self, problem: Problem, workers: Workers) -> tuple[Surfaces, Errors | None]:
+        given, classes = problem.pooled_rows(), problem.task.probabilities
+        rng = np.random.default_rng(self.random_state)
+        scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
+        targets = replace(targets, unit=np.ones(len(targets.unit))) if classes else targets
+        rows = Rows(scaling.apply(given.inputs), targets.apply(given.targets), given.weights)
+        columns: Indices | None = screened(rows) if self.screen else None
+        rows, n_targets = rows if columns is None else replace(rows, inputs=rows.inputs[:, columns]), len(targets.unit)
+        apart = not classes and n_targets <= _MOST_APART and n_targets * len(rows) <= _ROWS_APART
+        parts = [replace(rows, targets=own) for own in np.hsplit(rows.targets, n_targets if apart else 1)]
+        solutions, evidence, steps = zip(*(self.solve(part, rng, classes=classes) for part in parts), strict=True)
+        residuals, variances = (np.hstack([each[k] for each in solutions]) for k in (1, 2))
+        answers = rows.targets[: len(residuals)] - residuals
+        link = _link(answers, given[: len(answers)]) if classes else None
+        predictor = Surfaces(scaling, tuple(each.surface for each in solutions), targets, link, columns)
+        found = Evidence(sum(each.n_effective for each in solutions), np.sqrt(predictor.noise_variance), sum(evidence))
+        stop = StopReason.CONVERGED.value
+        predictor = replace(predictor, log=TrainingLog(stop, n_iter=sum(steps), member_stops=(stop,), evidence=found))
+        if classes:
+            return predictor, None
+        errors = Errors.left_out(problem, targets.invert(answers), variances * targets.unit**2)
+        return predictor, replace(errors, own_noise=predictor.noise_variance)
+
+    def _scaling(self, rows: Rows) -> Scaling:
+        if not self.scale:
+            return Scaling(rows.inputs.mean(axis=0), np.ones(rows.inputs.shape[1]))
+        return (
+            standard_scaling(rows.inputs, rows.weights, tame=False)
+            if self.design
+            else warped_scaling(rows.inputs, rows.weights)
+        )
+
+
+def _link(outputs: Array, rows: Rows) -> Array:
+    """A sharpness, and a bias for each class, that turn least-squares outputs on left-out rows into probabilities."""
+    n_classes, doubt = outputs.shape[1], 1 / (rows.weights.sum() + 2)  # no few rows prove certainty
+    truth = ((1 - doubt) * rows.targets + doubt / n_classes) * rows.weights[:, None]
+
+    def loss(link: Array) -> tuple[float, Array]:
+        logs = log_softmax(link[0] * outputs + link[1:], axis=1)
+        slopes = np.exp(logs) * rows.weights[:, None] - truth
+        return -float(np.vdot(truth, logs)), np.append(np.vdot(slopes, outputs), slopes.sum(axis=0))
+
+    start, bounds = np.append(2.0, np.log(truth.sum(axis=0))), [(0, 50), *[(None, None)] * n_classes]
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
+    return np.column_stack([found[1:], found[0] * np.eye(n_classes)])
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KernelLearner(_SurfaceLearner):
+    centres: str = "blurred"  # or "all", or "kmeans"
+    n_centres: int = 400
+    basis: str = "auto"
+    block_rows: int = 256
+
+    @property
+    def cost(self) -> float:
+        return 300
+
+    def favour(self, predictors: list[Any]) -> float:
+        """Without noise, to leave rows out costs an interpolator far more than it will lose on new ones."""
+        noise = np.median([(each.noise_variance * each.target_scaling.gain**2).max() for each in predictors])
+        return 1 if self.screen else 100 if noise < 1e-3 else 2
+
+    def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found:
+        kernel, evidence, n_steps, n_determined = best_kernel(
+            rows, self.basis, self.block_rows, design=self.design, classes=classes
+        )
+        if self.centres == "kmeans":
+            sample = rows[: max(20 * self.n_centres, 10_000)]
+            centres = (
+                k_means(sample.inputs / kernel.widths, sample.weights, self.n_centres, rng, steps=3)[0] * kernel.widths
+            )
+        elif self.centres == "blurred":
+            is_fine = kernel.noise < 1e-6 * kernel.peak
+            wanted = np.clip(3 * len(rows), self.n_centres, 2 * self.n_centres) if is_fine else self.n_centres
+            most = min(wanted, 5 * len(rows) + 20, 150_000 // rows.inputs.shape[1] + 1)
+            centres = blurred_centres(rows.inputs, kernel, most, rng)
+
+        def solved(kernel: Kernel) -> Solution:
+            return exact(kernel, rows) if self.centres == "all" else reduced(kernel, centres, rows, rng)
+
+        if len(rows) <= self.block_rows and kernel.noise < 2 * LEAST_NOISE * kernel.variances.sum():
+            kernel = kernel.with_noise(kernel.noise / 300)  # one solve can bear less than the search could
+        solution = solved(kernel)
+        # Together the rows may show noise that their blocks hid.
+        while len(rows) > self.block_rows and kernel.noise < 1e-6 * kernel.peak:
+            other = solved(kernel := kernel.with_noise(100 * kernel.noise))
+            if (other.residuals**2).sum() > 0.9 * (solution.residuals**2).sum():
+                break
+            solution = other
+        # The kernel was fitted to the rows that are left out here, which flatters most where there is little noise.
+        surface = solution.surface
+        doubt = solution.variances.mean(axis=0) / (
+            solution.variances.mean(axis=0) + surface.noise * surface.scale + 1e-300
+        )
+        excess = n_determined / len(rows) * (1 + 3 * doubt)
+        return solution._replace(residuals=solution.residuals * (1 if classes else 1 + excess)), evidence, n_steps
+
+
+class QuadraticLearner(_SurfaceLearner):
+    @property
+    def cost(self) -> float:
+        return 1
+
+    def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found:
+        return *quadratic(rows, rng), 1
+
+
+def quadratic_baseline(problem: Problem) -> QuadraticLearner:
+    return QuadraticLearner(design=True)
+
+
+@dataclass(eq=False, repr=False)
+class ResponseSurfaceLearner(Learner):
+    """For a designed experiment: a gentle kernel network and the quadratic, with shares by their evidence."""
+
+    scale: bool = True
+
+    def learn(self, problem: Problem, workers: Workers) -> Committee:
+        parts = [
+            kind(scale=self.scale, design=True).learn(problem, workers) for kind in (KernelLearner, QuadraticLearner)
+        ]
+        # Neither kind is true, so the evidence is given a quarter of its weight.
+        shares = np.exp(log_softmax([0.25 * part.log.evidence.log_evidence for part in parts]))
+        kept = [k for k in np.argsort(-shares) if shares[k] > 0.01]
+        shares, log = shares[kept] / shares[kept].sum(), replace(parts[0].log, evidence=None)
+        return Committee(tuple(parts[k] for k in kept), tuple(shares.tolist()), problem.task.loss, log=log)
+
+    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
+        return [self.learn(problem, workers)]

@@ -1,0 +1,163 @@
+"""A Gaussian process's posterior, as a weighted sum of terms, and the ways to solve for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from shoal.common.arrays import Array
+from shoal.core.distances import half_squares
+from shoal.core.rows import Rows
+from shoal.kriging.kernel import LINEAR, Kernel
+from shoal.kriging.terms import QuadraticTerms, RadialTerms
+from shoal.runtime import lapack
+from shoal.training.ridge import RidgePath
+
+_N_DRAWS, _TILE_ROWS, SCORED_ROWS = 48, 2048, 3000
+_BROAD = 1e4  # the prior standard deviation of the constant, over the kernel's
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """For one or more standardized outputs. Variances are in units of each output's `scale`."""
+
+    terms: RadialTerms | QuadraticTerms
+    heights: Array  # outputs × terms
+    scale: Array
+    noise: float  # what a row of weight 1 varies by about the surface
+    spread: Array | None = None  # draws × terms: the heights' covariance is spreadᵀ spread, or about that
+    weights: Array | None = None  # of the rows that the centres are, if they are all the rows; then there is no spread
+
+    @cached_property
+    def _whitening(self) -> "_Whitening":
+        assert isinstance(self.terms, RadialTerms) and self.weights is not None
+        return _Whitening.of(self.terms, self.weights)
+
+    def variance(self, scaled: Array, shares: Array | None = None) -> Array:
+        """Rows × outputs: the posterior's, of each row's value, or of their mean by `shares`."""
+        if self.spread is not None:
+            values = self.terms.values(scaled)
+            return np.outer(
+                2 * half_squares((values if shares is None else shares[None] @ values) @ self.spread.T), self.scale
+            )
+        assert isinstance(self.terms, RadialTerms)
+        kernel, root, ones = self._whitening
+        cross = kernel.between(points := kernel.points(scaled), self.terms.points)
+        if shares is None:
+            prior = kernel.peak + 2 * kernel.variances[LINEAR] * half_squares(points)
+        else:
+            prior, cross = shares @ kernel.between(points, points) @ shares, shares[None] @ cross
+        known = cross @ root.T
+        left = prior - 2 * half_squares(known) + (1 - known @ ones) ** 2 / (ones @ ones)
+        return np.outer(np.maximum(left, 1e-15 * prior), self.scale)
+
+
+class Solution(NamedTuple):
+    surface: Surface
+    residuals: Array  # of the first rows, each as if it had been left out
+    variances: Array  # the posterior's, likewise
+    n_effective: float
+
+
+class _Whitening(NamedTuple):
+    kernel: Kernel  # with as much more noise as rounding called for
+    root: Array  # K⁻¹ = rootᵀ root
+    ones: Array  # root × 1
+
+    @classmethod
+    def of(cls, terms: RadialTerms, weights: Array) -> "_Whitening":
+        kernel = terms.kernel
+        while True:
+            matrix = kernel.between(terms.points, terms.points).T
+            matrix[np.diag_indices(len(weights))] += kernel.noise / weights
+            if lapack.cholesky(matrix):
+                return cls(kernel, root := lapack.invert_lower(matrix), root.sum(axis=1))
+            if not kernel.noise < 1e30:
+                raise ValueError("the kernel is not finite")
+            kernel = kernel.with_noise(4 * kernel.noise + 1e-16)
+
+
+def exact(kernel: Kernel, rows: Rows) -> Solution:
+    """With a unit at every row."""
+    terms = RadialTerms(kernel, rows.inputs)
+    kernel, root, ones = whitening = _Whitening.of(terms, rows.weights)
+    mean = ones @ (whitened := root @ rows.targets) / (ones @ ones)
+    heights = root.T @ (whitened := whitened - np.outer(ones, mean))
+    trend, scale = kernel.variances[LINEAR] * terms.points.T @ heights, _scale((whitened**2).sum(axis=0), rows)
+    terms = RadialTerms(kernel, rows.inputs)
+    surface = Surface(terms, np.vstack([mean, trend, heights]).T, scale, kernel.noise, weights=rows.weights)
+    vars(surface)["_whitening"], noise = whitening, kernel.noise / rows.weights
+    precision = np.maximum(2 * half_squares(root.T) - (ones @ root) ** 2 / (ones @ ones), 1e-30)
+    variances = np.outer((1 / precision - noise).clip(0), scale)
+    return Solution(surface, heights / precision[:, None], variances, float((1 - noise * precision).sum()))
+
+
+def reduced(kernel: Kernel, centres: Array, rows: Rows, rng: np.random.Generator) -> Solution:
+    """With units at those `centres` that add anything. What they cannot show of a row counts as more noise there
+    (Snelson and Ghahramani's FITC)."""
+    points, n_plain = kernel.points(centres), 1 + centres.shape[1]
+    least = max(0.01 * kernel.noise, 1e-15 * kernel.peak)
+    lower, order, rank, _ = linalg.lapack.dpstrf(kernel.radial.between(points, points), tol=least, lower=True)
+    terms, lower = RadialTerms(kernel, centres[order[:rank] - 1]), np.asfortranarray(lower[:rank, :rank])
+    priors = np.sqrt(np.append(_BROAD**2 * kernel.peak, np.full(n_plain - 1, kernel.variances[LINEAR])))
+
+    def whitened(tile: Rows) -> tuple[Array, Array]:
+        """Terms whose heights are standard normal, and then the targets, over each row's noise; and that noise."""
+        values = terms.values(tile.inputs)
+        units = lapack.solve_lower(lower, values[:, n_plain:].T).T
+        noise = kernel.noise / tile.weights + (kernel.peak - 2 * half_squares(units)).clip(0)
+        return np.hstack([values[:, :n_plain] * priors, units, tile.targets]) / np.sqrt(noise)[:, None], noise
+
+    size = n_plain + rank
+    first, noise = whitened(scored := rows[:SCORED_ROWS])
+    tiles = (whitened(tile)[0] for tile in rows[SCORED_ROWS:].tiles(_TILE_ROWS))
+    prior = np.eye(first.shape[1]) * np.where(np.arange(first.shape[1]) < size, 1, 1e-10)
+    if kernel.noise < 1e-8 * kernel.peak:  # squaring would lose the last digits
+        factor = np.linalg.qr(np.vstack([first, prior]), mode="r").T
+        for tile in tiles:
+            factor = np.linalg.qr(np.vstack([factor.T, tile]), mode="r").T
+    else:
+        gram = sum((tile.T @ tile for tile in tiles), first.T @ first + prior**2)
+        gram[np.diag_indices(len(gram))] *= 1 + 1e-13
+        factor = np.linalg.cholesky(gram)
+    root = lapack.invert_lower(np.asfortranarray(factor[:size, :size]))
+    heights, scale = factor[size:, :size] @ root, _scale((factor[size:, size:] ** 2).sum(axis=1), rows)
+    leverage = (2 * half_squares(first[:, :size] @ root.T)).clip(0, 1 - 1e-9)
+    residuals = (first[:, size:] - first[:, :size] @ heights.T) * (np.sqrt(noise) / (1 - leverage))[:, None]
+
+    def on_terms(matrix: Array) -> Array:
+        units = linalg.solve_triangular(lower, matrix[:, n_plain:].T, trans="T", lower=True).T
+        return np.hstack([matrix[:, :n_plain] * priors, units])
+
+    usual_noise = float(np.mean(noise * scored.weights))
+    surface = Surface(terms, on_terms(heights), scale, usual_noise, on_terms(_sketched(root, rng)))
+    variances = np.outer(noise * leverage / (1 - leverage), scale)
+    return Solution(surface, residuals, variances, size - float((root**2).sum()))
+
+
+def quadratic(rows: Rows, rng: np.random.Generator) -> tuple[Solution, float]:
+    """With the log evidence, as `KernelEvidence` counts it. The products have a prior variance of their own."""
+    terms, n_inputs = QuadraticTerms.of(rows.inputs), rows.inputs.shape[1]
+    values = terms.values(rows.inputs)[:, 1:]
+    gains = [np.where(np.arange(values.shape[1]) < n_inputs, 1, each) for each in (0.6, 0.2, 0.05)]
+    paths = [RidgePath.of(Rows(values * each, rows.targets, rows.weights)) for each in gains]
+    path, gain = max(zip(paths, gains, strict=True), key=lambda pair: pair[0].log_evidence)
+    # The evidence's ridge would draw the optimum toward the centre. Runs that determine the terms need little of it.
+    ridge = path.ridge * (0.1 if len(path.strengths) == values.shape[1] < len(rows) - 1 else 1)
+    root = linalg.block_diag(rows.weights.sum() ** -0.5, path.root(ridge))
+    root[1:, 0], heights, gain = -root[1:, 1:] @ path.means, path.coefficients(ridge), np.append(1, gain)
+    scale, leverage = _scale(path.misfit(path.ridge), rows), path.leverage(ridge)
+    surface = Surface(terms, heights * gain, scale, 1.0, _sketched(root, rng) * gain)
+    variances = np.outer(leverage / (1 - leverage) / rows.weights, scale)
+    return Solution(surface, path.left_out(ridge), variances, float(leverage.sum())), path.log_evidence
+
+
+def _scale(misfit: Array, rows: Rows) -> Array:
+    return misfit / max(len(rows) - 1, 1)
+
+
+def _sketched(root: Array, rng: np.random.Generator) -> Array:
+    """A few rows with about the same rootᵀ root."""
+    return root if len(root) <= 2 * _N_DRAWS else rng.normal(0, _N_DRAWS**-0.5, (_N_DRAWS, len(root))) @ root

@@ -1,0 +1,74 @@
+"""The functions of the standardized inputs that a surface is a weighted sum of. The first is always a constant."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shoal.common.arrays import Array, Indices
+from shoal.core.distances import half_squares
+from shoal.core.graph import Node, affine, join
+from shoal.kriging.kernel import NEARLY_ONE, Kernel, squares_and_products
+
+
+@dataclass(frozen=True, eq=False)
+class RadialTerms:
+    """Each of the kernel's coordinates, for the trend, and then each unit's activity."""
+
+    kernel: Kernel
+    centres: Array
+
+    @cached_property
+    def points(self) -> Array:
+        return self.kernel.points(self.centres)
+
+    def values(self, scaled: Array) -> Array:
+        points = self.kernel.points(scaled)
+        return np.hstack([np.ones((len(points), 1)), points, self.kernel.radial.between(points, self.points)])
+
+    def gradient(self, scaled: Array, blame: Array) -> Array:
+        """Of Σ blame × values, row by row."""
+        kernel, n_inputs = self.kernel, scaled.shape[1]
+        squares = squares_and_products(points := kernel.points(scaled), self.points)[0]
+        pulls = blame[:, 1 + n_inputs :] * kernel.slopes(squares, kernel.bases(squares))
+        by_points = blame[:, 1 : 1 + n_inputs] + pulls @ self.points - pulls.sum(axis=1, keepdims=True) * points
+        return by_points * kernel.point_slopes(scaled)
+
+    def graph(self, scaled: Node, heights: Array) -> Any:
+        point, nearly, cut = self.kernel.points(scaled), NEARLY_ONE[np.float64], 1 + scaled.size
+        cross = affine(np.column_stack([2 * nearly * half_squares(self.points), -2 * self.points]), point)
+        activities = self.kernel.activities(np.maximum(cross + (point * point).reduced("sum") * nearly, 0))
+        return affine(heights[:, :cut], point) + affine(np.pad(heights[:, cut:], ((0, 0), (1, 0))), activities)
+
+    def __str__(self) -> str:
+        return "kernel network"
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticTerms:
+    """Each input, and then the products of these `pairs` of inputs."""
+
+    pairs: Indices  # 2 × products
+
+    @classmethod
+    def of(cls, scaled: Array) -> "QuadraticTerms":
+        """The square of a two-valued input would be nothing new."""
+        varied = ((scaled > scaled.min(axis=0)) & (scaled < scaled.max(axis=0))).any(axis=0)
+        first, second = pairs = np.array(np.triu_indices(scaled.shape[1]))
+        return cls(pairs[:, (first != second) | varied[first]])
+
+    def values(self, scaled: Array) -> Array:
+        return np.hstack([np.ones((len(scaled), 1)), scaled, scaled[:, self.pairs[0]] * scaled[:, self.pairs[1]]])
+
+    def gradient(self, scaled: Array, blame: Array) -> Array:
+        axes, products = np.eye(scaled.shape[1]), blame[:, 1 + scaled.shape[1] :]
+        by_products = sum((products * scaled[:, other]) @ axes[own] for own, other in (self.pairs, self.pairs[::-1]))
+        return blame[:, 1 : 1 + len(axes)] + by_products
+
+    def graph(self, scaled: Node, heights: Array) -> Any:
+        products = [scaled[self.pairs[0]] * scaled[self.pairs[1]]] if self.pairs.size else []
+        return affine(heights, join([scaled, *products]))
+
+    def __str__(self) -> str:
+        return "quadratic surface"
