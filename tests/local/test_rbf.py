@@ -66,7 +66,7 @@ def test_orthogonal_least_squares_stops_at_its_goal():
 
 @pytest.mark.parametrize("trainer", ["lm", "irprop+"])
 def test_training_the_centres_improves_a_small_network(trainer):
-    fixed, tuned = (shoal.RBFRegressor(n_centres=8, trainer=each).fit(X, y) for each in (None, trainer))
+    fixed, tuned = (shoal.RBFRegressor(n_centres=8, trainer=trainer, max_iter=n).fit(X, y) for n in (0, None))
     assert rmse(tuned.predict(FRESH[0]), FRESH[1]) < 0.6 * rmse(fixed.predict(FRESH[0]), FRESH[1])
 
 

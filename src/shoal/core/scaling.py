@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from shoal.common.arrays import Array, Indices
+from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.graph import join
 
 _TINY = 1e-150  # a smaller spread has no square
@@ -80,7 +80,7 @@ def standard_scaling(values: Array, weights: Array, *, tame: bool, centred: bool
     A two-valued column is divided by half its range instead, so that a rare indicator is not blown up.
     """
     low, high = values.min(axis=0), values.max(axis=0)
-    two_valued = ((values == low) | (values == high)).all(axis=0)
+    two_valued = ~is_varied(values)
     if tame:
         sample = sorted_sample(values, weights)
         lower, upper = sample[len(sample) // 10], sample[-1 - len(sample) // 10]
@@ -97,6 +97,11 @@ def standard_scaling(values: Array, weights: Array, *, tame: bool, centred: bool
     unit = np.where(two_valued, (high - low) / 2, span * np.sqrt(shares @ (relative - mean) ** 2))
     unit[high - low <= np.maximum(8 * np.finfo(float).eps * np.abs(centre), _TINY)] = 0  # constant but for rounding
     return Scaling(centre, unit) if centred else Scaling(np.zeros_like(centre), np.hypot(unit, centre))
+
+
+def is_varied(values: Array) -> Mask:
+    """Whether each column has more than two values."""
+    return ((values > values.min(axis=0)) & (values < values.max(axis=0))).any(axis=0)
 
 
 def warped_scaling(values: Array, weights: Array) -> Scaling:

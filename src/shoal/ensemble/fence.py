@@ -13,6 +13,7 @@ from shoal.common.arrays import Array
 from shoal.core.graph import Node, affine
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
+from shoal.core.scaling import is_varied
 
 _MOST_INPUTS, _N_ROWS, _OPEN = 100, 8, 1e30
 _STEPS = np.linspace(0, 1, 5)
@@ -30,7 +31,7 @@ class Fence:
     def around(cls, rows: Rows) -> "Fence | None":
         """Flat beyond. An input with two values has none, and nor has a table as wide as a spectrum."""
         low, high = rows.inputs.min(axis=0), rows.inputs.max(axis=0)
-        varied = ((rows.inputs > low) & (rows.inputs < high)).any(axis=0)
+        varied = is_varied(rows.inputs)
         if not 0 < varied.sum() <= _MOST_INPUTS:
             return None
         margin = (high - low) * (0.1 + 2 / len(rows))

@@ -67,7 +67,7 @@ class Model:
     def answers_with_std(
         self, inputs: Array, situation: Situation | None = None, level: float | None = None, of: str = "observation"
     ) -> tuple[Array, Array]:
-        """Answers, and the standard deviation `of` a new observation or of the mean, or the half-width that holds `level`."""
+        """Answers, and the standard deviation `of` an observation or the mean, or the reach that holds `level`."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:

@@ -1,15 +1,17 @@
 """Choosing and mixing a committee on out-of-fold predictions.
 
-Every entrant is trained on the complements of two pilot folds. The one that earns the largest share there, or a close
-runner-up, brings in its dearer successor. Entrants that clearly lose are dropped, and the rest finish the other folds. The predictors trained on
-the folds are the committee.
+Every entrant is trained on the complement of one fold, and all but the hopeless on a second. The network that earns the
+largest share there brings in its dearer successor. Entrants that clearly lose are dropped, and the rest finish the
+other folds. Each learner then pools its predictors from the folds into its part of the committee.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
+from shoal.common.arrays import Mask
 from shoal.common.errors import ParameterError
 from shoal.ensemble.committee import Committee, mixed_variance
 from shoal.ensemble.fence import Fence
@@ -21,7 +23,7 @@ from shoal.validation.held_out import OutOfFold
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
-_PILOT_FOLDS = 2
+_PILOT_FOLDS, _SHORT = 2, 250
 Lineup = list[tuple[Learner, float]]  # what would make the same kind of model of other rows, with the shares
 
 
@@ -39,23 +41,25 @@ def race(
         favour = [learners[k].favour([trial.predictor for trial in trials.trials(k, n_folds)]) for k in numbers]
         return Stacker(problem.coding, answers, rows[np.concatenate(folds.held(n_folds))], np.array(favour))
 
-    running = trials.run(range(len(learners)), _PILOT_FOLDS, "Trying sizes")
+    def staying(numbers: Sequence[int], contenders: Mask) -> list[int]:
+        """What is solved for is cheap on a short table, and errs differently, which a few rows may not show."""
+        cheap = [k < n_baselines or alone or not (learners[k].is_trained or len(rows) > _SHORT) for k in numbers]
+        return list(compress(numbers, contenders | cheap))
+
+    running = trials.run(range(len(learners)), 1, "Trying sizes")
     for pilot in (trials.trials(number, 1)[0] for number in running):
         if not pilot.probabilistic:
             raise ParameterError(
                 f"A committee mixes probabilities, which {pilot.predictor} does not give. Fit it alone."
             )
-    shares = stacker(running, _PILOT_FOLDS).shares()
-    leaders = [running[k] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.6 * shares.max()]
-    if successor := next(filter(None, (learners[number].successor() for number in leaders)), None):
+    running = trials.run(staying(running, stacker(running, 1).contenders(early=True)), _PILOT_FOLDS, "Trying sizes")
+    shares = stacker(running, _PILOT_FOLDS).shares(shrunk=False)
+    leaders = [learners[running[k]] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.5 * shares.max()]
+    if successor := next((each.successor() for each in leaders if each.is_trained), None):
         learners.append(successor)
         running = trials.run([*running, len(learners) - 1], _PILOT_FOLDS, "Trying a larger size")
-    contenders = stacker(running, _PILOT_FOLDS).contenders()
     n_folds = folds.affordable
-    finished = [
-        number for number, stays in zip(running, contenders, strict=True) if stays or number < n_baselines or alone
-    ]
-    finished = trials.run(finished, n_folds, "Training the committee")
+    finished = trials.run(staying(running, stacker(running, _PILOT_FOLDS).contenders()), n_folds, "Training the committee")
     if workers.interrupted.is_set():
         finished, n_folds = running, _PILOT_FOLDS
     finished = finished[-1:] if alone else finished

@@ -29,15 +29,16 @@ class Stacker:
             loss = Huber(0.7 * errors + 1e-100)
         self._loss, self._predictions, self._targets, self._weights = loss, predictions, targets, weights
 
-    def contenders(self) -> Mask:
-        """The models with a share, and those that the rows are too few to tell from the best."""
+    def contenders(self, *, early: bool = False) -> Mask:
+        """The models with a share, and those that the rows are too few to tell from the best. An `early` cut is mild."""
         losses = np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
         weights = self._weights / self._weights.sum()
         excess = losses - losses[(losses @ weights).argmin()]
-        undecided = (excess @ weights <= np.sqrt(excess**2 @ weights**2)) & (len(weights) < 500)
-        return (self.shares() > 0.08) | undecided | (len(weights) < 16)
+        margin = np.sqrt(excess**2 @ weights**2) * (2 if early else len(weights) < 500)
+        is_few = len(weights) < (40 if early else 16)
+        return (self.shares() > (0.03 if early else 0.08)) | (excess @ weights <= margin) | is_few
 
-    def shares(self, rows: Indices | slice = slice(None)) -> Array:
+    def shares(self, rows: Indices | slice = slice(None), *, shrunk: bool = True) -> Array:
         """At least 0, and summing to 1.
 
         Those whose average has the least loss on `rows` would fit a few rows' noise. So they are shrunk toward shares
@@ -75,7 +76,7 @@ class Stacker:
         fitted = found.x if found.fun * unit < alone[best] else corners[best, usable]
         n_rows = min(float(weights.sum()), len(weights))
         smooth = self._favour[usable] * (1 + (alone[usable] - alone[best]) / unit) ** (-_SHARPNESS * n_rows**0.5)
-        shares = fitted + smooth / smooth.sum() * _PRIOR_ROWS / n_rows
+        shares = fitted + smooth / smooth.sum() * _PRIOR_ROWS / n_rows * shrunk
         shares = np.where(shares >= _SMALLEST_SHARE * shares.sum(), shares, 0) @ corners[usable]
         return shares / shares.sum()
 

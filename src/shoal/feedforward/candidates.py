@@ -120,9 +120,7 @@ def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool, be
         (shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),),
         (shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),),
         (
-            None
-            if beside_kernel
-            else shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),
+            shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),
         ),
         (shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2), dearer),
     ]
@@ -130,8 +128,12 @@ def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool, be
         # For nearly noiseless data: many steps under the weakest decay.
         weak = partial(shapes.smooth, _DEEP[:3], Tanh(), weight_decay="evidence")
         choices.append((weak(70), splined or weak(150, budget=3)))
+    binned = shapes.binned()
+    # The binned network sees the plain inputs too, so on a short table it can do all that the wide one can.
+    if not (is_few or (beside_kernel and binned and shapes.n_parts < 3000)):
+        choices.append((shapes.wide(), shapes.wide(3, shrink=0.5)))
     if not is_few:
-        choices += [(shapes.wide(), shapes.wide(3, shrink=0.5)), (shapes.binned(), shapes.binned(2, shrink=0.5))]
+        choices.append((binned, shapes.binned(2, shrink=0.5)))
     return [choice for choice in choices if choice[0]]
 
 
@@ -143,10 +145,11 @@ def surface_learners(problem: Problem, *, scale: bool) -> list[Learner]:
     )
     if not is_plain or len(rows) > _MOST_KERNEL_ROWS or problem.blocks:
         return []
-    n_inputs = rows.inputs.shape[1]
-    learners: list[Learner] = [KernelLearner(scale=scale)] if n_inputs <= _MOST_KERNEL_INPUTS else []
+    # Its trend would let a few far rows set a slope, and follow that to absurd answers for others.
+    n_inputs, kernel = rows.inputs.shape[1], KernelLearner(scale=scale, limit=3 if scale else 1e30)
+    learners: list[Learner] = [kernel] if n_inputs <= _MOST_KERNEL_INPUTS else []
     if is_wide(rows):
-        learners.append(KernelLearner(scale=scale, screen=True))
+        learners.append(replace(kernel, screen=True))
     if task.is_least_squares and n_inputs <= _MOST_QUADRATIC_INPUTS:
         learners.append(QuadraticLearner(scale=scale, design=True))
     return learners

@@ -6,6 +6,8 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.core.rows import Rows
+from shoal.core.scaling import is_varied
+from shoal.kriging.centres import cells
 from shoal.kriging.evidence import KernelEvidence, Optimum, Prior
 from shoal.kriging.kernel import EXPONENTIAL, GAUSSIAN, LINEAR, MATERN, NOISE, PARTS, Kernel
 
@@ -16,40 +18,51 @@ _ROUGH = Prior((EXPONENTIAL, LINEAR, NOISE), input_spread=0.8, bend_spread=0.15,
 _GENTLE = Prior((GAUSSIAN, LINEAR, NOISE), width=3, width_spread=0.5, input_spread=0.3, bend_spread=0)
 _NAMED = {"gaussian": GAUSSIAN, "matern": MATERN}
 BASES = ("auto", *_NAMED)
-_MOST_BENT, _MOST_BLOCKS = 30, 3
+_MOST_BENT, _MOST_BLOCKS, _N_NEIGHBOURHOODS, _MOST_ROWS = 30, 3, 6, 20_000
 _FEW_ROWS = 150  # more show by themselves that there is no noise
 _LITTLE = 0.03  # of the variance; where more is unexplained, smooth kernels gain nothing and cost more
 
 
 def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classes: bool) -> Optimum:
     """For standardized inputs and targets, in a random order."""
-    rows = rows[: _MOST_BLOCKS * block_rows]
-    inputs, n_inputs = rows.inputs, rows.inputs.shape[1]
-    blocks = list(replace(rows, targets=_components(rows.targets)).tiles(block_rows))
-    varied = ((inputs > inputs.min(axis=0)) & (inputs < inputs.max(axis=0))).any(axis=0)
+    rows = replace(rows := rows[:_MOST_ROWS], targets=_components(rows.targets))
+    blocks, n_inputs = list(rows[: _MOST_BLOCKS * block_rows].tiles(block_rows * 5 // 4)), rows.inputs.shape[1]
+    varied, n_rows = is_varied(blocks[0].inputs), sum(map(len, blocks))
 
-    def best(prior: Prior, start: Kernel | None = None) -> Optimum:
+    def best(prior: Prior, start: Kernel | None = None, own: list[Rows] = blocks) -> Optimum:
         if basis != "auto":
             prior = replace(prior, parts=(_NAMED[basis], *(part for part in prior.parts if part >= LINEAR)))
         # With about as many inputs as rows, widths of their own would fit the noise.
-        prior = replace(prior, input_spread=prior.input_spread / float(np.hypot(1, n_inputs / len(rows))))
+        prior = replace(prior, input_spread=prior.input_spread / float(np.hypot(1, n_inputs / n_rows)))
         bent = np.flatnonzero(varied & (varied.sum() <= _MOST_BENT) & (prior.bend_spread > 0))
-        own = [_single(block) for block in blocks] if prior.least_noise > 1e-5 and basis == "auto" else blocks
+        own = list(map(_single, own)) if prior.least_noise > 1e-5 and basis == "auto" else own
         return KernelEvidence(own, prior, bent).best(start)
 
     if design:
         gentle, uneven = best(_GENTLE), best(replace(_GENTLE, input_spread=1.5))
         return uneven if uneven.log_evidence > gentle.log_evidence + 3 else gentle
-    found = []
+    found, is_long = [], len(rows) > n_rows
     if classes or len(blocks) > 1 or n_inputs > _MOST_BENT:
-        found.append(best(_ROUGH))
-        if classes or _unexplained(found[0].kernel, blocks[0]) > _LITTLE:
-            return found[0]
+        rough = best(_ROUGH, own=blocks[:1] if is_long else blocks)
+        if classes or _unexplained(rough.kernel, blocks[0]) > _LITTLE:
+            return (
+                best(_ROUGH, rough.kernel, [blocks[1], *_neighbourhoods(rows, rough.kernel, block_rows)])
+                if is_long
+                else rough
+            )
+        found.append(best(_ROUGH, rough.kernel) if is_long else rough)
     found.append(smooth := best(_ANY))
     if len(rows) <= _FEW_ROWS and smooth.kernel.noise < 1e-2 * smooth.kernel.variances.sum():
         exact = best(_EXACT, replace(smooth.kernel, widths=0.8 * smooth.kernel.widths))
         found.append(exact._replace(log_evidence=exact.log_evidence + 1))
     return max(found, key=lambda each: each.log_evidence)._replace(n_steps=sum(each.n_steps for each in found))
+
+
+def _neighbourhoods(rows: Rows, kernel: Kernel, block_rows: int) -> list[Rows]:
+    """Rows drawn at random lie too far apart to show the fine detail that all of them together can follow."""
+    order, starts = cells(kernel.points(rows.inputs), block_rows * 5 // 9)
+    every = np.split(order, starts[1:])
+    return [rows[every[k]] for k in np.random.default_rng(0).permutation(len(every))[:_N_NEIGHBOURHOODS]]
 
 
 def _components(targets: Array) -> Array:

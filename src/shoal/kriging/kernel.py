@@ -78,7 +78,9 @@ class Kernel:
         covariance = np.empty((len(points), len(centres)))
         for first in range(0, len(points), step := max(2**15 // len(centres), 8)):  # in tiles that fit the cache
             squares, products = squares_and_products(points[first : first + step], centres)
-            covariance[first : first + step] = self.activities(squares) + self.variances[LINEAR] * products
+            covariance[first : first + step] = self.activities(squares)
+            if self.variances[LINEAR]:
+                covariance[first : first + step] += self.variances[LINEAR] * products
         return covariance
 
     @property

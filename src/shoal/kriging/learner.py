@@ -29,6 +29,7 @@ from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
 _MOST_APART, _ROWS_APART = 6, 1500  # so many targets, with so many rows times targets, each get their own surface
+_MOST_COORDINATES = 100_000  # of all centres together
 Found = tuple[Solution, float, int]  # with the log evidence and the number of steps
 
 
@@ -36,8 +37,10 @@ Found = tuple[Solution, float, int]  # with the log evidence and the number of s
 class _SurfaceLearner(Learner):
     scale: bool = True
     screen: bool = False  # whether it uses only the inputs that stepwise selection finds
-    design: bool = False
+    design: bool = False  # whether the inputs are factors with a few levels, and so are never warped
+    limit: float = 1e30  # on the standardized inputs
     random_state: Any = 0
+    is_trained = False
 
     @abstractmethod
     def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found: ...
@@ -54,7 +57,7 @@ class _SurfaceLearner(Learner):
         rng = np.random.default_rng(self.random_state)
         scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
         targets = replace(targets, unit=np.ones(len(targets.unit))) if classes else targets
-        rows = Rows(scaling.apply(given.inputs), targets.apply(given.targets), given.weights)
+        rows = Rows(scaling.apply(given.inputs).clip(-self.limit, self.limit), targets.apply(given.targets), given.weights)
         columns: Indices | None = screened(rows) if self.screen else None
         rows, n_targets = rows if columns is None else replace(rows, inputs=rows.inputs[:, columns]), len(targets.unit)
         apart = not classes and n_targets <= _MOST_APART and n_targets * len(rows) <= _ROWS_APART
@@ -63,7 +66,7 @@ class _SurfaceLearner(Learner):
         residuals, variances = (np.hstack([each[k] for each in solutions]) for k in (1, 2))
         answers = rows.targets[: len(residuals)] - residuals
         link = _link(answers, given[: len(answers)]) if classes else None
-        predictor = Surfaces(scaling, tuple(each.surface for each in solutions), targets, link, columns)
+        predictor = Surfaces(scaling, tuple(each.surface for each in solutions), targets, link, columns, self.limit)
         found = Evidence(sum(each.n_effective for each in solutions), np.sqrt(predictor.noise_variance), sum(evidence))
         stop = StopReason.CONVERGED.value
         predictor = replace(predictor, log=TrainingLog(stop, n_iter=sum(steps), member_stops=(stop,), evidence=found))
@@ -75,11 +78,9 @@ class _SurfaceLearner(Learner):
     def _scaling(self, rows: Rows) -> Scaling:
         if not self.scale:
             return Scaling(rows.inputs.mean(axis=0), np.ones(rows.inputs.shape[1]))
-        return (
-            standard_scaling(rows.inputs, rows.weights, tame=False)
-            if self.design
-            else warped_scaling(rows.inputs, rows.weights)
-        )
+        if self.design:
+            return standard_scaling(rows.inputs, rows.weights, tame=False)
+        return warped_scaling(rows.inputs, rows.weights)
 
 
 def _link(outputs: Array, rows: Rows) -> Array:
@@ -113,40 +114,44 @@ class KernelLearner(_SurfaceLearner):
         noise = np.median([(each.noise_variance * each.target_scaling.gain**2).max() for each in predictors])
         return 1 if self.screen else 100 if noise < 1e-3 else 2
 
+    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
+        """The one that is kept can afford more centres than the folds could."""
+        more = int(np.clip(len(problem.cases.rows) / 2.5, self.n_centres, 3 * self.n_centres))
+        return _SurfaceLearner.pooled(replace(self, n_centres=more), predictors, problem, workers)
+
     def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found:
-        kernel, evidence, n_steps, n_determined = best_kernel(
-            rows, self.basis, self.block_rows, design=self.design, classes=classes
-        )
-        if self.centres == "kmeans":
-            sample = rows[: max(20 * self.n_centres, 10_000)]
-            centres = (
-                k_means(sample.inputs / kernel.widths, sample.weights, self.n_centres, rng, steps=3)[0] * kernel.widths
-            )
-        elif self.centres == "blurred":
-            is_fine = kernel.noise < 1e-6 * kernel.peak
-            wanted = np.clip(3 * len(rows), self.n_centres, 2 * self.n_centres) if is_fine else self.n_centres
-            most = min(wanted, 5 * len(rows) + 20, 150_000 // rows.inputs.shape[1] + 1)
-            centres = blurred_centres(rows.inputs, kernel, most, rng)
+        found = best_kernel(rows, self.basis, self.block_rows, design=self.design, classes=classes)
+        kernel, centres = found.kernel, self._centres(rows, found.kernel, rng)
 
         def solved(kernel: Kernel) -> Solution:
-            return exact(kernel, rows) if self.centres == "all" else reduced(kernel, centres, rows, rng)
+            return exact(kernel, rows) if centres is None else reduced(kernel, centres, rows, rng)
 
-        if len(rows) <= self.block_rows and kernel.noise < 2 * LEAST_NOISE * kernel.variances.sum():
+        if len(rows) <= 1.25 * self.block_rows and kernel.noise < 2 * LEAST_NOISE * kernel.variances.sum():
             kernel = kernel.with_noise(kernel.noise / 300)  # one solve can bear less than the search could
         solution = solved(kernel)
         # Together the rows may show noise that their blocks hid.
-        while len(rows) > self.block_rows and kernel.noise < 1e-6 * kernel.peak:
+        while len(rows) > 1.25 * self.block_rows and kernel.noise < 1e-6 * kernel.peak:
             other = solved(kernel := kernel.with_noise(100 * kernel.noise))
-            if (other.residuals**2).sum() > 0.9 * (solution.residuals**2).sum():
+            if not (other.residuals**2).sum() < 0.9 * (solution.residuals**2).sum():
                 break
             solution = other
-        # The kernel was fitted to the rows that are left out here, which flatters most where there is little noise.
-        surface = solution.surface
-        doubt = solution.variances.mean(axis=0) / (
-            solution.variances.mean(axis=0) + surface.noise * surface.scale + 1e-300
-        )
-        excess = n_determined / len(rows) * (1 + 3 * doubt)
-        return solution._replace(residuals=solution.residuals * (1 if classes else 1 + excess)), evidence, n_steps
+        if not classes:
+            # The kernel has seen the rows that are left out, which flatters most where there is little noise.
+            doubt, noise = solution.variances.mean(axis=0), solution.surface.noise * solution.surface.scale
+            excess = found.n_determined / len(rows) * (1 + 3 * doubt / (doubt + noise + 1e-300))
+            solution = solution._replace(residuals=solution.residuals * (1 + excess))
+        return solution, found.log_evidence, found.n_steps
+
+    def _centres(self, rows: Rows, kernel: Kernel, rng: np.random.Generator) -> Array | None:
+        if self.centres == "all":
+            return None
+        if self.centres == "kmeans":
+            some = rows[: max(20 * self.n_centres, 10_000)]
+            return k_means(some.inputs / kernel.widths, some.weights, self.n_centres, rng, steps=3)[0] * kernel.widths
+        # To pass through every row from centres that lie elsewhere takes several for each.
+        wanted = max(self.n_centres, min(3 * len(rows), 800) * (kernel.noise < 1e-6 * kernel.peak))
+        most = min(5 * len(rows) + 20, _MOST_COORDINATES // rows.inputs.shape[1] + 1)
+        return blurred_centres(rows.inputs, kernel, min(wanted, most), rng)
 
 
 class QuadraticLearner(_SurfaceLearner):

@@ -16,7 +16,6 @@ from shoal.core.scaling import Scaling
 from shoal.kriging.surface import Surface
 from shoal.kriging.terms import RadialTerms
 
-_FAR = 1e30
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +27,11 @@ class Surfaces(Predictor):
     target_scaling: Scaling
     link: Array | None = None
     columns: Indices | None = None  # the inputs that it uses, if they were screened
+    limit: float = 1e30  # to which the standardized inputs are clipped
 
     def scaled(self, inputs: Array) -> Array:
         scaled = self.scaling.apply(inputs)
-        return (scaled if self.columns is None else scaled[:, self.columns]).clip(-_FAR, _FAR)
+        return (scaled if self.columns is None else scaled[:, self.columns]).clip(-self.limit, self.limit)
 
     @cached_property
     def tile_rows(self) -> int:
@@ -72,7 +72,7 @@ class Surfaces(Predictor):
         deltas = np.hsplit(delta, np.cumsum([len(each.heights) for each in self.surfaces])[:-1])
         scaled, slopes = self.scaled(inputs), np.zeros(inputs.shape)
         for surface, own in zip(self.surfaces, deltas, strict=True):
-            slopes[:, self._used] += surface.terms.gradient(scaled, own @ surface.heights)
+            slopes[:, self._used] += surface.terms.gradient(scaled, own @ surface.heights) * (abs(scaled) < self.limit)
         return slopes * self.scaling.slope(inputs)
 
     @property
@@ -80,7 +80,7 @@ class Surfaces(Predictor):
         return slice(None) if self.columns is None else self.columns
 
     def graph(self, x: Node) -> Any:
-        scaled = self.scaling.graph(x)[self._used]
+        scaled = self.scaling.graph(x)[self._used].clip(-self.limit, self.limit)
         outputs = join(each.terms.graph(scaled, each.heights) for each in self.surfaces)
         return self.target_scaling.invert(outputs) if self.link is None else softmax(affine(self.link, outputs))
 
@@ -98,7 +98,7 @@ class Surfaces(Predictor):
 
     @property
     def widths(self) -> Array:
-        """Centres × inputs: how far an input moves there, in the data's units, for one unit of the kernel's distance."""
+        """Centres × inputs: how far an input moves there, in the data's units, for a distance of 1."""
         slopes = [
             t.kernel.point_slopes(t.centres) * self.scaling.slope(self.scaling.invert(t.centres)) for t in self._radial
         ]

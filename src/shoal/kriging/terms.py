@@ -9,6 +9,7 @@ import numpy as np
 from shoal.common.arrays import Array, Indices
 from shoal.core.distances import half_squares
 from shoal.core.graph import Node, affine, join
+from shoal.core.scaling import is_varied
 from shoal.kriging.kernel import NEARLY_ONE, Kernel, squares_and_products
 
 
@@ -54,9 +55,8 @@ class QuadraticTerms:
     @classmethod
     def of(cls, scaled: Array) -> "QuadraticTerms":
         """The square of a two-valued input would be nothing new."""
-        varied = ((scaled > scaled.min(axis=0)) & (scaled < scaled.max(axis=0))).any(axis=0)
         first, second = pairs = np.array(np.triu_indices(scaled.shape[1]))
-        return cls(pairs[:, (first != second) | varied[first]])
+        return cls(pairs[:, (first != second) | is_varied(scaled)[first]])
 
     def values(self, scaled: Array) -> Array:
         return np.hstack([np.ones((len(scaled), 1)), scaled, scaled[:, self.pairs[0]] * scaled[:, self.pairs[1]]])

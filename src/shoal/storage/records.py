@@ -22,7 +22,8 @@ RECORDS = {
     "table_map": f"tables.mapped.TableMap {_TABLE} estimator label n_clusters clusters:clusters_",
     "estimator": "ensemble.model.StoredEstimator settings:learner model input_names",
     "model": "ensemble.model.Model task predictor n_inputs intervals held_out distillation known_intervals drift",
-    "joined_models": "ensemble.apart.JoinedModels task n_inputs held_out models targets",
+    "joined_models": "ensemble.apart.JoinedModels task n_inputs intervals held_out distillation known_intervals "
+    "drift models targets",
     "regression": "tasks.regression.Regression loss names flat",
     "labels": "tasks.classes.Labels loss classes",
     "classes": "tasks.classes.Classes loss classes class_weights",
@@ -43,7 +44,7 @@ RECORDS = {
     "threshold_units": "feedforward.threshold.ThresholdUnits scaling weights rule memory warm_up log",
     "policy": "feedforward.reward.Policy scaling network memory rule warm_up log",
     "radial_bases": f"local.radial.RadialBases {_RADIAL}",
-    "surfaces": "kriging.predictor.Surfaces scaling surfaces target_scaling link columns log",
+    "surfaces": "kriging.predictor.Surfaces scaling surfaces target_scaling link columns limit log",
     "surface": "kriging.surface.Surface terms heights scale noise spread weights",
     "radial_terms": "kriging.terms.RadialTerms kernel centres",
     "quadratic_terms": "kriging.terms.QuadraticTerms pairs",

@@ -69,7 +69,7 @@ class Task(ABC):
         return False
 
     def baselines(self, *, design: bool = False) -> dict[str, Callable[[Any], Any]]:
-        """What makes the learners of the "constant", the "linear" and a design's "quadratic" baseline, from a problem."""
+        """What makes the "constant", the "linear" and a design's "quadratic" baseline, from a problem."""
         names = ("constant", "linear", "quadratic")[: 2 + design]
         return {name: registry.resolve(f"{name}_baseline", registry.INTERNAL) for name in names}
 

@@ -24,6 +24,7 @@ class Learner(ABC):
     task: ClassVar[type[Task]] = Regression
     trains_on_blocks: ClassVar[bool] = False  # whether it can go on from a sample to rows that are not in memory
     follows_loss: ClassVar[bool] = False  # whether it minimizes whatever loss the task has
+    is_trained: ClassVar[bool] = True  # False if it is solved for, so that more effort would gain it nothing
     n_jobs: int | None = None
     verbose: bool = False
     random_state: Any = 0

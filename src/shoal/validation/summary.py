@@ -103,8 +103,10 @@ def _verdict(held_out: HeldOut) -> str:
         return "The model is no better than a constant."
     if held_out.quadratic and np.mean(held_out.error(held_out.quadratic) / linear) < 1:
         over = 1 - np.mean(model / held_out.error(held_out.quadratic))
+        if over < -0.1:
+            return f"The model beats a constant, but a quadratic does better: its {name} is lower."
         if over < 0.05:
-            return f"The model beats a constant, {'but a quadratic does better' if over < -0.1 else 'and is about as good as a quadratic'}."
+            return "The model beats a constant, and is about as good as a quadratic."
         return f"The model's {name} is {min(over, 0.99):.0%} below a quadratic's."
     if over_linear < -0.02:
         return f"The model beats a constant, but a linear model does better: its {name} is lower."

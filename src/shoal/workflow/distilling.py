@@ -11,7 +11,7 @@ from shoal.common.parameters import seed_from
 from shoal.common.registry import purpose_of
 from shoal.core.distances import nearest
 from shoal.core.rows import Rows
-from shoal.core.scaling import standard_scaling
+from shoal.core.scaling import is_varied, standard_scaling
 from shoal.ensemble.model import Model, StoredEstimator
 from shoal.feedforward.architecture import is_auto
 from shoal.runtime.workers import start_workers
@@ -90,7 +90,7 @@ def _between(rows: Array, rng: np.random.Generator) -> Array:
     neighbours = nearest(points[own], points, min(_NEIGHBOURS + 1, len(rows)))
     first = rows[own]
     second = rows[neighbours[np.arange(len(own)), rng.integers(1, neighbours.shape[1], size=len(own))]]
-    two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
+    two_valued = ~is_varied(rows)
     shares = np.where(two_valued, rng.integers(2, size=(len(own), 1)), rng.uniform(-0.5, 1.5, first.shape))
     return np.vstack([rows, (first + shares * (second - first)).clip(rows.min(axis=0), rows.max(axis=0))])
 
