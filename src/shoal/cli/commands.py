@@ -31,6 +31,7 @@ from shoal.cli.options import (
 )
 from shoal.common import registry
 from shoal.common.errors import ModelFileError, ParameterError, count
+from shoal.common.parameters import one_of
 from shoal.runtime.files import replacing
 
 
@@ -71,6 +72,7 @@ def predict(
     data: Data,
     output: Answers = None,
     interval: Annotated[float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")] = None,
+    of: Annotated[str, Option(metavar="WHAT", help="What the interval is of: observation, or mean.")] = "observation",
     keep: Keep = None,
     as_json: Json = False,
     *,
@@ -80,8 +82,10 @@ def predict(
     from shoal.workflow.predicting import for_tables
 
     check_outputs([output], [model, data])
+    if one_of("--of", of, ("observation", "mean")) == "mean" and interval is None:
+        raise shoal.ParameterError("--of mean needs a level too, such as --interval 0.95.")
     fitted = for_tables(shoal.load(model), data, read, target=True, keep=keep)
-    write_answers(fitted, data, read, interval, keep, output, as_json)
+    write_answers(fitted, data, read, interval, keep, output, as_json, of)
 
 
 @reads_a_table

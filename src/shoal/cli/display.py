@@ -116,11 +116,12 @@ def write_answers(
     keep: list[str] | None,
     output: Path | None,
     as_json: bool,
+    of: str = "observation",
 ) -> None:
     from shoal.workflow.predicting import prediction_batches
 
     typed = output is not None and output.suffix.lower() == ".xlsx"
-    batches: Any = prediction_batches(model, data, read, level, keep or [], typed=typed)
+    batches: Any = prediction_batches(model, data, read, level, keep or [], typed=typed, of=of)
     with closing(batches):  # if writing fails, its threads must end now and not at the interpreter's exit
         write_rows(batches, output, as_json)
 

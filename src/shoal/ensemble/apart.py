@@ -104,7 +104,9 @@ def fit_apart(
     joined = JoinedModels(task=task, n_inputs=table.inputs.shape[1], models=models, targets=targets)
     if not all(helds):
         return joined, None
-    return replace(joined, held_out=_joined_scores(models, targets)), _complete_rows(helds, targets, known.all(axis=1))
+    return replace(joined, held_out=_joined_scores(models, targets)), _complete_rows(
+        helds, targets, np.flatnonzero(known.all(axis=1))
+    )
 
 
 def _own_units(units: Units, own: Indices, n_targets: int, values: Array) -> Array:
@@ -132,7 +134,7 @@ def _joined_scores(models: Sequence[Model], targets: Sequence[Indices]) -> HeldO
     return HeldOut(most.method, most.n_rows, joined("model"), remarks=remarks, **baselines)
 
 
-def _complete_rows(helds: Sequence[OutOfFold], targets: Sequence[Indices], complete: Mask) -> OutOfFold | None:
+def _complete_rows(helds: Sequence[OutOfFold], targets: Sequence[Indices], complete: Indices) -> OutOfFold | None:
     scored = np.all([held.part_of_row >= 0 for held in helds], axis=0)
     if not scored.any():
         return None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array
-from shoal.core.graph import Node, affine
+from shoal.core.graph import affine
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import is_varied
@@ -71,7 +71,7 @@ class Fence:
         outside = abs(inputs - self.inside(inputs))
         return np.where(outside > 0, (outside < self.reach) * (delta @ self.slopes.T), within)
 
-    def graphs(self, x: Node) -> tuple[Any, Any]:
+    def graphs(self, x: Any) -> tuple[Any, Any]:
         """Of `inside` and `beyond`."""
         inside = np.minimum(np.maximum(x, self.low), self.high)
         return inside, affine(

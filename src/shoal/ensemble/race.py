@@ -59,7 +59,9 @@ def race(
         learners.append(successor)
         running = trials.run([*running, len(learners) - 1], _PILOT_FOLDS, "Trying a larger size")
     n_folds = folds.affordable
-    finished = trials.run(staying(running, stacker(running, _PILOT_FOLDS).contenders()), n_folds, "Training the committee")
+    finished = trials.run(
+        staying(running, stacker(running, _PILOT_FOLDS).contenders()), n_folds, "Training the committee"
+    )
     if workers.interrupted.is_set():
         finished, n_folds = running, _PILOT_FOLDS
     finished = finished[-1:] if alone else finished

@@ -30,7 +30,7 @@ class Stacker:
         self._loss, self._predictions, self._targets, self._weights = loss, predictions, targets, weights
 
     def contenders(self, *, early: bool = False) -> Mask:
-        """The models with a share, and those that the rows are too few to tell from the best. An `early` cut is mild."""
+        """Those with a share, and those that the rows are too few to tell from the best. An `early` cut is mild."""
         losses = np.array([self._loss.on_predictions(one, self._targets)[0].sum(axis=1) for one in self._predictions])
         weights = self._weights / self._weights.sum()
         excess = losses - losses[(losses @ weights).argmin()]

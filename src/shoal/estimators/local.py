@@ -50,17 +50,21 @@ class _RBF(_Kernels):
 class RBFRegressor(IntervalRegressor, _RBF, RBFRegressorLearner):
     """A radial basis function network for one or several numeric targets.
 
+    By default it is a Gaussian process (kriging), with a width for each input and the noise set by the evidence. With a
+    `width`, `ridge`, `goal`, `trainer`, `normalized`, "ols" or one of the last two bases it is the classical network.
+
     Parameters
     ----------
     centres : "auto", "all", "kmeans" or "ols"
         Every row, cluster means, or rows picked by orthogonal least squares (MATLAB's newrb). "auto" is "all" up to
-        1,000 rows, and "kmeans" beyond. With ridge=0, "all" interpolates exactly.
+        2,000 rows, and "kmeans" beyond. With ridge=0, "all" interpolates exactly.
     n_centres : int, optional
     goal : float, optional
         The mean squared error, in the data's units, at which "ols" stops adding centres.
-    basis : "gaussian", "multiquadric" or "thin_plate"
+    basis : "auto", "gaussian", "matern", "multiquadric" or "thin_plate"
+        "auto" mixes Gaussian, Matérn and exponential bases by the evidence. In a classical network it is "gaussian".
     width : "auto", float or array
-        By leave-one-out error on the standardized inputs, or given in the data's units.
+        A classical network's is by leave-one-out error on the standardized inputs, or given in the data's units.
     ridge : "auto" or float
     normalized : bool
         Whether the Gaussians are divided by their sum.

@@ -15,6 +15,7 @@ import numpy as np
 from shoal.common.arrays import Array
 from shoal.core.activations import Activation, Identity, ReLU, SaturatingLinear, Softplus, Tanh
 from shoal.core.losses import InDataUnits
+from shoal.core.network import Network
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, sorted_sample, standard_scaling, warped_scaling
@@ -119,9 +120,7 @@ def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool, be
     choices: list[Choice] = [
         (shapes.smooth([()], Tanh(), 20, label="linear, a decay per input"),),
         (shapes.smooth([(3,)], Tanh(), 50, weight_decay="evidence"),),
-        (
-            shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),
-        ),
+        (shapes.smooth([(6,), (12,)], Softplus(), 35, scaling=shapes.tamed, decay_factor=2),),
         (shapes.smooth(_DEEP, Tanh(), 35, decay_factor=2), dearer),
     ]
     if seeks_precision:
@@ -191,7 +190,7 @@ class _Shapes:
                 return replace(config, **settings)
         return None
 
-    def _stochastic(self, network: MLP, updates: float, shrink: float) -> NetworkConfig:
+    def _stochastic(self, network: Network, updates: float, shrink: float) -> NetworkConfig:
         batch_size = 128 if self.n_rows < 3000 else 256 if self.n_rows < 50_000 else 512
         batches = -(-self.n_rows // batch_size)
         # Shrinkage acts per update, so to forget over a fixed number of epochs it falls as rows grow.
@@ -236,10 +235,10 @@ class _Shapes:
         """A few units that each see a broken line of every input, as in a KAN. For inputs with few values each."""
         if self.n_inputs > 12 or self.n_outputs > 2 or not (shape := self._on_ramps(12, (9, 5), Tanh())):
             return None
-        if np.count_nonzero(shape.free) > min(600, 2 * self.n_rows):
+        if np.count_nonzero(np.asarray(shape.free)) > min(600, 2 * self.n_rows):
             return None
-        settings = {"weight_decay": "evidence", "stopping": Stopping(60, _TOL), "dtype": np.float32}
-        return replace(shape, trainer=LevenbergMarquardt(damping=0.01), **settings)
+        trainer, stopping = LevenbergMarquardt(damping=0.01), Stopping(60, _TOL)
+        return replace(shape, trainer=trainer, weight_decay="evidence", stopping=stopping, dtype=np.float32)
 
 
 def _ramps(ordered: Array, bins: int) -> Array:

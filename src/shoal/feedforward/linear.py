@@ -29,7 +29,7 @@ def is_wide(rows: Rows) -> bool:
 def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkConfig:
     """`rows` have coded targets. The config is returned as it is where the evidence can be left to itself."""
     network: Any = config.network
-    n_inputs, n_units, every = *network.sizes[:2], len(rows)
+    n_inputs, n_units, every = network.sizes[0], network.sizes[1], len(rows)
     rows = rows[: max(5000, 4 * n_inputs)]
     if len(rows) * n_inputs * min(len(rows), n_inputs) > _MOST_FLOPS or len(rows) < 3:
         return config
@@ -59,12 +59,12 @@ def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkC
     return replace(config, weight_decay="kept", start_decay=decays, start=start, free=free)
 
 
-def _slight_ridge(path: RidgePath) -> float | None:
-    """One that leaves least squares as it is, if the weights must be so large that the evidence would not find them."""
+def _slight_ridge(path: RidgePath) -> float:
+    """One that all but leaves least squares, if the weights are too large for the evidence to find; or else 0."""
     weakest = path.strengths.min(initial=np.inf)
     if path.shrinks_too_much(path.ridge):
         return max(min(1e-4 * weakest, path.ridge / 100), 1e-18 * path.strengths.max())
-    return path.ridge / 30 if path.ridge < 0.05 and weakest < 5 else None
+    return path.ridge / 30 if path.ridge < 0.05 and weakest < 5 else 0
 
 
 def _sparse(rows: Rows, path: RidgePath) -> tuple[Array, Array] | None:

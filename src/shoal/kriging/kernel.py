@@ -51,7 +51,7 @@ class Kernel:
         first, *others = self.bases(squares).values()
         return sum(others, first)
 
-    def slopes(self, squares: Array, bases: dict[int, Array]) -> Array:
+    def slopes(self, squares: Array, bases: dict[int, Array]) -> Any:
         """The derivative of the activities by −r²/2. The exponential's peak counts as flat."""
         distances, slopes = np.sqrt(squares), bases.get(GAUSSIAN, 0.0)
         if MATERN in bases:

@@ -57,7 +57,9 @@ class _SurfaceLearner(Learner):
         rng = np.random.default_rng(self.random_state)
         scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
         targets = replace(targets, unit=np.ones(len(targets.unit))) if classes else targets
-        rows = Rows(scaling.apply(given.inputs).clip(-self.limit, self.limit), targets.apply(given.targets), given.weights)
+        rows = Rows(
+            scaling.apply(given.inputs).clip(-self.limit, self.limit), targets.apply(given.targets), given.weights
+        )
         columns: Indices | None = screened(rows) if self.screen else None
         rows, n_targets = rows if columns is None else replace(rows, inputs=rows.inputs[:, columns]), len(targets.unit)
         apart = not classes and n_targets <= _MOST_APART and n_targets * len(rows) <= _ROWS_APART

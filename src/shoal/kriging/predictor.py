@@ -17,7 +17,6 @@ from shoal.kriging.surface import Surface
 from shoal.kriging.terms import RadialTerms
 
 
-
 @dataclass(frozen=True, eq=False)
 class Surfaces(Predictor):
     """Each surface gives the next few outputs. For classes, the probabilities are softmax(`link` × (1, outputs))."""

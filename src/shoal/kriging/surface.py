@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -115,9 +116,9 @@ def reduced(kernel: Kernel, centres: Array, rows: Rows, rng: np.random.Generator
     tiles = (whitened(tile)[0] for tile in rows[SCORED_ROWS:].tiles(_TILE_ROWS))
     prior = np.eye(first.shape[1]) * np.where(np.arange(first.shape[1]) < size, 1, 1e-10)
     if kernel.noise < 1e-8 * kernel.peak:  # squaring would lose the last digits
-        factor = np.linalg.qr(np.vstack([first, prior]), mode="r").T
-        for tile in tiles:
-            factor = np.linalg.qr(np.vstack([factor.T, tile]), mode="r").T
+        factor = prior
+        for tile in chain([first], tiles):
+            factor = linalg.qr(np.vstack([tile, factor.T]), mode="r", check_finite=False)[0][: len(prior)].T
     else:
         gram = sum((tile.T @ tile for tile in tiles), first.T @ first + prior**2)
         gram[np.diag_indices(len(gram))] *= 1 + 1e-13

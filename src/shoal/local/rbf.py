@@ -68,29 +68,34 @@ class RBFRegressorLearner(Learner):
 
     @property
     def chooses_its_shape(self) -> bool:
-        return (
-            self.settings() | {"random_state": 0} == RBFRegressorLearner().settings()
-            if np.isscalar(self.width)
-            else False
-        )
+        return self._is_process and self.n_centres is None
+
+    @property
+    def _is_process(self) -> bool:
+        """Whether it is a Gaussian process, and no setting calls for the classical network."""
+        named = all(isinstance(each, str) for each in (self.width, self.ridge, self.centres, self.basis))
+        chosen = named and self.width == self.ridge == "auto" and self.centres in ("auto", "all", "kmeans")
+        plain = self.goal is None and self.trainer is None and not flag("normalized", self.normalized)
+        return chosen and plain and self.basis in PROCESS_BASES
 
     def _process(self, problem: Problem) -> KernelLearner | None:
-        """The Gaussian process, unless a setting calls for a classical network."""
         basis = one_of("basis", self.basis, dict.fromkeys([*PROCESS_BASES, *BASES]))
-        chosen = all(isinstance(each, str) and each == "auto" for each in (self.width, self.ridge))
-        plain = self.goal is None and self.trainer is None and not flag("normalized", self.normalized)
-        placed = isinstance(self.centres, str) and self.centres in ("auto", "all", "kmeans")
-        if not (chosen and plain and placed and basis in PROCESS_BASES):
-            if basis == "matern":
-                raise ParameterError(
-                    "basis='matern' has its widths and ridge set by the evidence. Leave width, ridge, goal, normalized "
-                    "and trainer as they are, with centres 'auto', 'all' or 'kmeans'."
-                )
+        if basis == "matern" and not self._is_process:
+            raise ParameterError(
+                "basis='matern' has its widths and ridge set by the evidence. Leave width, ridge, goal, normalized "
+                "and trainer as they are, with centres 'auto', 'all' or 'kmeans'."
+            )
+        if not self._is_process:
             return None
         method, most = self._centres(len(problem.cases.rows))
-        settings = {"scale": flag("scale", self.scale), "random_state": seed_from(self.random_state)}
         return KernelLearner(
-            centres=method, n_centres=most, basis=basis, block_rows=_BLOCK_ROWS, design=problem.is_design, **settings
+            centres=method,
+            n_centres=most,
+            basis=basis,
+            block_rows=_BLOCK_ROWS,
+            design=problem.is_design,
+            scale=flag("scale", self.scale),
+            random_state=seed_from(self.random_state),
         )
 
     @property

@@ -62,6 +62,7 @@ def prediction_batches(
     level: float | None,
     keep: Sequence[str],
     typed: bool = False,
+    of: str = "observation",
 ) -> Iterator[Any]:
     """Arrow tables with a row for each input row. Kept columns are as they came, or with `typed` as numbers."""
     oddities: Oddities = Counter()
@@ -73,7 +74,7 @@ def prediction_batches(
                 continue
             parts = [slice(first, first + _PART_ROWS) for first in range(0, len(inputs), _PART_ROWS)]
             situation = None if level is None else model.scope.situation(table, inputs)
-            answers = pa.concat_tables(workers.map(partial(_answers, model, inputs, level, situation), parts))
+            answers = pa.concat_tables(workers.map(partial(_answers, model, inputs, level, of, situation), parts))
             workers.pass_on_interrupt()
             kept = {table.find(name): kept_column(table, name, for_sheet=typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
@@ -85,9 +86,9 @@ def prediction_batches(
     warn_about(oddities)
 
 
-def _answers(model: TableModel | TableMap, inputs: Array, level: Any, situation: Any, rows: slice) -> Any:
+def _answers(model: TableModel | TableMap, inputs: Array, level: Any, of: str, situation: Any, rows: slice) -> Any:
     inputs = inputs[rows]
     if isinstance(model, TableMap):
         return pa.Table.from_pandas(model.answers(inputs), preserve_index=False).replace_schema_metadata()
-    bounds = None if level is None else model.interval(inputs, level, situation.part(rows))
+    bounds = None if level is None else model.interval(inputs, level, situation.part(rows), of)
     return pa.table(model.answer_columns(model.answers(inputs), bounds))
