@@ -88,11 +88,14 @@ EVERYWHERE = {
     "kan": lambda: shoal.fit(
         FRAME, "height ~ share + soil", "kan", hidden=(2,), grid=4, n_networks=2, validate=False, **QUICK
     ),
+    "kernel": lambda: shoal.RBFRegressor(n_centres=20).fit(X, np.column_stack([y, X[:, 2] + y])),
+    "kernel classes": lambda: shoal.RBFClassifier().fit(X, CLASSES),
+    "design": lambda: shoal.MLPRegressor(**QUICK).fit(np.sign(X[:12].round()), y[:12]),
     "ica": lambda: shoal.ICA().fit(X),
 }
 AS_CODE = {
     **{
-        basis: lambda basis=basis: shoal.RBFRegressor(basis=basis, n_centres=9).fit(X, y)
+        basis: lambda basis=basis: shoal.RBFRegressor(basis=basis, n_centres=9, ridge=1e-3).fit(X, y)
         for basis in ("gaussian", "multiquadric", "thin_plate")
     },
     "rbf classes": lambda: shoal.RBFClassifier(normalized=True, n_centres=9).fit(X, CLASSES),

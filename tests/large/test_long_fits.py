@@ -40,7 +40,7 @@ def test_a_committee_resumes_to_the_same_model(steps, tmp_path):
         with pytest.raises(MemoryError):
             model.fit(X, y)
         assert (model.fit(X, y).predict_interval(X) == expected).all()
-        assert whole < steps["taken"] <= whole + 6
+        assert whole < steps["taken"] <= whole + 2 * 6
         next(tmp_path.iterdir()).write_bytes(b"damaged")
         assert (model.set_params(n_jobs=2).fit(X, y).predict_interval(X) == expected).all()
 

@@ -113,8 +113,10 @@ class MLPLearner(MLPSettings):
         rows, held = split_off_validation(problem, fraction, seed, literal=self.literal_weights)
         rows, validation = coding.coded(rows), problem.validation or held
         validation, sizes = validation and coding.coded(validation), None
+        is_sparse = False
         if self._chooses_linear_prior(config, rows, coding) and not (sizer or self.continued_networks(problem)):
-            configs = [config := with_linear_prior(config, loss, rows)] * len(configs)
+            configs = [with_linear_prior(config, loss, rows)] * len(configs)
+            is_sparse, config = not np.array_equal(config.free, configs[0].free), configs[0]
         if data := problem.all_rows(coding, literal=self.literal_weights):
             # Steps that were asked for, or that go on from known weights, are all taken on all rows.
             direct = self.max_iter is not None or self.continued_networks(problem) or self.is_pretrained
@@ -131,6 +133,8 @@ class MLPLearner(MLPSettings):
         trained = [runs[0] for runs in attempts]
         if data:
             trained = [continued(config, each, data, rows, validation, self.max_iter, workers) for each in trained]
+        if is_sparse:  # the decays stand in for the lasso's penalty, which has no curvature to steady the weights
+            trained[0].objective.decay *= 1e-6
         return Outcome([LayeredNetworks.of(config, coding, trained)], trained[0], attempts[0], rows, validation, sizes)
 
     def _chooses_linear_prior(self, config: NetworkConfig, rows: Rows, coding: TargetCoding) -> bool:

@@ -140,7 +140,7 @@ class KernelLearner(_SurfaceLearner):
         if not classes:
             # The kernel has seen the rows that are left out, which flatters most where there is little noise.
             doubt, noise = solution.variances.mean(axis=0), solution.surface.noise * solution.surface.scale
-            excess = found.n_determined / len(rows) * (1 + 3 * doubt / (doubt + noise + 1e-300))
+            excess = found.n_determined / len(rows) * (1 + 4 * doubt / (doubt + noise + 1e-300))
             solution = solution._replace(residuals=solution.residuals * (1 + excess))
         return solution, found.log_evidence, found.n_steps
 

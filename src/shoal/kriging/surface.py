@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -35,6 +35,10 @@ class Surface:
     def _whitening(self) -> "_Whitening":
         assert isinstance(self.terms, RadialTerms) and self.weights is not None
         return _Whitening.of(self.terms, self.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The whitening is large, and follows from the rest."""
+        return {name: value for name, value in vars(self).items() if name != "_whitening"}
 
     def variance(self, scaled: Array, shares: Array | None = None) -> Array:
         """Rows × outputs: the posterior's, of each row's value, or of their mean by `shares`."""

@@ -134,6 +134,8 @@ def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Interv
     scaling = standard_scaling(joint, weights, tame=True)
     scaled, n_inputs = scaling.apply(joint), inputs.shape[1]
     coefficients, multipliers, model_factors = [], [], np.ones(len(targets.unit))
+    # A model that bends to its rows leaves errors that hang together: 15 runs give a quadratic 5 degrees of freedom.
+    worth = 1.0 if errors.own_noise is None else 1 / 3
     for k, residual in enumerate(residuals.T):
         features = _features(scaled[:, :n_inputs], scaled[:, n_inputs + k])
         size = np.abs(residual) + 1e-15
@@ -148,7 +150,7 @@ def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Interv
             factor = noise * model_factors[k]
         row[0] += 0.5 * np.log(factor)
         coefficients.append(row)
-        multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights))
+        multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights, worth))
     limits = training.inputs.min(axis=0), training.inputs.max(axis=0)
     growth = targets.apply(training.targets).std(axis=0) * (0 if linear else _GROWTH)
     # Each input of a new row is outside with chance 2/n, and then by about half a standard deviation.
@@ -201,13 +203,17 @@ def _model_factor(ratios: Array, weights: Array) -> float:
     return float((weights @ ratios + 4) / (weights.sum() + 4))
 
 
-def _multipliers(standardized: Array, weights: Array) -> Array:
-    """Quantiles of the standardized errors, giving way to Student's t where few errors lie beyond them."""
+def _multipliers(standardized: Array, weights: Array, worth: float) -> Array:
+    """Quantiles of the standardized errors, giving way to Student's t where few errors lie beyond them.
+
+    Each error is `worth` so much of an independent one.
+    """
     levels, n_rows = 2 * ndtr(_NORMAL_GRID) - 1, weights.sum()
     order = np.argsort(standardized)
     observed = np.interp(levels * (n_rows + 1), np.cumsum(weights[order]), standardized[order])
+    n_rows *= worth
     trust = (1 - levels) * n_rows / ((1 - levels) * n_rows + 3)
-    assumed = stdtrit(max(n_rows - 1, 1), ndtr(_NORMAL_GRID))
+    assumed = stdtrit(max(n_rows - worth, min(weights.sum() - 1, 3), 1), ndtr(_NORMAL_GRID))
     return np.maximum.accumulate((trust * observed + (1 - trust) * assumed) * (levels > 0))
 
 
