@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import shoal
 from benchmarks.common import case, rmse, timed
 
-UCI_TARGETS = {"concrete": 4.15, "energy": 0.36, "yacht": 0.36, "wine-red": 0.62, "kin8nm": 0.063, "power": 3.65}
+UCI_TARGETS = {"concrete": 3.9, "energy": 0.3, "yacht": 0.28, "wine-red": 0.58, "kin8nm": 0.06, "power": 3.15}
 
 
 @case
@@ -36,6 +36,20 @@ def uci(setup):
             "Log-likelihood": f"{likelihood:.2f}",
             "95% intervals cover": f"{inside:.1%}",
         }
+
+
+@case
+def uci_rbf(setup):
+    """What an RBF network, which may keep rows, gets where the default misses its goal for lack of them."""
+    for name in "wine-red", "power":
+        results = []
+        for X, y, new_X, new_y in setup.uci_splits(name):
+            models = (
+                shoal.RBFRegressor(),
+                shoal.RBFRegressor("all" if len(y) <= 8000 else "kmeans", n_centres=None if len(y) <= 8000 else 4000),
+            )
+            results.append([rmse(model.fit(X, y).predict(new_X), new_y) for model in models])
+        yield {"Set": name} | dict(zip(("Default RBF", "More centres"), np.mean(results, axis=0).tolist(), strict=True))
 
 
 @case

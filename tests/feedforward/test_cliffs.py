@@ -23,6 +23,11 @@ def wide(n_columns, seed=0):
     return X[:100], y[:100], X[100:], y[100:]
 
 
+def coverage(model, X, y):
+    lower, upper = model.predict_interval(X).T
+    return np.mean((lower <= y) & (y <= upper))
+
+
 @given(st.integers(3, 30), st.integers(1, 30), st.floats(1e-3, 1e3))
 def test_the_ridge_path_is_scikit_learns_and_leaves_rows_out_exactly(n_rows, n_inputs, ridge):
     rng = np.random.default_rng(n_rows)
@@ -69,9 +74,9 @@ def test_a_few_real_inputs_among_hundreds_are_found(tmp_path):
     assert rmse(linear.predict(new), truth) < 1.05 * peer
     assert linear.inputs_used_[:5].all() and linear.inputs_used_.sum() < 50
     assert model.held_out_.linear["rmse"] < 1.25 * peer
-    for each in model, linear:
-        lower, upper = each.predict_interval(new).T
-        assert 0.88 < np.mean((lower <= truth) & (truth <= upper)) < 0.99
+    assert 0.88 < coverage(model, new, truth) < 0.99
+    draws = [wide(400, seed) for seed in range(8)]
+    assert 0.9 < np.mean([coverage(shoal.MLPRegressor(()).fit(*draw[:2]), *draw[2:]) for draw in draws]) < 0.98
     assert_matches(run_onnx(model, new[:5], tmp_path, 1)[0].ravel(), model.predict(new[:5]))
 
 
@@ -100,3 +105,15 @@ def test_a_weak_effect_is_not_followed_to_an_absurd_answer():
     frame["y"] = 40 + frame.heat + (frame.speed - 4800) / 100 + rng.standard_normal(100)
     with pytest.warns(shoal.ShoalWarning, match="speed"):
         assert 30 < shoal.fit(frame, "y", n_jobs=1).predict({"speed": [0], "heat": [0]})[0] < 45
+
+
+def test_a_cubic_in_years_has_standard_errors_and_a_true_copy_and_no_single_precision(tmp_path):
+    rng = np.random.default_rng(0)
+    year = rng.uniform(1990, 2020, 120)
+    frame, terms = {"year": year, "y": 0.01 * (year - 2005) ** 3 + rng.standard_normal(120)}, np.vander(year - 2005, 4)
+    model = shoal.fit(frame, "y ~ year + I(year**2) + I(year**3)", hidden=())
+    variance = np.linalg.lstsq(terms, frame["y"])[1][0] / 116 * np.linalg.inv(terms.T @ terms)[0, 0]
+    assert shoal.explain.statistics(model).weights.se_laplace.iloc[3] == pytest.approx(variance**0.5, rel=0.03)
+    assert rmse(shoal.distill(model, hidden=(4,)).predict(frame), model.predict(frame)) < 0.5
+    with pytest.raises(shoal.ParameterError, match="single precision"):
+        shoal.export(model, tmp_path / "m.c", precision="single")

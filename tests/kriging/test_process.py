@@ -113,7 +113,8 @@ def test_classes_have_probabilities_derivatives_and_bands():
 
 def test_a_pickle_leaves_out_the_large_matrix():
     model = shoal.RBFRegressor().fit(*curve(300))
-    assert len(kept := pickle.dumps(model)) < 100_000
+    kept = pickle.dumps(model)
+    assert len(kept) < 100_000
     assert_matches(pickle.loads(kept).predict_interval(NEW), model.predict_interval(NEW))
 
 
@@ -139,3 +140,11 @@ def test_settings_that_do_not_go_together_are_named():
         shoal.RBFRegressor().fit(X, y).predict_interval(X, of="average")
     with pytest.raises(shoal.ParameterError, match="own doubt"):
         shoal.fit({"x": X[:, 0], "y": y}, "y", "grnn").predict_interval({"x": [0]}, of="mean")
+
+
+@pytest.mark.parametrize("model", [shoal.RBFRegressor(), shoal.MLPRegressor(n_jobs=1)], ids=["rbf", "default"])
+def test_runs_that_crowd_into_one_spot_do_no_harm_elsewhere(model):
+    runs = np.random.default_rng(0).random((550, 2))
+    runs[20:50] = 0.5 + runs[20:50] / 100
+    y = np.sin(6 * runs[:, 0]) * np.exp(runs[:, 1])
+    assert rmse(model.fit(runs[:50], y[:50]).predict(runs[50:]), y[50:]) < 0.1

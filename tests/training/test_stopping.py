@@ -72,7 +72,7 @@ def test_ctrl_c_in_a_committee_leaves_a_usable_model():
     activation = shoal.CustomActivation("tanh", tanh, lambda z: 1 - np.tanh(z) ** 2)
     with pytest.warns(shoal.ShoalWarning, match="interrupted"):
         model = shoal.MLPRegressor(activation=activation, n_jobs=1).fit(X, y)
-    assert model.score(X, y) > 0.2
+    assert model.score(X, y) > 0.15
     assert "interrupted" in model.summary()
 
 

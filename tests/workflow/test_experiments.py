@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from exports import run_c
 from scipy import stats
+from scipy.linalg import hadamard
 from support import assert_matches, curve, differences, rmse
 
 import shoal
@@ -55,7 +56,7 @@ def test_every_model_of_a_design_gets_the_quadratic_and_its_lack_of_fit(settings
     pure = centre.var() * 2
     ratio = (np.linalg.lstsq(quadratic_terms(BOX_BEHNKEN), frame.y)[1][0] - pure) / 3 / (pure / 2)
     test = model.held_out_.lack_of_fit
-    assert test["df"] == [3, 2]
+    assert (test["df_lack"], test["df_pure"]) == ([3], [2])
     assert_matches(
         [test["F"], test["p"], test["pure_error"]], [[ratio], [stats.f.sf(ratio, 3, 2)], [centre.std()]], 1e-6
     )
@@ -83,6 +84,7 @@ def test_a_run_without_one_response_serves_the_others(gaps):
     for own, alone in zip(([0, 2], 1), apart, strict=True):
         assert_matches(model.predict_interval(new)[:, own], alone.predict_interval(new), 1e-6)
         assert_matches(np.array(model.held_out_.model["rmse"])[own], alone.held_out_.model["rmse"], 1e-6)
+    assert model.held_out_.lack_of_fit is None  # the cost has no scatter
     assert "from 13 rows" in " ".join(model.summary().split())
     assert model.held_out_predictions().notna().all(axis=None)
     assert shoal.fit(frame, ["y", "cost"], hidden=()).n_rows == 13
@@ -116,3 +118,23 @@ def test_targets_that_no_row_has_together_are_each_fitted():
     assert_matches(shoal.fit(frame, ["a", "b"], "rbf").predict({"x": [1.0]}), [[1, -1]], 0.01)
     with pytest.raises(shoal.DataError, match="'b'"):
         shoal.fit(frame.assign(a=y, b=[1.0] + [np.nan] * 39), ["a", "b"])
+
+
+def test_a_saturated_design_keeps_its_effects():
+    X = hadamard(8)[:, 1:] * 1.0
+    y = 50 + X[:, :3] @ [5, -3, 2] + np.random.default_rng(0).normal(0, 0.5, 8)
+    model = shoal.MLPRegressor().fit(X, y)
+    assert_matches((model.predict(np.eye(7)) - model.predict(-np.eye(7))) / 2, X.T @ y / 8, 0.1)
+
+
+def test_replicates_show_an_interaction_that_no_quadratic_has():
+    X = np.array(list(product([-1.0, 1], repeat=3)) * 2)
+    truth = 3 * X[:, 0] + 4 * X.prod(axis=1)
+    assert (
+        rmse(shoal.MLPRegressor().fit(X, truth + np.random.default_rng(0).normal(0, 0.5, 16)).predict(X), truth) < 0.6
+    )
+
+
+def test_a_score_on_a_grid_says_that_it_is_for_the_grid():
+    X = np.array(list(product(np.linspace(0, 1, 5), repeat=2)))
+    assert "between them" in shoal.MLPRegressor(n_jobs=1).fit(X, X[:, 0] * np.exp(X[:, 1])).held_out_.remarks[0]

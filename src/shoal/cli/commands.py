@@ -31,7 +31,6 @@ from shoal.cli.options import (
 )
 from shoal.common import registry
 from shoal.common.errors import ModelFileError, ParameterError, count
-from shoal.common.parameters import one_of
 from shoal.runtime.files import replacing
 
 
@@ -79,6 +78,7 @@ def predict(
     read: dict[str, Any],
 ) -> None:
     """Write a prediction for every row of a table."""
+    from shoal.common.parameters import one_of
     from shoal.workflow.predicting import for_tables
 
     check_outputs([output], [model, data])

@@ -130,8 +130,8 @@ def _joined_scores(models: Sequence[Model], targets: Sequence[Indices]) -> HeldO
         own = [f"The scores of {', '.join(model.task.labels)} are from {score.n_rows:,.0f} rows.{kind}"]
         remarks += own + [remark for remark in score.remarks if not all(remark in each.remarks for each in scores)]
     most = max(scores, key=lambda score: score.n_rows)
-    baselines = {name: joined(name) for name in ("constant", "linear", "quadratic")}
-    return HeldOut(most.method, most.n_rows, joined("model"), remarks=remarks, **baselines)
+    others = {name: joined(name) for name in ("constant", "linear", "quadratic", "lack_of_fit")}
+    return HeldOut(most.method, most.n_rows, joined("model"), remarks=remarks, **others)
 
 
 def _complete_rows(helds: Sequence[OutOfFold], targets: Sequence[Indices], complete: Indices) -> OutOfFold | None:

@@ -25,7 +25,7 @@ from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Errors, Intervals, calibrate
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
-from shoal.validation.replicated import with_lack_of_fit
+from shoal.validation.replicated import with_remarks_on_runs
 from shoal.validation.structure import Scenario, Structure
 
 _MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
@@ -61,7 +61,7 @@ def fit_model(
     model = Model(task, predictor, problem.table.inputs.shape[1])
     if held:
         score = held.scores(task, probabilistic=predictor.probabilistic, units=units)
-        score = with_lack_of_fit(score, problem.cases, task.labels) if problem.is_design else score
+        score = with_remarks_on_runs(score, problem)
         model = replace(model, held_out=score, intervals=_intervals(model, problem, held))
         if validate and structure and not workers.interrupted.is_set():
             model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)

@@ -53,7 +53,7 @@ def race(
                 f"A committee mixes probabilities, which {pilot.predictor} does not give. Fit it alone."
             )
     running = trials.run(staying(running, stacker(running, 1).contenders(early=True)), _PILOT_FOLDS, "Trying sizes")
-    shares = stacker(running, _PILOT_FOLDS).shares(shrunk=False)
+    shares = stacker(running, _PILOT_FOLDS).shares()
     leaders = [learners[running[k]] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.5 * shares.max()]
     if successor := next((each.successor() for each in leaders if each.is_trained), None):
         learners.append(successor)

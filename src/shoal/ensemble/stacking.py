@@ -38,7 +38,7 @@ class Stacker:
         is_few = len(weights) < (40 if early else 16)
         return (self.shares() > (0.03 if early else 0.08)) | (excess @ weights <= margin) | is_few
 
-    def shares(self, rows: Indices | slice = slice(None), *, shrunk: bool = True) -> Array:
+    def shares(self, rows: Indices | slice = slice(None)) -> Array:
         """At least 0, and summing to 1.
 
         Those whose average has the least loss on `rows` would fit a few rows' noise. So they are shrunk toward shares
@@ -76,7 +76,7 @@ class Stacker:
         fitted = found.x if found.fun * unit < alone[best] else corners[best, usable]
         n_rows = min(float(weights.sum()), len(weights))
         smooth = self._favour[usable] * (1 + (alone[usable] - alone[best]) / unit) ** (-_SHARPNESS * n_rows**0.5)
-        shares = fitted + smooth / smooth.sum() * _PRIOR_ROWS / n_rows * shrunk
+        shares = fitted + smooth / smooth.sum() * _PRIOR_ROWS / n_rows
         shares = np.where(shares >= _SMALLEST_SHARE * shares.sum(), shares, 0) @ corners[usable]
         return shares / shares.sum()
 

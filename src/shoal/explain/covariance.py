@@ -19,7 +19,7 @@ from shoal.training.evidence import dispersion
 from shoal.validation.problem import Problem
 
 MOST_WEIGHTS = 2000
-NULL = 1e-10  # an eigenvalue this far below the largest counts as zero
+NULL = 1e-13  # an eigenvalue this far below the largest counts as zero
 _HESSIAN_FLOPS = 5e9  # past this, Gauss-Newton's matrix stands in for the exact Hessian
 _TILE_ROWS = 256
 

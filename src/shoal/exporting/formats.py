@@ -81,9 +81,9 @@ def _check_single_precision(program: Mapping) -> None:
     moves = np.array([column.kind == "number" for column in program.columns]) * 0.1 * (1 + np.abs(typical))
     x = typical + moves * np.linspace(0, 1, 9)[:, None] ** 4
     exact, rough = (evaluate([program.values], x.astype(kind))[program.values.birth] for kind in (float, np.float32))
-    error, size = np.nan_to_num(np.abs(exact - rough)).max(), np.nan_to_num(np.abs(exact)).max()
-    if error > 1e-3 * size:
-        raise ParameterError(f"In single precision this model would be off by {error:.2g}. Use precision='double'.")
+    errors, sizes = (np.nan_to_num(np.abs(each)).max(axis=1) for each in (exact - rough, exact))
+    if (wrong := errors[errors > 1e-3 * np.maximum(sizes, np.median(sizes))]).size:
+        raise ParameterError(f"In single precision this model would be off by {wrong[0]:.2g}. Use precision='double'.")
 
 
 def _write_c(program: Mapping | Stepper, path: Path, single: bool) -> list[Path]:

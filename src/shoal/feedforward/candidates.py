@@ -145,7 +145,7 @@ def surface_learners(problem: Problem, *, scale: bool) -> list[Learner]:
     if not is_plain or len(rows) > _MOST_KERNEL_ROWS or problem.blocks:
         return []
     # Its trend would let a few far rows set a slope, and follow that to absurd answers for others.
-    n_inputs, kernel = rows.inputs.shape[1], KernelLearner(scale=scale, limit=3 if scale else 1e30)
+    n_inputs, kernel = rows.inputs.shape[1], KernelLearner(limit=3) if scale else KernelLearner(scale=False)
     learners: list[Learner] = [kernel] if n_inputs <= _MOST_KERNEL_INPUTS else []
     if is_wide(rows):
         learners.append(replace(kernel, screen=True))

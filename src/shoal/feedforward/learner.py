@@ -116,7 +116,7 @@ class MLPLearner(MLPSettings):
         is_sparse = False
         if self._chooses_linear_prior(config, rows, coding) and not (sizer or self.continued_networks(problem)):
             configs = [with_linear_prior(config, loss, rows)] * len(configs)
-            is_sparse, config = not np.array_equal(config.free, configs[0].free), configs[0]
+            is_sparse, config = bool(np.any(config.free != configs[0].free)), configs[0]
         if data := problem.all_rows(coding, literal=self.literal_weights):
             # Steps that were asked for, or that go on from known weights, are all taken on all rows.
             direct = self.max_iter is not None or self.continued_networks(problem) or self.is_pretrained

@@ -39,8 +39,10 @@ def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classe
         return KernelEvidence(own, prior, bent).best(start)
 
     if design:
-        gentle, uneven = best(_GENTLE), best(replace(_GENTLE, input_spread=1.5))
-        return uneven if uneven.log_evidence > gentle.log_evidence + 3 else gentle
+        # Another kind must win by so many nats. A narrow one would put a bump on the centre run at any lack of fit.
+        narrow = replace(_GENTLE, width=0.7, input_spread=1), 20 if varied.any() else 4
+        kinds = [(best(prior), odds) for prior, odds in [(_GENTLE, 0), (replace(_GENTLE, input_spread=1.5), 3), narrow]]
+        return max(kinds, key=lambda kind: kind[0].log_evidence - kind[1])[0]
     found, is_long = [], len(rows) > n_rows
     if classes or len(blocks) > 1 or n_inputs > _MOST_BENT:
         rough = best(_ROUGH, own=blocks[:1] if is_long else blocks)

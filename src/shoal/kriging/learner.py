@@ -30,6 +30,7 @@ from shoal.validation.problem import Problem
 
 _MOST_APART, _ROWS_APART = 6, 1500  # so many targets, with so many rows times targets, each get their own surface
 _MOST_COORDINATES = 100_000  # of all centres together
+_FEW_ROWS, _NO_LIMIT = 100, 1e30
 Found = tuple[Solution, float, int]  # with the log evidence and the number of steps
 
 
@@ -38,7 +39,7 @@ class _SurfaceLearner(Learner):
     scale: bool = True
     screen: bool = False  # whether it uses only the inputs that stepwise selection finds
     design: bool = False  # whether the inputs are factors with a few levels, and so are never warped
-    limit: float = 1e30  # on the standardized inputs
+    limit: float = _NO_LIMIT  # on the standardized inputs
     random_state: Any = 0
     is_trained = False
 
@@ -53,9 +54,23 @@ class _SurfaceLearner(Learner):
         return predictors[:1] if workers.interrupted.is_set() else [self.learn(problem, workers)]
 
     def learn_with_errors(self, problem: Problem, workers: Workers) -> tuple[Surfaces, Errors | None]:
-        given, classes = problem.pooled_rows(), problem.task.probabilities
-        rng = np.random.default_rng(self.random_state)
-        scaling, targets = self._scaling(given), standard_scaling(given.targets, given.weights, tame=False)
+        """Runs that crowd into one spot, as an optimizer's do, make the others look like outliers. So where there is
+        little noise, or there are few rows, the evidence decides whether the inputs are to be tamed."""
+        given = problem.pooled_rows()
+        plain = standard_scaling(given.inputs, given.weights, tame=False)
+        plain = plain if self.scale else Scaling(plain.centre, np.ones(len(plain.unit)))
+        scaling = warped_scaling(given.inputs, given.weights) if self.scale and not self.design else plain
+        predictor, errors = tamed = self._learned(problem, given, scaling)
+        if not errors or self.screen or not (scaling.warp or abs(plain.apply(given.inputs)).max() > self.limit):
+            return tamed
+        if len(given) > _FEW_ROWS and (errors.residuals.std(axis=0) > 0.2 * given.targets.std(axis=0)).any():
+            return tamed
+        other = replace(self, limit=_NO_LIMIT)._learned(problem, given, plain)
+        return other if other[0].log.evidence.log_evidence > predictor.log.evidence.log_evidence + 3 else tamed
+
+    def _learned(self, problem: Problem, given: Rows, scaling: Scaling) -> tuple[Surfaces, Errors | None]:
+        classes, rng = problem.task.probabilities, np.random.default_rng(self.random_state)
+        targets = standard_scaling(given.targets, given.weights, tame=False)
         targets = replace(targets, unit=np.ones(len(targets.unit))) if classes else targets
         rows = Rows(
             scaling.apply(given.inputs).clip(-self.limit, self.limit), targets.apply(given.targets), given.weights
@@ -76,13 +91,6 @@ class _SurfaceLearner(Learner):
             return predictor, None
         errors = Errors.left_out(problem, targets.invert(answers), variances * targets.unit**2)
         return predictor, replace(errors, own_noise=predictor.noise_variance)
-
-    def _scaling(self, rows: Rows) -> Scaling:
-        if not self.scale:
-            return Scaling(rows.inputs.mean(axis=0), np.ones(rows.inputs.shape[1]))
-        if self.design:
-            return standard_scaling(rows.inputs, rows.weights, tame=False)
-        return warped_scaling(rows.inputs, rows.weights)
 
 
 def _link(outputs: Array, rows: Rows) -> Array:
@@ -181,7 +189,7 @@ class ResponseSurfaceLearner(Learner):
         ]
         # Neither kind is true, so the evidence is given a quarter of its weight.
         shares = np.exp(log_softmax([0.25 * part.log.evidence.log_evidence for part in parts]))
-        kept = [k for k in np.argsort(-shares) if shares[k] > 0.01]
+        kept = [k for k in np.argsort(-shares) if shares[k] > 0.12]
         shares, log = shares[kept] / shares[kept].sum(), replace(parts[0].log, evidence=None)
         return Committee(tuple(parts[k] for k in kept), tuple(shares.tolist()), problem.task.loss, log=log)
 

@@ -146,9 +146,11 @@ def quadratic(rows: Rows, rng: np.random.Generator) -> tuple[Solution, float]:
     """With the log evidence, as `KernelEvidence` counts it. The products have a prior variance of their own."""
     terms, n_inputs = QuadraticTerms.of(rows.inputs), rows.inputs.shape[1]
     values = terms.values(rows.inputs)[:, 1:]
-    gains = [np.where(np.arange(values.shape[1]) < n_inputs, 1, each) for each in (0.6, 0.2, 0.05)]
-    paths = [RidgePath.of(Rows(values * each, rows.targets, rows.weights)) for each in gains]
-    path, gain = max(zip(paths, gains, strict=True), key=lambda pair: pair[0].log_evidence)
+    gains = [np.where(np.arange(values.shape[1]) < n_inputs, 1, each) for each in (0.01, 0.06, 0.2, 0.6)]
+    paths = [RidgePath.of(Rows(values * each, rows.targets, rows.weights), clear=True) for each in gains]
+    # Where products are aliased with the inputs themselves, the evidence is level, and the inputs get the effect.
+    best = int(np.argmax([path.log_evidence - 0.3 * k for k, path in enumerate(paths)]))
+    path, gain = paths[best], gains[best]
     # The evidence's ridge would draw the optimum toward the centre. Runs that determine the terms need little of it.
     ridge = path.ridge * (0.1 if len(path.strengths) == values.shape[1] < len(rows) - 1 else 1)
     root = linalg.block_diag(rows.weights.sum() ** -0.5, path.root(ridge))

@@ -21,9 +21,10 @@ class RidgePath:
     scores: Array
     strengths: Array
     axes: Array
+    clear: bool  # whether effects are expected to stand clear of the noise, as in a planned experiment
 
     @classmethod
-    def of(cls, rows: Rows) -> "RidgePath":
+    def of(cls, rows: Rows, *, clear: bool = False) -> "RidgePath":
         shares, root = rows.weights / rows.weights.sum(), np.sqrt(rows.weights)[:, None]
         means, target_means = shares @ rows.inputs, shares @ rows.targets
         design = root * (rows.inputs - means)
@@ -33,7 +34,9 @@ class RidgePath:
         strengths, short = strengths[live], short[:, live]
         long = tall @ (short / np.sqrt(strengths))
         scores, axes = (long, short.T) if is_tall else (short, long.T)
-        return cls(rows.weights, means, target_means, root * (rows.targets - target_means), scores, strengths, axes)
+        return cls(
+            rows.weights, means, target_means, root * (rows.targets - target_means), scores, strengths, axes, clear
+        )
 
     @cached_property
     def _along(self) -> Array:
@@ -53,6 +56,8 @@ class RidgePath:
         ridges = self.strengths.max(initial=1e-30) * np.logspace(3, -15, 91)[:, None]
         volume = np.log1p(self.strengths / ridges).sum(axis=1) + np.log(self.weights.sum()) - np.log(self.weights).sum()
         values = -0.5 * ((len(self.weights) - 1) * np.log(self.misfit(ridges).sum(axis=1) + 1e-30) + volume)
+        if self.clear:  # as many terms as runs cannot tell effects from noise by themselves
+            values -= 0.5 * (np.log(100 * ridges[:, 0] / self.strengths.max(initial=1e-30)).clip(0) / 3) ** 2
         # Where nearly every ridge fits all rows, the evidence ends in a plateau, and the largest ridge on it is safest.
         best = int((values > values.max() - 0.1).argmax())
         return float(ridges[best, 0]), float(values[best])

@@ -1,4 +1,4 @@
-"""What a designed experiment's replicated runs say about a quadratic."""
+"""What a reader of a designed experiment's scores must know, and what its replicates say about a quadratic."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,22 +9,40 @@ from scipy.special import fdtrc
 from shoal.core.scaling import standard_scaling
 from shoal.validation.cases import Cases, distinct_rows
 from shoal.validation.held_out import HeldOut
+from shoal.validation.problem import Problem
+
+_MOST_LEVELS = 8
 
 
-def with_lack_of_fit(score: HeldOut, cases: Cases, labels: list[str]) -> HeldOut:
-    remarks = ["To leave a run out of a design is to extrapolate, so errors among the runs will be smaller than these."]
-    if test := lack_of_fit(cases):
-        for label, ratio, chance, error in list(zip(labels, test["F"], test["p"], test["pure_error"], strict=True))[:6]:
-            finding = (
-                "A quadratic misses the runs by more than they scatter"
-                if chance < 0.05
-                else "No lack of fit shows in a quadratic"
-            )
-            remarks.append(
-                f"{finding}{f' for {label}' if len(labels) > 1 else ''} (F = {ratio:.3g} on {test['df'][0]} and "
-                f"{test['df'][1]} degrees of freedom, p = {chance:.2g}; replicates differ by {error:.3g})."
-            )
+def with_remarks_on_runs(score: HeldOut, problem: Problem) -> HeldOut:
+    if not problem.task.is_least_squares:
+        return score
+    if not problem.is_design:
+        inputs = problem.cases.rows.inputs[:1000]
+        is_grid = 2 < (np.diff(np.sort(inputs, axis=0), axis=0) > 0).sum(axis=0).max(initial=0) + 1 <= _MOST_LEVELS
+        remark = "Each input has only a few values. The scores are for those; between them, errors may be far larger."
+        is_close = np.max(score.error(score.model) / score.error(score.constant)) < 0.1
+        return replace(score, remarks=[*score.remarks, remark]) if is_grid and is_close else score
+    remarks, labels = (
+        ["To leave a run out of a design is to extrapolate, so these scores are cautious."],
+        problem.task.labels,
+    )
+    if test := lack_of_fit(problem.cases):
+        for label, *found in list(zip(labels, *test.values(), strict=True))[:6]:
+            remarks.append(_in_words(f" for {label}" if len(labels) > 1 else "", *found))
     return replace(score, remarks=[*score.remarks, *remarks], lack_of_fit=test)
+
+
+def _in_words(target: str, ratio: float, df_lack: int, df_pure: int, chance: float, error: float) -> str:
+    finding = (
+        "A quadratic misses the runs by more than they scatter"
+        if chance < 0.05
+        else "No lack of fit shows in a quadratic"
+    )
+    return (
+        f"{finding}{target} (F = {ratio:.3g} on {df_lack} and {df_pure} degrees of freedom, p = {chance:.2g}; "
+        f"replicates have a standard deviation of {error:.3g})."
+    )
 
 
 def lack_of_fit(cases: Cases) -> dict[str, Any] | None:
@@ -46,4 +64,10 @@ def lack_of_fit(cases: Cases) -> dict[str, Any] | None:
         return None
     ratios, typical_weight = lack / degrees[0] / (pure / degrees[1]), rows.weights.sum() / cases.counts.sum()
     error = np.sqrt(pure / degrees[1] / typical_weight)
-    return {"F": ratios.tolist(), "df": degrees, "p": fdtrc(*degrees, ratios).tolist(), "pure_error": error.tolist()}
+    return {
+        "F": ratios.tolist(),
+        "df_lack": degrees[:1] * len(lack),
+        "df_pure": degrees[1:] * len(lack),
+        "p": fdtrc(*degrees, ratios).tolist(),
+        "pure_error": error.tolist(),
+    }

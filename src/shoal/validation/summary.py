@@ -100,6 +100,8 @@ def _verdict(held_out: HeldOut) -> str:
     model, linear, constant = map(held_out.error, (held_out.model, held_out.linear, held_out.constant))
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)
     if not over_constant > max(0.01, 2 / held_out.n_rows):
+        if held_out.quadratic:
+            return "For a run that is left out, the model is no better than a constant. It may still show the effects."
         return "The model is no better than a constant."
     if held_out.quadratic and np.mean(held_out.error(held_out.quadratic) / linear) < 1:
         over = 1 - np.mean(model / held_out.error(held_out.quadratic))

@@ -53,12 +53,12 @@ def distill(model: Any, data: Any = None, hidden: Any = "auto", *, random_state:
         raise DataError(f"distill needs at least 10 different rows, and got {len(rows)}. Pass more.")
     learner = _student(teacher, hidden, parameters | {"random_state": random_state})
     trial, rest = np.split(rows, [len(rows) // 5])
-    first = _taught(learner, teacher, _between(rest, rng), None, rng)
+    first = _taught(learner, teacher, _between(rest, teacher, rng), None, rng)
     answers = [each.answers(trial) for each in (teacher, first)]
     figures = _given_up(teacher, *(map(table.response.in_own_units, answers) if table else answers))
     # A warm start would stay blind to a column that only the trial rows move.
     warm = bool((np.ptp(rest, axis=0) > 0).sum() == (np.ptp(rows, axis=0) > 0).sum())
-    student = _taught(learner.plain(warm_start=warm), teacher, _between(rows, rng), first, rng)
+    student = _taught(learner.plain(warm_start=warm), teacher, _between(rows, teacher, rng), first, rng)
     student.predictor.log.warn(stacklevel=2)
     student = replace(student, distillation=figures)
     if seen and (held := seen.out_of_fold) and teacher.task.has_intervals:
@@ -83,7 +83,7 @@ def _student(teacher: Model, hidden: Any, parameters: dict[str, Any]) -> Learner
     return learner_for("mlp", task.name, settings | parameters)
 
 
-def _between(rows: Array, rng: np.random.Generator) -> Array:
+def _between(rows: Array, teacher: Model, rng: np.random.Generator) -> Array:
     """The rows, and new ones near them: each column keeps its value, or is drawn around a neighbour's."""
     points = standard_scaling(rows, np.ones(len(rows)), tame=True).apply(rows)
     own = rng.integers(len(rows), size=max(min(20 * len(rows), _ROWS) - len(rows), 0))
@@ -92,7 +92,12 @@ def _between(rows: Array, rng: np.random.Generator) -> Array:
     second = rows[neighbours[np.arange(len(own)), rng.integers(1, neighbours.shape[1], size=len(own))]]
     two_valued = ~is_varied(rows)
     shares = np.where(two_valued, rng.integers(2, size=(len(own), 1)), rng.uniform(-0.5, 1.5, first.shape))
-    return np.vstack([rows, (first + shares * (second - first)).clip(rows.min(axis=0), rows.max(axis=0))])
+    new = (first + shares * (second - first)).clip(rows.min(axis=0), rows.max(axis=0))
+    # Columns such as x and x² must move together, or the teacher's answers there are nothing like its real ones.
+    usual, answers = teacher.answers(rows), teacher.answers(new[:2000]) if len(new) else 0
+    if np.mean(abs(answers - usual.mean(axis=0)) > 1.5 * np.ptp(usual, axis=0)) > 0.02:
+        new = first + np.where(two_valued, 0, rng.random((len(own), 1))) * (second - first)
+    return np.vstack([rows, new])
 
 
 def _taught(learner: Learner, teacher: Model, inputs: Array, previous: Model | None, rng: np.random.Generator) -> Model:
