@@ -41,15 +41,10 @@ def uci(setup):
 @case
 def uci_rbf(setup):
     """What an RBF network, which may keep rows, gets where the default misses its goal for lack of them."""
-    for name in "wine-red", "power":
-        results = []
-        for X, y, new_X, new_y in setup.uci_splits(name):
-            models = (
-                shoal.RBFRegressor(),
-                shoal.RBFRegressor("all" if len(y) <= 8000 else "kmeans", n_centres=None if len(y) <= 8000 else 4000),
-            )
-            results.append([rmse(model.fit(X, y).predict(new_X), new_y) for model in models])
-        yield {"Set": name} | dict(zip(("Default RBF", "More centres"), np.mean(results, axis=0).tolist(), strict=True))
+    for name, n_centres in ("wine-red", None), ("power", None), ("power", 4000):
+        model = shoal.RBFRegressor(n_centres=n_centres)
+        errors = [rmse(model.fit(X, y).predict(new_X), new_y) for X, y, new_X, new_y in setup.uci_splits(name)]
+        yield {"Set": name, "`n_centres`": n_centres or "The default", "Test RMSE": float(np.mean(errors))}
 
 
 @case

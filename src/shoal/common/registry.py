@@ -148,7 +148,7 @@ INTERNAL = _by_name(
     {
         "tasks.regression": "Regression",
         "tasks.classes": "Classes OrderedClasses",
-        "feedforward.candidates": "constant_baseline linear_baseline",
+        "feedforward.baselines": "constant_baseline linear_baseline",
         "kriging.learner": "quadratic_baseline",
     }
 )

@@ -93,14 +93,8 @@ def _with_scenarios(
     scored = partial(OutOfFold.scores, task=model.task, probabilistic=model.predictor.probabilistic, units=units)
     scores = {"usual" if problem.cases.groups is None else "new": model.held_out}
     for scenario in structure.scenarios(problem):
-        if not (
-            found := cross_validate(
-                lineup,
-                scenario,
-                workers,
-                fenced=len(lineup) > 1 and scenario.kind == "later" and bool(fence_around(problem)),
-            )
-        ):
+        fenced = len(lineup) > 1 and scenario.kind == "later" and bool(fence_around(problem))
+        if not (found := cross_validate(lineup, scenario, workers, fenced=fenced)):
             break
         score = scored(found)
         if scenario.kind == "known":
@@ -147,10 +141,12 @@ def cross_validate(lineup: Lineup, scenario: Scenario, workers: Workers, *, fenc
     """Of learners with settled shares, which are `fenced` if their committee is. None if it was interrupted."""
     (_, problem, folds, as_new), (learners, shares) = scenario, zip(*lineup, strict=True)
     trials = CrossValidation.on_folds(learners, problem, folds, workers, keep=fenced, as_new=as_new)
-    trials.run(range(len(trials.learners)), n_folds := folds.affordable, "Cross-validating")
+    finished = trials.run(range(len(trials.learners)), n_folds := folds.affordable, "Cross-validating")
     if workers.interrupted.is_set():
         warnings.warn("Cross-validation was interrupted, so a held-out score is missing.", ShoalWarning, stacklevel=4)
         return None
+    if len(finished) < len(trials.learners):  # one had answers that are not finite, and so was not kept
+        return cross_validate(lineup, scenario, workers)
     numbers = range(len(trials.baselines), len(trials.learners))
     answers = problem.task.loss.average(np.array([trials.answers(k, n_folds) for k in numbers]), np.array(shares))
     if fenced:

@@ -33,7 +33,6 @@ def race(
     """The baselines run too, and may earn shares, except beside an entrant that is alone."""
     trials = CrossValidation.on_folds(entrants, problem, folds, workers, keep=True)
     learners, rows = trials.learners, problem.of_cases(folds.parts).rows()
-
     n_baselines, alone = len(trials.baselines), len(entrants) == 1
 
     def stacker(numbers: Sequence[int], n_folds: int) -> Stacker:
@@ -66,29 +65,34 @@ def race(
         finished, n_folds = running, _PILOT_FOLDS
     finished = finished[-1:] if alone else finished
     shares = (final := stacker(finished, n_folds)).shares()
-    parts, part_shares = [], []
-    lineup = [(learners[number], float(share)) for number, share in zip(finished, shares, strict=True) if share]
-    # What goes on to train on all rows is judged on the fold that the first predictors have not seen.
-    judged = replace(problem, merged=problem.cases, finds_replicates=False, validation=rows[folds.split(0)[1]])
-    for place in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
-        own = [trial.predictor for trial in trials.trials(finished[place], n_folds)]
-        parts += (pooled := learners[finished[place]].pooled(own, judged, workers))
-        part_shares += [float(shares[place]) / len(pooled)] * len(pooled)
-    # Layered networks come first, since whoever asks for a member mostly wants to see its weights.
-    order = sorted(range(len(parts)), key=lambda k: parts[k].members[0].as_network() is None)
-    parts, part_shares = [parts[k] for k in order], [part_shares[k] for k in order]
-    stops = tuple(reason for part in parts for reason in part.log.member_stops)
-    log = replace(parts[0].log, member_stops=stops, n_folds=0 if problem.blocks else n_folds)
-    parts = [replace(part, log=replace(part.log, history={})) for part in parts]
+    chosen = [(finished[k], float(shares[k])) for k in np.argsort(-shares, kind="stable") if shares[k]]
+    committee = _committee(trials, chosen, problem, folds, n_folds)
     answers = trials.with_baselines(final.held_out(folds.fold[np.concatenate(folds.held(n_folds))]), n_folds)
-    committee = Committee(tuple(parts), tuple(part_shares), problem.task.loss, log=log)
     variance = mixed_variance(trials.variances(finished, n_folds), shares.tolist())
     held = OutOfFold.of(problem, folds, n_folds, answers, variance)
     if fence := fence_around(problem):
         linear, errors = (held.root_mean_squares(name) for name in ("linear", "model"))
         fence = fence.following(committee, problem.cases.rows, errors, straight=bool((linear < 1.03 * errors).all()))
-        committee = replace(committee, fence=fence)
-    return committee, held, lineup
+    return replace(committee, fence=fence), held, [(learners[number], share) for number, share in sorted(chosen)]
+
+
+def _committee(
+    trials: CrossValidation, chosen: list[tuple[int, float]], problem: Problem, folds: Folds, n_folds: int
+) -> Committee:
+    """Of these learners with these shares."""
+    # What goes on to train on all rows is judged on the fold that the first predictors have not seen.
+    unseen = problem.of_cases(folds.parts).rows()[folds.split(0)[1]]
+    judged, parts = replace(problem, merged=problem.cases, finds_replicates=False, validation=unseen), []
+    for number, share in chosen:
+        own = [trial.predictor for trial in trials.trials(number, n_folds)]
+        pooled = trials.learners[number].pooled(own, judged, trials.workers)
+        parts += [(part, share / len(pooled)) for part in pooled]
+    # Layered networks come first, since whoever asks for a member mostly wants to see its weights.
+    parts.sort(key=lambda pair: pair[0].members[0].as_network() is None)
+    stops = tuple(reason for part, _ in parts for reason in part.log.member_stops)
+    log = replace(parts[0][0].log, member_stops=stops, n_folds=0 if problem.blocks else n_folds)
+    bare = tuple(replace(part, log=replace(part.log, history={})) for part, _ in parts)
+    return Committee(bare, tuple(share for _, share in parts), problem.task.loss, log=log)
 
 
 def fence_around(problem: Problem) -> Fence | None:

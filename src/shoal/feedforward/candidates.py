@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array
-from shoal.core.activations import Activation, Identity, ReLU, SaturatingLinear, Softplus, Tanh
-from shoal.core.losses import InDataUnits
+from shoal.core.activations import Activation, ReLU, SaturatingLinear, Softplus, Tanh
 from shoal.core.network import Network
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, sorted_sample, standard_scaling, warped_scaling
-from shoal.feedforward.architecture import n_output_units, with_cut_points
-from shoal.feedforward.linear import is_wide, with_linear_prior
+from shoal.feedforward.architecture import n_output_units
+from shoal.feedforward.linear import is_wide
 from shoal.feedforward.mlp import MLP
 from shoal.feedforward.predictor import LayeredNetworks
 from shoal.kriging.learner import KernelLearner, QuadraticLearner
@@ -37,7 +36,7 @@ from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
 _DEEP = ((4, 3), (8, 6), (12, 8), (16, 12), (16, 16, 12), (24, 16, 12), (32, 24, 16))
-_TOL, _FEW_ROWS = 1e-4, 64
+TOL, _FEW_ROWS = 1e-4, 64
 _MOST_KERNEL_ROWS, _MOST_KERNEL_INPUTS, _MOST_QUADRATIC_INPUTS = 20_000, 1000, 12
 
 
@@ -52,10 +51,10 @@ class Candidate(Learner):
 
     def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
         rng = np.random.default_rng(problem.seed)
-        trained = fit_network(self.config, self.coding.loss, self._rows(problem), rng, workers)
+        trained = fit_network(self.config, self.coding.loss, self.coded_rows(problem), rng, workers)
         return LayeredNetworks.of(self.config, self.coding, [trained])
 
-    def _rows(self, problem: Problem) -> Rows:
+    def coded_rows(self, problem: Problem) -> Rows:
         return self.coding.coded(problem.rows(literal=self.literal))
 
     @property
@@ -70,41 +69,7 @@ class Candidate(Learner):
         data = problem.all_rows(self.coding, literal=self.literal)
         if not (data and problem.validation):
             return [members]
-        return [continued_members(members, self.config, data, self._rows(problem), problem.validation, workers)]
-
-
-class LinearCandidate(Candidate):
-    def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
-        config = with_linear_prior(self.config, self.coding.loss, self._rows(problem))
-        return Candidate(config, self.coding).learn(problem, workers)
-
-    def pooled(self, predictors: list[Any], problem: Problem, workers: Workers) -> list[Predictor]:
-        """On a wide table every row counts. So the folds' weights are moved, to scatter about those from all rows."""
-        predictors = [replace(each, free=self.config.free, decay=each.decays) for each in predictors]
-        if problem.blocks or workers.interrupted.is_set() or not is_wide(problem.cases.rows):
-            return super().pooled(predictors, problem, workers)
-        members = predictors[0].joined(predictors[1:])
-        shift = self.learn(problem, workers).weights - members.weights.mean(axis=0)
-        return [replace(members, weights=members.weights + shift)]
-
-
-def linear_baseline(problem: Problem, *, constant: bool = False) -> Candidate:
-    """It depends on the task and the rows alone, and so is the same beside every model."""
-    task, rows = problem.task.for_baselines(), problem.rows()
-    coding = problem.coding if task is problem.task else task.coding(rows)
-    network = MLP((rows.inputs.shape[1], n_output_units(coding)), (task.output_activation,))
-    scaling, stopping = standard_scaling(rows.inputs, rows.weights, tame=False), Stopping(100, _TOL / 10)
-    config = NetworkConfig(network, scaling, stopping=stopping, loss_unit=coding.loss_unit, label="linear")
-    if constant:
-        biases = np.arange(network.n_weights) % (1 + network.sizes[0]) == 0
-        # Behind an identity they start at their best values, unless the loss is the user's own.
-        free = biases & (task.output_activation != Identity() or isinstance(coding.loss, InDataUnits))
-        config = replace(config, weight_decay=0.0, start=np.where(biases, np.nan, 0), free=free, label="constant")
-    return (Candidate if constant else LinearCandidate)(with_cut_points(config, coding), coding)
-
-
-def constant_baseline(problem: Problem) -> Candidate:
-    return linear_baseline(problem, constant=True)
+        return [continued_members(members, self.config, data, self.coded_rows(problem), problem.validation, workers)]
 
 
 Choice = tuple[NetworkConfig | None, ...]  # a network, then any dearer one to try if it leads; None if too dear
@@ -184,7 +149,7 @@ class _Shapes:
             network = self.network(hidden, activation)
             affordable = steps * lm_step_flops(network, self.n_rows, self.n_outputs) <= budget * self.flops
             if affordable and min(hidden, default=np.inf) >= self.n_outputs / 2:
-                stopping = Stopping(steps, _TOL)
+                stopping = Stopping(steps, TOL)
                 trainer = LevenbergMarquardt(damping=0.01)  # for so few steps, a bold start
                 config = NetworkConfig(network, self.warped, trainer, "relevance", stopping, dtype=np.float32)
                 return replace(config, **settings)
@@ -237,7 +202,7 @@ class _Shapes:
             return None
         if np.count_nonzero(np.asarray(shape.free)) > min(600, 2 * self.n_rows):
             return None
-        trainer, stopping = LevenbergMarquardt(damping=0.01), Stopping(60, _TOL)
+        trainer, stopping = LevenbergMarquardt(damping=0.01), Stopping(60, TOL)
         return replace(shape, trainer=trainer, weight_decay="evidence", stopping=stopping, dtype=np.float32)
 
 

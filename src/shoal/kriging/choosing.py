@@ -23,8 +23,11 @@ _FEW_ROWS = 150  # more show by themselves that there is no noise
 _LITTLE = 0.03  # of the variance; where more is unexplained, smooth kernels gain nothing and cost more
 
 
-def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classes: bool) -> Optimum:
-    """For standardized inputs and targets, in a random order."""
+def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classes: bool, alone: bool) -> Optimum:
+    """For standardized inputs and targets, in a random order.
+
+    In a committee, smooth noisy functions are left to the other members. One that is `alone` must suit those too.
+    """
     rows = replace(rows := rows[:_MOST_ROWS], targets=_components(rows.targets))
     blocks, n_inputs = list(rows[: _MOST_BLOCKS * block_rows].tiles(block_rows * 5 // 4)), rows.inputs.shape[1]
     varied, n_rows = is_varied(blocks[0].inputs), sum(map(len, blocks))
@@ -47,11 +50,11 @@ def best_kernel(rows: Rows, basis: str, block_rows: int, *, design: bool, classe
     if classes or len(blocks) > 1 or n_inputs > _MOST_BENT:
         rough = best(_ROUGH, own=blocks[:1] if is_long else blocks)
         if classes or _unexplained(rough.kernel, blocks[0]) > _LITTLE:
-            return (
-                best(_ROUGH, rough.kernel, [blocks[1], *_neighbourhoods(rows, rough.kernel, block_rows)])
-                if is_long
-                else rough
-            )
+            own = [blocks[1], *_neighbourhoods(rows, rough.kernel, block_rows)] if is_long else blocks
+            rough = best(_ROUGH, rough.kernel, own) if is_long else rough
+            if alone and not classes and (smooth := best(_ANY, own=own)).log_evidence > rough.log_evidence + 3:
+                return smooth
+            return rough
         found.append(best(_ROUGH, rough.kernel) if is_long else rough)
     found.append(smooth := best(_ANY))
     if len(rows) <= _FEW_ROWS and smooth.kernel.noise < 1e-2 * smooth.kernel.variances.sum():

@@ -130,7 +130,9 @@ class KernelLearner(_SurfaceLearner):
         return _SurfaceLearner.pooled(replace(self, n_centres=more), predictors, problem, workers)
 
     def solve(self, rows: Rows, rng: np.random.Generator, *, classes: bool) -> Found:
-        found = best_kernel(rows, self.basis, self.block_rows, design=self.design, classes=classes)
+        found = best_kernel(
+            rows, self.basis, self.block_rows, design=self.design, classes=classes, alone=self.centres != "blurred"
+        )
         kernel, centres = found.kernel, self._centres(rows, found.kernel, rng)
 
         def solved(kernel: Kernel) -> Solution:

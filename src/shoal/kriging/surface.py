@@ -17,6 +17,7 @@ from shoal.runtime import lapack
 from shoal.training.ridge import RidgePath
 
 _N_DRAWS, _TILE_ROWS, SCORED_ROWS = 48, 2048, 3000
+MOST_CENTRES = 8000
 _BROAD = 1e4  # the prior standard deviation of the constant, over the kernel's
 
 
@@ -35,6 +36,10 @@ class Surface:
     def _whitening(self) -> "_Whitening":
         assert isinstance(self.terms, RadialTerms) and self.weights is not None
         return _Whitening.of(self.terms, self.weights)
+
+    def __post_init__(self) -> None:
+        if self.weights is not None and len(self.weights) > MOST_CENTRES:
+            raise ValueError("it has too many centres for its posterior")
 
     def __getstate__(self) -> dict[str, Any]:
         """The whitening is large, and follows from the rest."""
@@ -91,8 +96,9 @@ def exact(kernel: Kernel, rows: Rows) -> Solution:
     mean = ones @ (whitened := root @ rows.targets) / (ones @ ones)
     heights = root.T @ (whitened := whitened - np.outer(ones, mean))
     trend, scale = kernel.variances[LINEAR] * terms.points.T @ heights, _scale((whitened**2).sum(axis=0), rows)
-    terms = RadialTerms(kernel, rows.inputs)
-    surface = Surface(terms, np.vstack([mean, trend, heights]).T, scale, kernel.noise, weights=rows.weights)
+    surface = Surface(
+        RadialTerms(kernel, rows.inputs), np.vstack([mean, trend, heights]).T, scale, kernel.noise, weights=rows.weights
+    )
     vars(surface)["_whitening"], noise = whitening, kernel.noise / rows.weights
     precision = np.maximum(2 * half_squares(root.T) - (ones @ root) ** 2 / (ones @ ones), 1e-30)
     variances = np.outer((1 / precision - noise).clip(0), scale)

@@ -21,6 +21,7 @@ from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.stopping import TrainingLog
 from shoal.kriging.choosing import BASES as PROCESS_BASES
 from shoal.kriging.learner import KernelLearner
+from shoal.kriging.surface import MOST_CENTRES
 from shoal.local.centres import dynamic_decay_adjustment, orthogonal_least_squares
 from shoal.local.distance import given_widths, standard_widths
 from shoal.local.radial import BASES, RadialBases, RadialNetwork, RadialVotes
@@ -35,7 +36,6 @@ from shoal.validation.intervals import Errors
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
-MOST_CENTRES = 8000
 _ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 2000, 1200, 20
 _BLOCK_ROWS = 400
 _SEARCH_ROWS = 20_000  # on which the width is chosen
@@ -88,6 +88,8 @@ class RBFRegressorLearner(Learner):
         if not self._is_process:
             return None
         method, most = self._centres(len(problem.cases.rows))
+        if basis == "auto" and method == "kmeans" and problem.task.probabilities:
+            basis = "gaussian"  # the exponential basis, which suits classes, needs a unit at every row
         return KernelLearner(
             centres=method,
             n_centres=most,

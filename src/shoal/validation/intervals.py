@@ -145,6 +145,7 @@ def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Interv
             factor = _noise_factor(size**2 / shape, model_variance[:, k] / shape, weights)
         else:
             noise = errors.own_noise[k] * targets.gain[k] ** 2 / np.average(shape, weights=weights) + 1e-30
+            noise = _borne_out_noise(size**2 / shape, noise, model_variance[:, k] / shape, weights)
             model_factors[k] = _model_factor(size**2 / (noise * shape + model_variance[:, k]), weights)
             model_variance[:, k] *= model_factors[k]
             factor = noise * model_factors[k]
@@ -195,6 +196,15 @@ def _noise_factor(squares: Array, model_variance: Array, weights: Array) -> floa
     for _ in range(8):
         factor = max(factor * float(weights @ (squares / (factor + model_variance))) / weights.sum(), 0.1 * most)
     return factor
+
+
+def _borne_out_noise(squares: Array, noise: float, model_variance: Array, weights: Array) -> float:
+    """The model's own, or more if the errors plainly do not shrink where it says that it is sure."""
+    noises = noise + np.array([0, 0.1, 0.3, 1, 3]) * np.median(model_variance)
+    variances = noises[:, None] + model_variance
+    # Minus Laplace's log likelihood at its best scale, so that no one wild error decides.
+    misfits = weights.sum() * np.log(np.sqrt(squares / variances) @ weights) + 0.5 * np.log(variances) @ weights
+    return float(noises[(misfits + 2 * (noises > noise)).argmin()])
 
 
 def _model_factor(ratios: Array, weights: Array) -> float:
