@@ -37,7 +37,7 @@ def quadratic_terms(x):
 
 def test_the_optimum_of_a_box_behnken_design_is_found_as_well_as_by_a_quadratic():
     losses, inside = [], []
-    for seed in range(6):
+    for seed in range(12):
         model = shoal.fit(frame := runs(seed), "y", n_jobs=1)
         fitted = quadratic_terms(CUBE) @ np.linalg.lstsq(quadratic_terms(BOX_BEHNKEN), frame.y)[0]
         losses.append([hill(CUBE).max() - hill(CUBE)[each.argmax()] for each in (model.predict(natural(CUBE)), fitted)])

@@ -204,7 +204,7 @@ def _borne_out_noise(squares: Array, noise: float, model_variance: Array, weight
     variances = noises[:, None] + model_variance
     # Minus Laplace's log likelihood at its best scale, so that no one wild error decides.
     misfits = weights.sum() * np.log(np.sqrt(squares / variances) @ weights) + 0.5 * np.log(variances) @ weights
-    return float(noises[(misfits + 2 * (noises > noise)).argmin()])
+    return float(noises[(misfits + 4 * (noises > noise)).argmin()])
 
 
 def _model_factor(ratios: Array, weights: Array) -> float:
