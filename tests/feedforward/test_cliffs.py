@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.linear_model import Lasso, LassoCV, LogisticRegression, Ridge
-from support import assert_matches, differences, rmse
+from support import assert_matches, differences, rings, rmse
 
 import shoal
 from shoal.core.rows import Rows
@@ -117,3 +117,8 @@ def test_a_cubic_in_years_has_standard_errors_and_a_true_copy_and_no_single_prec
     assert rmse(shoal.distill(model, hidden=(4,)).predict(frame), model.predict(frame)) < 0.5
     with pytest.raises(shoal.ParameterError, match="single precision"):
         shoal.export(model, tmp_path / "m.c", precision="single")
+
+
+def test_many_rows_of_unrelated_inputs_are_left_to_the_evidence():
+    X, classes = rings(5000, 6)
+    assert shoal.MLPClassifier(()).fit(np.column_stack([X, np.hypot(*X.T)]), classes).evidence_ is not None

@@ -42,7 +42,9 @@ def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkC
             return config
     elif ridge := _slight_ridge(path):
         # Damping would hold back just those directions that the weak ridge is meant to free.
-        sparse, config = None, replace(config, trainer=config.trainer or LevenbergMarquardt(1e-15, exact=True))
+        is_cheap = every * n_units * network.n_weights**2 < _MOST_FLOPS / 10
+        trainer = config.trainer or (LevenbergMarquardt(1e-15, exact=True) if is_cheap else None)
+        sparse, config = None, replace(config, trainer=trainer)
     else:
         return config
     weights, decay = sparse or (path.coefficients(ridge), np.full((n_units, n_inputs), ridge))
@@ -62,7 +64,8 @@ def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkC
 def _slight_ridge(path: RidgePath) -> float:
     """One that all but leaves least squares, if the weights are too large for the evidence to find; or else 0."""
     weakest = path.strengths.min(initial=np.inf)
-    if path.shrinks_too_much(path.ridge):
+    # On many rows the test sees even a harmless shrinkage, which the evidence may as well keep.
+    if (weakest < 5 or path.ridge > 0.05 * weakest) and path.shrinks_too_much(path.ridge):
         return max(min(1e-4 * weakest, path.ridge / 100), 1e-18 * path.strengths.max())
     return path.ridge / 30 if path.ridge < 0.05 and weakest < 5 else 0
 
