@@ -10,11 +10,14 @@ from shoal.common.errors import ShoalWarning as ShoalWarning
 from shoal.core.activations import CustomActivation as CustomActivation
 from shoal.core.activations import Logistic as Logistic
 from shoal.core.activations import Tanh as Tanh
+from shoal.core.deviances import NegativeBinomial as NegativeBinomial
+from shoal.core.deviances import Tweedie as Tweedie
 from shoal.core.losses import Cauchy as Cauchy
 from shoal.core.losses import CustomLoss as CustomLoss
 from shoal.core.losses import Huber as Huber
 from shoal.core.losses import LogCosh as LogCosh
 from shoal.core.losses import Power as Power
+from shoal.core.losses import Quantile as Quantile
 from shoal.core.network import Network as Network
 from shoal.core.network import Trace as Trace
 from shoal.core.objective import Objective as Objective

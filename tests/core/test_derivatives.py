@@ -25,6 +25,7 @@ def problem(activation, loss, n_rows=30, skips=((0, 2), (1, 3)), seed=0):
     classes = rng.integers(3, size=(n_rows, 1))
     targets = {
         "softmax_cross_entropy": classes == np.arange(3),
+        "multinomial": np.random.default_rng(seed).dirichlet(np.ones(3), n_rows),
         "cumulative_logit": rng.integers(4, size=(n_rows, 1)) <= np.arange(3),
     }
     rows = Rows(
@@ -51,7 +52,12 @@ def check_derivatives(objective, weights):
         return network.forward(objective.expand(w), rows.inputs).outputs
 
     z, jacobian = outputs(weights), differences(outputs, weights)
-    if str(loss) in ("absolute", "power", "huber", "log_cosh", "cauchy", "angular") and getattr(loss, "p", 1) < 2:
+    if str(loss) in ("gamma", "tweedie(1.5)", "negative_binomial"):
+        # Fisher's information is the curvature where the target is the mean.
+        bends = differences(lambda shift: loss.evaluate(z + shift, np.exp(z))[1], np.zeros(3))
+    elif str(loss) == "quantile(0.5)":
+        bends = (0.5 / abs(z - rows.targets))[:, :, None] * np.eye(3)
+    elif str(loss) in ("absolute", "power", "huber", "log_cosh", "cauchy", "angular") and getattr(loss, "p", 1) < 2:
         # These take the parabola that touches the loss from above: its curvature is gradient over error.
         bends = (loss.evaluate(z, rows.targets)[1] / loss.residual(z, rows.targets))[:, :, None] * np.eye(3)
     else:

@@ -70,7 +70,7 @@ def test_scores_equal_scikit_learns(seed):
         np.arange(30) % 3,
         rng.dirichlet([1, 1, 1], 10)[rng.integers(10, size=30)],
     )
-    scores, extra = class_scores(chances, np.eye(3)[y], weights, exclusive=True), {"sample_weight": weights}
+    scores, extra = class_scores(chances, np.eye(3)[y], weights, chances.argmax(axis=1)), {"sample_weight": weights}
     assert_matches(scores["log_loss"], metrics.log_loss(y, chances, **extra))
     assert_matches(scores["auc"], metrics.roc_auc_score(y, chances, multi_class="ovr", **extra))
     assert_matches(scores["recall"], metrics.recall_score(y, chances.argmax(axis=1), average=None, **extra))

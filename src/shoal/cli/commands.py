@@ -48,6 +48,19 @@ def fit(
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="The dates or times by which later rows are scored.")
     ] = None,
+    loss: Annotated[str | None, Option(help="Such as poisson, gamma, tweedie or 'quantile(0.9)'.")] = None,
+    bounds: Annotated[
+        str | None, Option(metavar="LOW,HIGH", help="The target's range, such as 0,1 or 0, alone; none lifts it.")
+    ] = None,
+    monotone: Annotated[
+        list[str] | None, Option(metavar="COLUMN=+1", help="The answer rises with it, or with -1 falls. Repeatable.")
+    ] = None,
+    threshold: Annotated[
+        str | None, Option(metavar="RULE", help="A probability, f1, balanced, 'recall>=0.9' or 'precision>=0.8'.")
+    ] = None,
+    costs: Annotated[
+        list[str] | None, Option(metavar="CLASS=COST", help="What it costs to miss a class; others cost 1. Repeatable.")
+    ] = None,
     report: Report = None,
     checkpoint: Checkpoint = None,
     scheduler: Scheduler = None,
@@ -60,6 +73,7 @@ def fit(
     own = {"target": target, "model": model, "task": task, "sample_weight": sample_weight, "counts": counts}
     # Without a column, --set may turn the search for one off.
     own |= {name: column for name, column in {"groups": groups, "time": time}.items() if column}
+    own |= options.knowledge(loss, bounds, monotone, threshold, costs)
     with options.long_run(checkpoint, scheduler), progress_bar():
         fitted = shoal.fit(**options.beside({"data": data, "read": read} | own, settings))
     deliver(fitted, output, report, as_json)
@@ -72,6 +86,7 @@ def predict(
     output: Answers = None,
     interval: Annotated[float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")] = None,
     of: Annotated[str, Option(metavar="WHAT", help="What the interval is of: observation, or mean.")] = "observation",
+    quantiles: Annotated[str, Option(metavar="LEVELS", help="Add quantiles, such as 0.1,0.5,0.9.")] = "",
     keep: Keep = None,
     as_json: Json = False,
     *,
@@ -82,10 +97,10 @@ def predict(
     from shoal.workflow.predicting import for_tables
 
     check_outputs([output], [model, data])
-    if one_of("--of", of, ("observation", "mean")) == "mean" and interval is None:
+    if one_of("--of", of, ("observation", "mean")) == "mean" and interval is None and not quantiles:
         raise shoal.ParameterError("--of mean needs a level too, such as --interval 0.95.")
     fitted = for_tables(shoal.load(model), data, read, target=True, keep=keep)
-    write_answers(fitted, data, read, interval, keep, output, as_json, of)
+    write_answers(fitted, data, read, interval, keep, output, as_json, of, options.numbers("--quantiles", quantiles))
 
 
 @reads_a_table

@@ -4,7 +4,7 @@ import json
 import secrets
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -117,11 +117,12 @@ def write_answers(
     output: Path | None,
     as_json: bool,
     of: str = "observation",
+    quantiles: Sequence[float] = (),
 ) -> None:
     from shoal.workflow.predicting import prediction_batches
 
     typed = output is not None and output.suffix.lower() == ".xlsx"
-    batches: Any = prediction_batches(model, data, read, level, keep or [], typed=typed, of=of)
+    batches: Any = prediction_batches(model, data, read, level, keep or [], typed=typed, of=of, quantiles=quantiles)
     with closing(batches):  # if writing fails, its threads must end now and not at the interpreter's exit
         write_rows(batches, output, as_json)
 

@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -99,6 +100,32 @@ def pairs(option: str, items: list[str] | None) -> dict[str, str]:
 
 def parameters(settings: list[str] | None) -> dict[str, Any]:
     return {name.replace("-", "_"): _value(text) for name, text in pairs("--set", settings).items()}
+
+
+def numbers(option: str, text: str) -> list[Any]:
+    """Parted by commas. An empty place is None."""
+    try:
+        return [float(word) if word.strip().lower() not in ("", "none") else None for word in text.split(",") if text]
+    except ValueError:
+        raise ParameterError(f"{option} needs numbers parted by commas, not {text!r}.") from None
+
+
+def knowledge(
+    loss: str | None, bounds: str | None, monotone: list[str] | None, threshold: str | None, costs: list[str] | None
+) -> dict[str, Any]:
+    """What the user knows beforehand, as the parameters of a model."""
+    given: dict[str, Any] = {"loss": loss}
+    if bounds is not None:
+        given["bounds"] = bounds.lower() not in ("none", "false") and tuple(numbers("--bounds", bounds.strip("()[]")))
+    if threshold is not None:
+        label, rule = re.fullmatch(r"(?:(?!recall=|precision=)([^>]+?)=)?(.*)", threshold, re.DOTALL).groups()  # type: ignore[union-attr]
+        given["threshold"] = {label: _value(rule)} if label else _value(rule)
+    given["monotone"] = {name: _value(way) for name, way in pairs("--monotone", monotone).items()} or None
+    if costs and costs[0].startswith("["):
+        given["costs"] = _value(costs[0])
+    elif costs:
+        given["costs"] = {label: _value(cost) for label, cost in pairs("--costs", costs).items()}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def beside(own: dict[str, Any], settings: list[str] | None) -> dict[str, Any]:

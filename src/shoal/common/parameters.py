@@ -51,6 +51,15 @@ def number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, c
     raise ParameterError(f"{name} must be a number {wanted}, not {value!r}.")
 
 
+def direction(name: str, value: Any) -> int:
+    words = {"+": 1, "increasing": 1, "-": -1, "decreasing": -1}
+    if isinstance(value, str) and value in words:
+        return words[value]
+    if isinstance(value, bool) or not isinstance(value, Real) or value not in (-1, 0, 1):
+        raise ParameterError(f"{name} must be +1 for rising or -1 for falling, not {value!r}.")
+    return int(float(value))
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ParameterError(f"{name} must be True or False, not {value!r}.")

@@ -21,6 +21,7 @@ from shoal.core.graph import join, logistic
 class Activation(ABC):
     name: ClassVar[str]
     differentiable: ClassVar[bool] = True
+    rises: ClassVar[bool] = False  # whether it is known never to fall
 
     @abstractmethod
     def apply(self, z: Array, out: Array) -> None:
@@ -52,7 +53,7 @@ class Activation(ABC):
 
 @dataclass(frozen=True)
 class Identity(Activation):
-    name = "identity"
+    name, rises = "identity", True
 
     def apply(self, z: Array, out: Array) -> None:
         out[...] = z
@@ -81,7 +82,7 @@ class _Sigmoid(Activation):
 class Tanh(_Sigmoid):
     """tanh(gain · z)."""
 
-    name = "tanh"
+    name, rises = "tanh", True
 
     def apply(self, z: Array, out: Array) -> None:
         np.tanh(self._amplified(z), out=out)
@@ -97,7 +98,7 @@ class Tanh(_Sigmoid):
 class Logistic(_Sigmoid):
     """1 / (1 + exp(−gain · z))."""
 
-    name = "logistic"
+    name, rises = "logistic", True
 
     def apply(self, z: Array, out: Array) -> None:
         np.tanh(0.5 * self.gain * z, out=out)  # the same curve; cannot overflow, and is faster than expit
@@ -126,7 +127,7 @@ class ClippedLogistic(Logistic):
 class SaturatingLinear(Activation):
     """z clipped to [−1, 1]."""
 
-    name = "saturating_linear"
+    name, rises = "saturating_linear", True
 
     def apply(self, z: Array, out: Array) -> None:
         z.clip(-1, 1, out=out)
@@ -137,7 +138,7 @@ class SaturatingLinear(Activation):
 
 @dataclass(frozen=True)
 class ReLU(Activation):
-    name = "relu"
+    name, rises = "relu", True
 
     def apply(self, z: Array, out: Array) -> None:
         z.clip(0, np.inf, out=out)  # several times faster than np.maximum with a scalar
@@ -150,7 +151,7 @@ class ReLU(Activation):
 class Softplus(Activation):
     """log(1 + exp z)."""
 
-    name = "softplus"
+    name, rises = "softplus", True
 
     def apply(self, z: Array, out: Array) -> None:
         np.add(np.log1p(np.exp(-np.abs(z))), z.clip(0, np.inf), out=out)
@@ -192,7 +193,7 @@ class Cosine(Activation):
 
 @dataclass(frozen=True)
 class Exponential(Activation):
-    name = "exponential"
+    name, rises = "exponential", True
 
     def apply(self, z: Array, out: Array) -> None:
         np.exp(z, out=out)
@@ -224,7 +225,7 @@ class Gaussian(Activation):
 class Heaviside(Activation):
     """1 where z ≥ 0, else 0."""
 
-    name = "step"
+    name, rises = "step", True
     differentiable = False
 
     def apply(self, z: Array, out: Array) -> None:
@@ -290,6 +291,10 @@ class PerUnit(Activation):
     @property
     def differentiable(self) -> bool:  # type: ignore[override]
         return all(unit.differentiable for unit in self.units)
+
+    @property
+    def rises(self) -> bool:  # type: ignore[override]
+        return all(unit.rises for unit in self.units)
 
     def graph(self, z: Any) -> Any:
         order = np.concatenate([units for _, units in self.kinds])

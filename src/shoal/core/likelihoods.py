@@ -1,4 +1,4 @@
-"""Losses for counts, classes and ordered answers."""
+"""Losses for classes and ordered answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,43 +6,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import expit
 
 from shoal.common.arrays import Array
 from shoal.core.graph import logistic, softmax
 from shoal.core.losses import Loss
-
-
-@dataclass(frozen=True)
-class Poisson(Loss):
-    """Half the Poisson deviance of the mean exp z: exp z − y z + y log y − y."""
-
-    name = "poisson"
-    support = (0.0, np.inf)
-
-    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
-        excess = np.exp(z) - y
-        return excess + xlogy(y, y) - y * z, excess
-
-    def second(self, z: Array, y: Array) -> Array:
-        return np.exp(z)
-
-    def predict(self, z: Array) -> Array:
-        return np.exp(np.minimum(z, 80))
-
-    graph = predict
-
-    def raw_gradient(self, z: Array, delta: Array) -> Array:
-        return self.predict(z) * delta
-
-    def raw(self, prediction: Array) -> Array:
-        return np.log(np.maximum(prediction, 1e-30))
-
-    def on_predictions(self, prediction: Array, y: Array) -> tuple[Array, Array]:
-        return self.evaluate(self.raw(prediction), y)[0], 1 - y / np.maximum(prediction, 1e-30)
-
-    def constant(self, y: Array, weights: Array) -> Array:
-        return self.raw(super().constant(y, weights))
 
 
 class _CrossEntropy(Loss):
@@ -64,7 +32,7 @@ class _CrossEntropy(Loss):
 class BinaryCrossEntropy(_CrossEntropy):
     """−y log p − (1 − y) log(1 − p) for each output, with p = logistic(z)."""
 
-    name = "binary_cross_entropy"
+    name, link = "binary_cross_entropy", "logit"
 
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
         size = np.abs(z)
@@ -83,6 +51,10 @@ class BinaryCrossEntropy(_CrossEntropy):
     def raw(self, prediction: Array) -> Array:
         return np.log(np.maximum(prediction, 1e-15) / np.maximum(1 - prediction, 1e-15))
 
+    def shifted(self, prediction: Any, offset: Any) -> Any:
+        yes = prediction * np.exp(offset.clip(-80, 80))
+        return yes / (yes + (1 - prediction))
+
     def on_predictions(self, prediction: Array, y: Array) -> tuple[Array, Array]:
         yes, no = prediction + 1e-12, np.maximum(1 - prediction, 0) + 1e-12
         return -y * np.log(yes) - (1 - y) * np.log(no), (1 - y) / no - y / yes
@@ -92,7 +64,7 @@ class BinaryCrossEntropy(_CrossEntropy):
 class SoftmaxCrossEntropy(_CrossEntropy):
     """−Σ y log p, with p = softmax(z). Each row of y sums to 1."""
 
-    name = "softmax_cross_entropy"
+    name, link = "softmax_cross_entropy", "softmax"
 
     def _exponentials(self, z: Array) -> tuple[Array, Array, Array]:
         shifted = z - z.max(axis=1, keepdims=True)
@@ -143,7 +115,7 @@ class CumulativeLogit(_CrossEntropy):
     With a = z just below the level and b = z at it, that chance is logistic(b) logistic(−a) (1 − exp(a − b)).
     """
 
-    name = "cumulative_logit"
+    name, link = "cumulative_logit", "cumulative logit"
 
     def _sides(self, z: Array, y: Array) -> tuple[Array, Array, Array]:
         """0/1 masks of the outputs b and a, and the gap b − a, which is infinite for the two end levels."""

@@ -12,8 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from shoal.common.arrays import Array
-from shoal.common.errors import DataError
+from shoal.common.arrays import Array, Mask
 from shoal.common.parameters import number
 from shoal.core.activations import central_difference
 from shoal.core.scaling import Scaling, weighted_quantile
@@ -25,6 +24,9 @@ class Loss(ABC):
     robust: ClassVar[bool] = False  # whether it is meant to shrug off wild targets
     differentiable: ClassVar[bool] = True
     support: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    link: ClassVar[str] = "identity"  # what takes a prediction to a raw output
+    weighs_trials: ClassVar[bool] = False  # whether a row's weight is its precision, and not how much it matters
+    own_score: ClassVar[str | None] = None  # the name of `score`, if squared error would judge it wrongly
 
     @abstractmethod
     def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
@@ -79,9 +81,24 @@ class Loss(ABC):
         """`evaluate` for predictions in place of raw outputs."""
         return self.evaluate(prediction, y)
 
+    def score(self, prediction: Array, y: Array) -> Array:
+        return self.on_predictions(prediction, y)[0]
+
+    def shifted(self, prediction: Any, offset: Any) -> Any:
+        """The prediction once `offset` is added to the raw output. For arrays, or for nodes of a graph."""
+        return prediction + offset
+
     def constant(self, y: Array, weights: Array) -> Array:
         """The raw outputs of a model that ignores its inputs."""
         return weighted_quantile(y, weights, 0.5) if self.robust else weights @ y / weights.sum()
+
+    def constant_beside(self, y: Array, weights: Array, offset: Array) -> Array:
+        """`constant` for a loss with a link, by Newton's method, where the rows have offsets."""
+        best = self.constant(y, weights) - weights @ offset / weights.sum()
+        for _ in range(30):
+            slope, bend = weights @ self.evaluate(best + offset, y)[1], weights @ self.curvature(best + offset, y)
+            best = best - (slope / (bend + 1e-300)).clip(-1, 1)
+        return best
 
     def residual(self, prediction: Array, y: Array) -> Array:
         return prediction - y
@@ -104,13 +121,14 @@ class Loss(ABC):
         """The factor from this loss on scaled targets to the data's units. For several targets, their mean one."""
         return float(np.mean(scaling.unit ** (self.degree or 0))) if self.scalable else 1.0
 
-    def check_targets(self, y: Array) -> None:
-        low, high = self.support
-        if low > -np.inf and len(outside := np.argwhere((y < low) | (y > high))):
-            raise DataError(
-                f"The {self} loss needs targets from {low:g} to {high:g}, but row {outside[0, 0]} (counting "
-                f"from 0) has {y[tuple(outside[0])]:g}. Correct it, or choose another loss."
-            )
+    def admits(self, y: Array) -> Mask:
+        return (y >= self.support[0]) & (y <= self.support[1])
+
+    def refusal(self, place: str, value: float) -> str:
+        return (
+            f"The {self} loss needs targets from {self.support[0]:g} to {self.support[1]:g}, but {place} has "
+            f"{value:g}. Correct it, or choose another loss."
+        )
 
     def __str__(self) -> str:
         return self.name
@@ -173,6 +191,41 @@ class Absolute(Power):
     name = "absolute"
     robust = True
     p: float = 1.0
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """The pinball loss: a target above the prediction costs `level` per unit, and one below it 1 − `level`."""
+
+    name, own_score = "quantile", "pinball"
+    scalable = robust = True
+    level: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "level", number("The quantile's level", self.level, high=1))
+
+    def evaluate(self, z: Array, y: Array) -> tuple[Array, Array]:
+        slope = (z > y) - z.dtype.type(self.level)
+        return slope * (z - y), slope
+
+    def second(self, z: Array, y: Array) -> Array:
+        return np.zeros_like(z)
+
+    def curvature(self, z: Array, y: Array) -> Array:
+        return Absolute().curvature(z, y) / 2
+
+    @property
+    def degree(self) -> float:
+        return 1.0
+
+    def log_normalizer(self, dispersion: float) -> float:
+        return log(dispersion / (self.level * (1 - self.level)))
+
+    def constant(self, y: Array, weights: Array) -> Array:
+        return weighted_quantile(y, weights, self.level)
+
+    def __str__(self) -> str:
+        return f"quantile({self.level:g})"
 
 
 @dataclass(frozen=True, eq=False)

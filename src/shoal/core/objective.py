@@ -42,6 +42,8 @@ class Objective:
         One number, or one per weight of the network.
     free, fixed
         A mask of the weights to train, and a full weight vector that supplies the others.
+    signs
+        For each weight of the network, the sign that it must keep, or 0.
     dtype
         The precision of values and gradients.
     loss_unit
@@ -60,6 +62,7 @@ class Objective:
         *,
         free: Mask | None = None,
         fixed: Array | None = None,
+        signs: Array | None = None,
         dtype: DTypeLike = np.float64,
         workers: Workers | None = None,
         loss_unit: float = 1.0,
@@ -71,6 +74,7 @@ class Objective:
         self.free = _selector(free)
         self._fixed = np.zeros(network.n_weights) if fixed is None else fixed
         self.decay: Array = np.broadcast_to(decay, network.n_weights)[self.free].astype(np.float64)
+        self.signs = None if signs is None else signs[self.free].astype(dtype)
         self.n_free, self.n_outputs = len(self.decay), rows.targets.shape[1]
         self.n_rows, self.total_weight = len(rows), float(rows.weights.sum())
         self._weighted = bool((rows.weights != 1).any())
@@ -83,6 +87,17 @@ class Objective:
         full = self._fixed.astype(dtype)
         full[self.free] = weights
         return full
+
+    def feasible(self, weights: Array) -> Array:
+        """With zero for each free weight that has the wrong sign."""
+        return weights if self.signs is None else np.where(weights * self.signs < 0, 0, weights)
+
+    def pinning(self, point: Point, curvature: Curvature) -> Array | float:
+        """A curvature that holds still the weights that are at zero and are pulled toward the wrong sign."""
+        if self.signs is None:
+            return 0.0
+        pinned = (point.weights == 0) & (self.gradient(point) * self.signs > 0)
+        return pinned * min(1e10 * float(curvature.diagonal().max() + self.decay.max()), 1e35)
 
     def at(self, weights: Array, *, gradient: bool = True) -> Point:
         full = self.expand(weights, self.dtype)

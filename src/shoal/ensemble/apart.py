@@ -72,13 +72,14 @@ class JoinedModels(Model):
             (model, own.tolist().index(k)) for model, own in zip(self.models, self.targets, strict=True) if k in own
         )
 
-    def answers_with_std(
-        self, inputs: Array, situation: Situation | None = None, level: float | None = None, of: str = "observation"
-    ) -> tuple[Array, Array]:
-        answers, reaches = zip(
-            *(model.answers_with_std(inputs, situation, level, of) for model in self.models), strict=True
-        )
-        return _in_order(answers, self.targets), _in_order(reaches, self.targets)
+    def answers_with_std(self, inputs: Array, situation: Situation | None = None) -> tuple[Array, Array]:
+        answers, stds = zip(*(model.answers_with_std(inputs, situation) for model in self.models), strict=True)
+        return _in_order(answers, self.targets), _in_order(stds, self.targets)
+
+    def quantiles(
+        self, inputs: Array, levels: Array, situation: Situation | None = None, of: str = "observation"
+    ) -> Array:
+        return _in_order([model.quantiles(inputs, levels, situation, of) for model in self.models], self.targets)
 
     def describe(self) -> str:
         return "\n\n".join(f"For {', '.join(model.task.labels)}:\n{model.describe()}" for model in self.models)
@@ -98,9 +99,10 @@ def fit_apart(
     targets, fits = tuple(np.flatnonzero(pattern.ravel() == pattern.ravel()[k]) for k in np.sort(first)), []
     for own in targets:
         rows = Rows(table.inputs, table.targets[:, own], table.weights * known[:, own[0]])
-        own_task = replace(task, names=[names[k] for k in own])  # type: ignore[call-arg]
+        own_task = replace(task, names=[names[k] for k in own], limits=task.limits and task.limits[own])  # type: ignore[call-arg]
         fits.append(fit(replace(problem, task=own_task, table=rows), units=partial(_own_units, units, own, len(names))))
     models, helds = zip(*fits, strict=True)
+    task = task.with_limits(task.limits and task.limits[np.arange(len(names))])
     joined = JoinedModels(task=task, n_inputs=table.inputs.shape[1], models=models, targets=targets)
     if not all(helds):
         return joined, None

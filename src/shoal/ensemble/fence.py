@@ -28,10 +28,10 @@ class Fence:
     reach: Array  # how far beyond the fence each input's line is followed
 
     @classmethod
-    def around(cls, rows: Rows) -> "Fence | None":
-        """Flat beyond. An input with two values has none, and nor has a table as wide as a spectrum."""
+    def around(cls, rows: Rows, n_open: int = 0) -> "Fence | None":
+        """Flat beyond. An input with two values has none, nor have the `n_open` last, nor has a very wide table."""
         low, high = rows.inputs.min(axis=0), rows.inputs.max(axis=0)
-        varied = is_varied(rows.inputs)
+        varied = is_varied(rows.inputs) & (np.arange(len(low)) < len(low) - n_open)
         if not 0 < varied.sum() <= _MOST_INPUTS:
             return None
         margin = (high - low) * (0.1 + 2 / len(rows))

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ShoalWarning
+from shoal.common.errors import ParameterError, ShoalWarning
 from shoal.common.parameters import seed_from
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
@@ -20,10 +21,12 @@ from shoal.large.blocks import Blocks
 from shoal.runtime.workers import Workers
 from shoal.tasks.task import Task
 from shoal.validation.crossvalidation import CrossValidation
+from shoal.validation.errors import Errors
 from shoal.validation.folds import N_FOLDS, Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
-from shoal.validation.intervals import Drift, Errors, Intervals, calibrate
+from shoal.validation.intervals import Drift, Intervals, calibrate
 from shoal.validation.learner import Learner
+from shoal.validation.offsets import with_offset
 from shoal.validation.problem import Problem
 from shoal.validation.replicated import with_remarks_on_runs
 from shoal.validation.structure import Scenario, Structure
@@ -47,7 +50,11 @@ def fit_model(
     The folds follow the problem's seed. `structure` calls for further scores, and `units` takes answers to those in
     which they are scored.
     """
-    task = problem.task
+    if (task := problem.task.settled(problem.cases.rows)) is not problem.task:
+        problem = replace(problem, task=task)
+    learner = with_offset(learner, task)
+    if task.needs_held_out and learner.is_pretrained:
+        raise ParameterError("No rows can be held out from given start weights, so give threshold as a number.")
     predictor: Predictor
     held, errors, lineup = None, None, [(learner.for_folds(), 1.0)]
     if entrants := learner.entrants(problem):
@@ -56,7 +63,7 @@ def fit_model(
         predictor, errors = learner.learn_with_errors(problem, workers)
     if workers.interrupted.is_set():
         predictor = replace(predictor, log=replace(predictor.log, stop_reason=StopReason.INTERRUPTED.value))
-    elif validate and not (held or learner.is_pretrained):
+    elif (validate or task.needs_held_out) and not (held or learner.is_pretrained):
         held = cross_validate(lineup, Scenario("usual", problem, _folds(problem), None), workers)
     model = Model(task, predictor, problem.table.inputs.shape[1])
     if held:
@@ -66,16 +73,28 @@ def fit_model(
         if validate and structure and not workers.interrupted.is_set():
             model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)
     elif errors:
-        model = replace(model, intervals=calibrate(errors, problem.cases.rows, linear=predictor.is_linear))
+        model = replace(model, intervals=calibrate(errors, problem.cases.rows, task, linear=predictor.is_linear))
+    if held or task.needs_held_out:
+        model = replace(model, task=_tuned(task, held))
     predictor.log.warn(stacklevel=3)
     return model, held
+
+
+def _tuned(task: Task, held: OutOfFold | None) -> Task:
+    """An interrupted fit may have no held-out rows."""
+    none = np.zeros((0, len(task.labels)))
+    return (
+        task.tuned(held.answers["model"], held.rows.targets, held.rows.weights)
+        if held
+        else task.tuned(none, none, none[:, 0])
+    )
 
 
 def _intervals(model: Model, problem: Problem, held: OutOfFold) -> Intervals | None:
     if not model.task.has_intervals:
         return None
     errors = Errors.in_folds(model.predictor, model.task.loss, held)
-    return calibrate(errors, problem.cases.rows, linear=model.predictor.is_linear)
+    return calibrate(errors, problem.cases.rows, model.task, linear=model.predictor.is_linear, like=model.intervals)
 
 
 def _with_scenarios(
@@ -173,16 +192,21 @@ def _fenced_answers(
 
 def with_blocks(problem: Problem, learner: Learner, blocks: Blocks, workers: Workers) -> Problem:
     """A problem whose table is a sample of `blocks`. Classes are balanced by their totals in all rows."""
-    task = problem.task
+    task: Any = problem.task
     totals = blocks.sum(partial(_totals, task), workers)
     if not task.exclusive:
-        return replace(problem, blocks=blocks, total_weight=float(totals[0]))
+        task = task.with_limits(task.limits and task.limits.lifted(totals[1:]))
+        return replace(problem, task=task, blocks=blocks, total_weight=float(totals[0]))
     one_of_each = np.eye(len(totals))
     if learner.task_options().get("class_weight") is not None:
-        task = learner.task_for(task.decide(one_of_each), totals, type(task))
+        task = replace(learner.task_for(task.classes, totals, type(task)), has_offset=task.has_offset)
     return replace(problem, task=task, blocks=blocks, total_weight=float(task.weighted(one_of_each, totals).sum()))
 
 
 def _totals(task: Task, rows: Rows, _: int) -> Array:
     truth = task.truth(rows.targets, len(rows))
-    return rows.weights @ truth if task.exclusive else rows.weights.sum(keepdims=True, dtype=float)
+    if task.exclusive:
+        return rows.weights @ truth
+    return np.append(
+        rows.weights.sum(dtype=float), task.limits.breaches(truth[rows.weights > 0]) if task.limits else []
+    )

@@ -1,11 +1,11 @@
 """A fitted model: a task and a predictor, with what validation found out about them. It is plain data."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from shoal.common import registry
 from shoal.common.arrays import Array, Mask
@@ -13,10 +13,18 @@ from shoal.common.errors import ParameterError, ShoalWarning
 from shoal.common.parameters import number, one_of
 from shoal.core.predictor import Predictor
 from shoal.tasks.task import Task
+from shoal.validation.errors import predict_with_variance
 from shoal.validation.held_out import HeldOut
-from shoal.validation.intervals import Drift, Intervals, predict_with_variance
+from shoal.validation.intervals import Drift, Intervals
 from shoal.validation.learner import Learner, name_of
 from shoal.validation.summary import describe_copy
+
+
+def checked_levels(levels: Any) -> Array:
+    given = [levels] if np.isscalar(levels) else list(levels) if np.iterable(levels) else []
+    if not given:
+        raise ParameterError(f"The quantiles' levels must be a list such as [0.1, 0.5, 0.9], not {levels!r}.")
+    return np.array([number("Each quantile's level", level, high=1) for level in given])
 
 
 class Situation(NamedTuple):
@@ -64,10 +72,43 @@ class Model:
     def predict(self, inputs: Array) -> Array:
         return self.task.decide(self.answers(inputs))
 
-    def answers_with_std(
-        self, inputs: Array, situation: Situation | None = None, level: float | None = None, of: str = "observation"
-    ) -> tuple[Array, Array]:
-        """Answers, and the standard deviation `of` an observation or the mean, or the reach that holds `level`."""
+    def answers_with_std(self, inputs: Array, situation: Situation | None = None) -> tuple[Array, Array]:
+        """Answers, and the standard deviation of an observation about each."""
+        answers, variance, drift = self._with_variance(inputs, situation)
+
+        def std(intervals: Intervals) -> Array:
+            stretched = intervals.std(inputs, answers, variance, drift=drift)
+            return intervals.plain_std(answers, stretched, self.task.extremes)
+
+        return answers, self._by_situation(std, situation)
+
+    def quantiles(
+        self, inputs: Array, levels: Array, situation: Situation | None = None, of: str = "observation"
+    ) -> Array:
+        """Rows × targets × levels, `of` an observation or the mean."""
+        of_mean = one_of("of", of, ("observation", "mean")) == "mean"
+        answers, variance, drift = self._with_variance(inputs, situation)
+        if of_mean and len(self.predictor.shares) == 1 and self.predictor.posterior_variance(inputs[:1]) is None:
+            raise ParameterError(f"This {self.predictor} cannot tell its own doubt from noise. Leave of='observation'.")
+        own = predict_with_variance(self.predictor, self.task.loss, inputs, of_mean=True)[1] if of_mean else variance
+
+        def found(intervals: Intervals) -> Array:
+            std = intervals.std(inputs, answers, variance, drift=drift)
+            if not of_mean:
+                return intervals.quantiles(answers, std, levels)
+            doubt = intervals.std(inputs, answers, own, drift=drift, noise=False)
+            return intervals.mean_quantiles(answers, std, doubt, levels)
+
+        return self._by_situation(found, situation).clip(*self.task.extremes[..., None])
+
+    def interval(
+        self, inputs: Array, level: float, situation: Situation | None = None, of: str = "observation"
+    ) -> Array:
+        """Rows × targets × (lower, upper)."""
+        return self.quantiles(inputs, 0.5 + np.array([-0.5, 0.5]) * number("level", level, high=1), situation, of)
+
+    def _with_variance(self, inputs: Array, situation: Situation | None) -> tuple[Array, Array, Any]:
+        """Answers, the model's variance, and what time adds to that."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:
@@ -80,33 +121,17 @@ class Model:
                 "This network is too large for leave-one-out estimates, so its intervals rest on training errors "
                 "and may be too narrow. Set validation_fraction, or use shoal.fit or hidden='auto'.",
                 ShoalWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        of_mean = one_of("of", of, ("observation", "mean")) == "mean"
-        if of_mean and len(self.predictor.shares) == 1 and self.predictor.posterior_variance(inputs[:1]) is None:
-            raise ParameterError(f"This {self.predictor} cannot tell its own doubt from noise. Leave of='observation'.")
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
-        doubt = predict_with_variance(self.predictor, self.task.loss, inputs, of_mean=True)[1] if of_mean else variance
-        if situation and self.drift:
-            variance, doubt = (each + self.drift.variance(situation.lead_times) for each in (variance, doubt))
+        drift = self.drift.variance(situation.lead_times) if situation and self.drift else 0
+        return self.task.finished(answers), variance, drift
 
-        def reach(intervals: Intervals) -> Array:
-            whole = intervals.std(inputs, answers, variance) * (1 if level is None else intervals.multiplier(level))
-            if not of_mean:
-                return whole
-            times = 1 if level is None else np.maximum(intervals.multiplier(level), ndtri(0.5 + level / 2))
-            return np.minimum(intervals.std(inputs, answers, doubt, noise=False) * times, whole)
-
-        if not (situation and self.known_intervals and situation.known.any()):
-            return answers, reach(self.intervals)
-        return answers, np.where(situation.known[:, None], reach(self.known_intervals), reach(self.intervals))
-
-    def interval(
-        self, inputs: Array, level: float, situation: Situation | None = None, of: str = "observation"
-    ) -> Array:
-        """Rows × targets × (lower, upper)."""
-        answers, half = self.answers_with_std(inputs, situation, number("level", level, high=1), of)
-        return np.stack([answers - half, answers + half], axis=-1).clip(*self.task.loss.support)
+    def _by_situation(self, found: Callable[[Any], Array], situation: Situation | None) -> Array:
+        values = found(self.intervals)
+        if situation and self.known_intervals and situation.known.any():
+            values[situation.known] = found(self.known_intervals)[situation.known]
+        return values
 
     def describe(self) -> str:
         own = self.predictor.describe()

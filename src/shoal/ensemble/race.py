@@ -11,7 +11,6 @@ from itertools import compress
 
 import numpy as np
 
-from shoal.common.arrays import Mask
 from shoal.common.errors import ParameterError
 from shoal.ensemble.committee import Committee, mixed_variance
 from shoal.ensemble.fence import Fence
@@ -30,20 +29,26 @@ Lineup = list[tuple[Learner, float]]  # what would make the same kind of model o
 def race(
     entrants: Sequence[Learner], problem: Problem, folds: Folds, workers: Workers
 ) -> tuple[Committee, OutOfFold, Lineup]:
-    """The baselines run too, and may earn shares, except beside an entrant that is alone."""
+    """The baselines run too, and may earn shares, except beside an entrant that is alone or monotone."""
     trials = CrossValidation.on_folds(entrants, problem, folds, workers, keep=True)
     learners, rows = trials.learners, problem.of_cases(folds.parts).rows()
     n_baselines, alone = len(trials.baselines), len(entrants) == 1
+    coding = (problem.is_relative and problem.link_coding) or problem.coding
+
+    def mixable(numbers: Sequence[int]) -> list[int]:
+        """The first baseline is the constant, which keeps any order."""
+        return [k for k in numbers if not (entrants[0].is_monotone and 0 < k < n_baselines)]
 
     def stacker(numbers: Sequence[int], n_folds: int) -> Stacker:
         answers = np.array([trials.answers(number, n_folds) for number in numbers])
         favour = [learners[k].favour([trial.predictor for trial in trials.trials(k, n_folds)]) for k in numbers]
-        return Stacker(problem.coding, answers, rows[np.concatenate(folds.held(n_folds))], np.array(favour))
+        return Stacker(coding, answers, rows[np.concatenate(folds.held(n_folds))], np.array(favour))
 
-    def staying(numbers: Sequence[int], contenders: Mask) -> list[int]:
+    def staying(numbers: Sequence[int], n_folds: int, *, early: bool = False) -> list[int]:
         """What is solved for is cheap on a short table, and errs differently, which a few rows may not show."""
-        cheap = [k < n_baselines or alone or not (learners[k].is_trained or len(rows) > _SHORT) for k in numbers]
-        return list(compress(numbers, contenders | cheap))
+        contenders = set(compress(mixable(numbers), stacker(mixable(numbers), n_folds).contenders(early=early)))
+        cheap = {k for k in numbers if k < n_baselines or alone or not (learners[k].is_trained or len(rows) > _SHORT)}
+        return sorted(contenders | cheap)
 
     running = trials.run(range(len(learners)), 1, "Trying sizes")
     for pilot in (trials.trials(number, 1)[0] for number in running):
@@ -51,19 +56,17 @@ def race(
             raise ParameterError(
                 f"A committee mixes probabilities, which {pilot.predictor} does not give. Fit it alone."
             )
-    running = trials.run(staying(running, stacker(running, 1).contenders(early=True)), _PILOT_FOLDS, "Trying sizes")
-    shares = stacker(running, _PILOT_FOLDS).shares()
-    leaders = [learners[running[k]] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.5 * shares.max()]
+    running = trials.run(staying(running, 1, early=True), _PILOT_FOLDS, "Trying sizes")
+    shares = stacker(mixed := mixable(running), _PILOT_FOLDS).shares()
+    leaders = [learners[mixed[k]] for k in np.argsort(-shares, kind="stable") if shares[k] >= 0.5 * shares.max()]
     if successor := next((each.successor() for each in leaders if each.is_trained), None):
         learners.append(successor)
         running = trials.run([*running, len(learners) - 1], _PILOT_FOLDS, "Trying a larger size")
     n_folds = folds.affordable
-    finished = trials.run(
-        staying(running, stacker(running, _PILOT_FOLDS).contenders()), n_folds, "Training the committee"
-    )
+    finished = trials.run(staying(running, _PILOT_FOLDS), n_folds, "Training the committee")
     if workers.interrupted.is_set():
         finished, n_folds = running, _PILOT_FOLDS
-    finished = finished[-1:] if alone else finished
+    finished = finished[-1:] if alone else mixable(finished)
     shares = (final := stacker(finished, n_folds)).shares()
     chosen = [(finished[k], float(shares[k])) for k in np.argsort(-shares, kind="stable") if shares[k]]
     committee = _committee(trials, chosen, problem, folds, n_folds)
@@ -97,4 +100,7 @@ def _committee(
 
 def fence_around(problem: Problem) -> Fence | None:
     """Probabilities and answers with a link are in range anyway, and angles have no straight lines."""
-    return Fence.around(problem.cases.rows) if problem.task.has_intervals and problem.task.loss.scalable else None
+    task = problem.task
+    if not (task.has_intervals and task.loss.scalable) or problem.is_relative:
+        return None
+    return Fence.around(problem.cases.rows, n_open=int(task.has_offset))

@@ -20,7 +20,9 @@ class Stacker:
         self._favour = np.ones(len(answers)) if favour is None else favour
         loss, targets, weights = coding.loss, coding.encode(rows.targets), rows.weights
         self._whole, predictions = loss.aligned(answers), loss.aligned(coding.encode(answers))
-        if isinstance(loss, SoftmaxCrossEntropy):  # only the probability of the true class matters
+        if (
+            isinstance(loss, SoftmaxCrossEntropy) and targets.max(axis=1).min() == 1
+        ):  # only the probability of the true class matters
             predictions = np.einsum("mnk,nk->mn", predictions, targets)[..., None]
             loss, targets = BinaryCrossEntropy(), np.ones((len(targets), 1))
         elif isinstance(loss, Squared):

@@ -12,15 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import seed_from
-from shoal.common.text import Text
+from shoal.common.text import Text, paragraph
 from shoal.core.checks import check_same_order, checked_counts, checked_groups, checked_weights, column_of
 from shoal.core.estimator import Estimator
 from shoal.core.labels import stream_classes
 from shoal.core.rows import Rows
 from shoal.ensemble.fitting import fit_model, with_blocks
-from shoal.ensemble.model import Model, StoredEstimator
+from shoal.ensemble.model import Model, StoredEstimator, checked_levels
+from shoal.feedforward.monotone import places_for
 from shoal.large import sampling
 from shoal.runtime.workers import start_workers
+from shoal.tasks.limits import Wording, counted_from_0
+from shoal.tasks.task import Task
 from shoal.validation.held_out import HeldOut
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
@@ -71,6 +74,7 @@ class Supervised(Estimator, Learner):
             if previous:
                 self._check_continues(previous, task.labels)
             rows = Rows(inputs, task.truth(y, len(inputs)), weights)
+            task = task.within(self.target_bounds, rows.targets[weights > 0], _wording(task, weights))
             problem = Problem(
                 task,
                 rows,
@@ -88,8 +92,12 @@ class Supervised(Estimator, Learner):
                     problem, validation=Rows(new, task.truth(validation_set[1], len(new)), np.ones(len(new)))
                 )
             problem = with_blocks(problem, self, blocks, workers) if blocks else problem
-            self.model_ = fit_model(self.plain(), problem, workers, validate=False)[0]
+            self.model_ = fit_model(self._by_place(), problem, workers, validate=False)[0]
         return self
+
+    def _by_place(self) -> Learner:
+        order = self.settings().get("monotone")
+        return self.plain() if order is None else self.plain(monotone=places_for(order, self.known_names))
 
     def _samples(self, X: Any) -> bool:
         is_long = self.chooses_on_a_sample and getattr(X, "shape", [0])[0] > sampling.MANY_ROWS
@@ -113,6 +121,11 @@ class Supervised(Estimator, Learner):
             else:
                 task = self.task_for(y, weights)
             rows = Rows(inputs, task.truth(y, len(inputs)), weights)
+            if task.needs_held_out or task.has_offset:
+                raise ParameterError("partial_fit can neither choose a threshold nor follow an offset. Use fit.")
+            if self.settings().get("bounds") is not None:
+                task = task.within(self.target_bounds or False, rows.targets)
+            task = task.allowing(rows.targets)
             predictor = self.update(previous and previous.predictor, task, rows if weights.all() else rows[weights > 0])
             self.model_ = Model(task, predictor, inputs.shape[1])
         predictor.log.warn(stacklevel=3)
@@ -167,7 +180,14 @@ class Supervised(Estimator, Learner):
         """The held-out score beside its baselines, what was built, and why training stopped."""
         check_is_fitted(self)
         task = self.model_.task
-        return Text(f"{describe_held_out(self.held_out_, task.labels, exclusive=task.exclusive)}\n\n{self.describe()}")
+        names = task.labels if task.probabilities or task.labels != ["0"] else ["y"]
+        held_out = describe_held_out(self.held_out_, task.labels, exclusive=task.exclusive)
+        return Text("\n\n".join(filter(None, [held_out, paragraph(task.describe(names)), self.describe()])))
+
+
+def _wording(task: Task, weights: Array) -> Wording:
+    """For the rows that have a weight."""
+    return Wording(task.labels, lambda row, k: counted_from_0(np.flatnonzero(weights)[row], k))
 
 
 class Regressor(RegressorMixin, Supervised):
@@ -199,6 +219,11 @@ class IntervalRegressor(Regressor):
         inputs = self._inputs(X)
         return self.model_.task.decide(self.model_.interval(inputs, level, of=of))
 
+    def predict_quantiles(self, X: Any, levels: Any = (0.1, 0.5, 0.9)) -> Array:
+        """Rows × levels, or rows × outputs × levels, of a new observation. They never cross."""
+        inputs = self._inputs(X)
+        return self.model_.task.decide(self.model_.quantiles(inputs, checked_levels(levels)))
+
 
 class Classifier(ClassifierMixin, Supervised):
     @property
@@ -208,6 +233,12 @@ class Classifier(ClassifierMixin, Supervised):
 
 
 class ProbabilisticClassifier(Classifier):
+    @property
+    def threshold_(self) -> float | None:
+        """The probability from which the positive class is predicted, if `threshold` or `costs` set one."""
+        decision = getattr(self.model_.task, "decision", None)
+        return decision and decision.threshold
+
     def predict_proba(self, X: Any) -> Array:
         """Rows × classes, in the order of `classes_`. Rows sum to 1, unless each may have several labels."""
         inputs = self._inputs(X)

@@ -124,8 +124,12 @@ class MLPRegressor(IntervalRegressor, StreamRegressor, _MLP, MLPRegressorLearner
     skip : bool, "all" or list of (from, to)
         True joins the inputs to the outputs. Layers are numbered from 0, the inputs.
     loss : str or Loss
-        "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular", "poisson", or
-        "binary_cross_entropy" for proportions.
+        "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular", "quantile(0.9)"; or with a link,
+        "poisson", "negative_binomial", "gamma", "tweedie", "binomial" for proportions and "multinomial" for shares.
+    bounds : (lowest, highest), False or a dict of those by target, optional
+        The targets' range, with None for an open end. By default Shoal looks for one; False lifts it.
+    monotone : dict, optional
+        +1 for each input, by name or place, that the answers rise with, and -1 for each that they fall with.
     trainer : str or Trainer
         A name from docs/trainers.md, such as "lm", "lbfgs", "adam" or "rprop+". "auto" picks by estimated cost.
     weight_decay : float, "evidence", "relevance" or "auto"
@@ -191,6 +195,11 @@ class MLPClassifier(ProbabilisticClassifier, StreamClassifier, _MLP, MLPClassifi
     class_weight : dict, "balanced" or None
         A factor on each class's rows, in training and in scores. It shifts the probabilities toward the heavier
         classes.
+    threshold : float, str or {class: either}, optional
+        The probability from which the positive class is predicted; or a goal to choose it by on held-out rows:
+        "f1", "balanced", "recall>=0.9" or "precision>=0.8".
+    costs : matrix or dict, optional
+        Of each actual class (row) being predicted as each class (column), or {class: the cost of missing it}.
 
     Attributes
     ----------
@@ -266,7 +275,7 @@ class KANRegressor(IntervalRegressor, _KAN, KANRegressorLearner):
         reached by doubling, and a tuple gives every stage.
     degree : int
         Of the splines, from 1 to 5.
-    loss, trainer
+    loss, bounds, trainer
         As for `MLPRegressor`. "auto" is Levenberg-Marquardt wherever that is affordable.
     weight_decay : float, "evidence", "relevance" or "auto"
         It penalizes the edges' slopes and roughness. "auto" is "relevance", which smooths each input's edges by as
@@ -306,5 +315,6 @@ class KANRegressor(IntervalRegressor, _KAN, KANRegressorLearner):
 class KANClassifier(ProbabilisticClassifier, _KAN, KANClassifierLearner):
     """A Kolmogorov-Arnold network for classes. Its outputs are log-odds.
 
-    `loss`, `class_weight` and `classes_` are those of `MLPClassifier`, and the rest those of `KANRegressor`.
+    `loss`, `class_weight`, `threshold`, `costs` and `classes_` are those of `MLPClassifier`, and
+    the rest those of `KANRegressor`.
     """

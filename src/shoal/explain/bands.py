@@ -25,7 +25,12 @@ def mean_and_reach(subject: Subject, parts: Sequence[Array], shares: Array, k: i
     predictor, n_folds = model.predictor, model.predictor.log.n_folds
 
     def member_means(inputs: Array) -> Array:
-        answers = model.task.finished(predictor.member_predictions(inputs))[:, :, own]
+        stack = predictor.member_predictions(inputs)
+        if model.task.limits:  # they apply to the mixture, and each member is moved as far as that is
+            whole = np.tensordot(predictor.shares, stack, 1)
+            answers = (stack + model.task.finished(whole) - whole)[:, :, own]
+        else:
+            answers = model.task.finished(stack)[:, :, own]
         return (
             subject.in_own_units(np.repeat(answers.reshape(-1, 1), len(subject.outputs), axis=1))[:, k].reshape(
                 answers.shape
@@ -34,7 +39,8 @@ def mean_and_reach(subject: Subject, parts: Sequence[Array], shares: Array, k: i
         )
 
     curves = np.array(list(map(member_means, parts))).T
-    doubts: list[Any] = [[one.variance_of_mean(part, shares) for part in parts] for one in predictor.members]
+    members: list[Any] = predictor.members
+    doubts = [[one.variance_of_mean(part, shares) for part in parts] for one in members]
     solved, reach = np.array([each[0] is not None for each in doubts]), np.nan
     if solved.any() or n_folds:
         # The members' errors are taken to go together, so their reaches add up.
@@ -47,9 +53,9 @@ def mean_and_reach(subject: Subject, parts: Sequence[Array], shares: Array, k: i
                 else [shares @ abs(output_delta(subject, part, k)[:, k]) for part in parts]
             )
             reach += spread * slopes * _posterior_reach(model, own, level)
-    elif net := predictor.member(0).as_network():
+    elif net := (one := members[0]).as_network():
         deltas = (output_delta(subject, part, k) * shares[:, None] for part in parts)
-        reach = _reach(subject, net, map(net.weight_gradient, parts, deltas), level)
+        reach = _reach(subject, net, map(one.weight_gradient, parts, deltas), level)
     return predictor.shares @ curves, reach
 
 
@@ -65,7 +71,7 @@ def _fold_reach(curves: Array, shares: Array, n_folds: int, level: float) -> Any
 def _posterior_reach(model: Model, k: int, level: float) -> float:
     """In the posterior's standard deviations, as far as held-out errors have borne those out."""
     normal, intervals = float(ndtri(0.5 + level / 2)), model.intervals
-    if not intervals or intervals.model_factors is None:
+    if not intervals or intervals.model_factors is None or any(intervals.stretches):
         return normal
     return float(max(intervals.multiplier(level)[k], normal) * np.sqrt(intervals.model_factors[k]))
 

@@ -5,6 +5,7 @@ units, it is dispersion × H⁻¹ by Laplace's approximation, and H⁻¹ B H⁻�
 model's form or noise. A unit is a row, or a group if there are groups.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.special import stdtrit
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
+from shoal.core.deviances import Deviance
 from shoal.core.objective import gradient_flops
 from shoal.core.rows import Rows
 from shoal.explain.subject import Subject
@@ -46,16 +48,17 @@ class Covariance:
                 self.groups = cases.groups[cases.case_of_row]
             elif not cases.rows_per_observation and len(cases.rows) < 0.9 * len(rows):  # copies are one observation
                 self.groups = cases.case_of_row
-        self.objective = objective = net.objective(
-            Rows(rows.inputs, rows.targets, weights * (self.counts.sum() / weights.sum()))
-        )
+        self._unit_weight = float(self.counts.sum() / weights.sum())
+        rescaled = subject.task.apart_from_offset(replace(rows, weights=weights * self._unit_weight))
+        self.objective = objective = net.objective(rescaled)
         trained = problem.rows(literal=subject.model.stored().learner.literal_weights).weights.sum()
         objective.decay *= share * objective.total_weight / trained
         self.weights = net.weights[0][net.trained]
         self.gauss_newton, penalty = objective.curvature(self.weights).matrix(), np.diag(2 * objective.decay)
-        self.inverse = pseudo_inverse(self.gauss_newton + penalty, 0)
+        self.inverse = self._expected_inverse = pseudo_inverse(self.gauss_newton + penalty, 0)
         self.n_effective = float((self.inverse * self.gauss_newton).sum())
-        self.dispersion = dispersion(objective, objective.at(self.weights, gradient=False), self.n_effective)
+        point = objective.at(self.weights, gradient=False)
+        self.dispersion = dispersion(objective, point, self.n_effective, sample=objective.loss.robust)
         if exact and objective.n_free * gradient_flops(net.network, len(rows)) < _HESSIAN_FLOPS:
             hessian = objective.hessian(self.weights)
             if np.linalg.eigvalsh(hessian)[0] > -NULL * np.trace(hessian):
@@ -64,6 +67,25 @@ class Covariance:
     @property
     def laplace(self) -> Array:
         return self.share * self.dispersion * self.inverse
+
+    @property
+    def is_of_events(self) -> bool:
+        """Whether the targets count events under a distribution that leaves no dispersion to be estimated."""
+        loss, rows = self.objective.loss, self.objective.rows
+        events = rows.targets * (rows.weights[:, None] / self._unit_weight if loss.weighs_trials else 1)
+        is_whole = np.allclose(events, events.round()) and (self.net.coding.scaling.unit == 1).all()
+        return isinstance(loss, Deviance) and loss.counts_events and bool(is_whole)
+
+    @property
+    def overdispersion(self) -> float:
+        return self.dispersion / self._unit_weight
+
+    @property
+    def textbook(self) -> Array:
+        """Laplace's, but for a deviance as GLM software has it: by Fisher's information, and for counts undispersed."""
+        if not isinstance(self.objective.loss, Deviance):
+            return self.laplace
+        return self.share * (self._unit_weight if self.is_of_events else self.dispersion) * self._expected_inverse
 
     @property
     def sandwich(self) -> Array:

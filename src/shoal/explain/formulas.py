@@ -9,7 +9,6 @@ import numpy as np
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.text import paragraph
-from shoal.core.likelihoods import Poisson
 from shoal.explain.subject import Subject
 from shoal.kan import closed
 from shoal.kan.predictor import Splines
@@ -60,6 +59,8 @@ def formula(model: Any, data: Any = None, y: Any = None, *, member: int = 0) -> 
     Of several averaged networks, `member` lends its shape.
     """
     subject = Subject.of(model, data, y)
+    if subject.task.has_offset:
+        raise ParameterError("A formula has no place for an offset. Fit the ratio or the difference as the target.")
     net, subject = splines_of(subject, member, "A formula"), subject.sample(_MOST_ROWS)
     network, weights, inputs = net.network, net.weights[0], subject.inputs
     if (n_edges := sum(int(live.sum()) for live in net.live_edges())) > MOST_EDGES:
@@ -119,8 +120,8 @@ def node_names(subject: Subject, sizes: tuple[int, ...]) -> list[list[str]]:
         outputs = [f"{kind} of {caption}" for caption in subject.captions[-sizes[-1] :]]
     else:
         outputs = [str(each) for each in subject.model.response.expressions] if subject.table_model else subject.outputs
-        if isinstance(subject.task.loss, Poisson):
-            outputs = [f"log of the mean of {name}" for name in outputs]
+        if (link := subject.task.loss.link) != "identity":
+            outputs = [f"{link} of the mean of {name}" for name in outputs]
     return [subject.input_names, *units, outputs]
 
 

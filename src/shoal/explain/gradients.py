@@ -65,8 +65,9 @@ def _by_column(subject: Subject, slopes: Any) -> pd.DataFrame:
         if made in ([name], [name, f"{name} missing"]):
             columns[name] = np.where(values.isna(), np.nan, slopes[:, subject.columns[name][0]])
             continue
-        step = np.full(len(frame), 0.01) if values.dtype.kind == "M" else 1e-6 * (values.abs() + 1e-3 * values.std())
-        shift = pd.to_timedelta(step, "D") if values.dtype.kind == "M" else step
+        is_date = values.dtype.kind == "M"
+        step = np.full(len(frame), 0.01) if is_date else 1e-6 * (values.abs() + 1e-3 * (values.std(ddof=0) or 1))
+        shift = pd.to_timedelta(step, "D") if is_date else step
         ahead, behind = (subject.encode(with_column(frame, name, values + sign * shift)) for sign in (1, -1))
         ahead[:, steady], behind[:, steady] = 0, 0
         columns[name] = ((ahead - behind) * slopes).sum(axis=1) / (2 * np.asarray(step))

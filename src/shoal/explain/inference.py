@@ -10,13 +10,12 @@ from scipy.special import gammaln, xlogy
 from shoal.common.arrays import Array
 from shoal.common.parameters import number, one_of
 from shoal.common.text import paragraph
-from shoal.core.likelihoods import Poisson, SoftmaxCrossEntropy
+from shoal.core.deviances import Deviance
+from shoal.core.likelihoods import SoftmaxCrossEntropy
 from shoal.core.losses import Power
-from shoal.core.objective import Objective
 from shoal.explain.covariance import NULL, Covariance, pseudo_inverse
 from shoal.explain.subject import Subject
 from shoal.runtime.blas import one_blas_thread
-from shoal.training.networks import Networks
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +71,6 @@ def statistics(
         fit, notes = Covariance(subject, member), member_notes(subject, member)
         objective = fit.objective
         net = fit.net
-        weights = fit.weights
         inverse = fit.inverse
         n_effective = fit.n_effective
         reach = fit.reach(number("level", level, high=1))
@@ -83,10 +81,10 @@ def statistics(
 
         # Where the data alone would leave a weight five times as uncertain, its narrowness is the prior's doing.
         table["identified"] = variances(pseudo_inverse(fit.gauss_newton, 1 / NULL)) <= 25 * variances(inverse)
-        for name, covariance in ("laplace", fit.laplace), ("sandwich", fit.sandwich):
+        for name, covariance in ("laplace", fit.textbook), ("sandwich", fit.sandwich):
             table[f"se_{name}"] = np.where(table["identified"], np.sqrt(variances(covariance)), np.inf)
         table["lower"], table["upper"] = (table["estimate"] + sign * reach * table[f"se_{errors}"] for sign in (-1, 1))
-        likelihood, n_noise, unit = _log_likelihood(subject, net, objective, weights)
+        likelihood, n_noise, unit = _log_likelihood(subject, fit)
     size = n_noise + (n_effective if objective.decay.any() else len(table))
     charges = (
         2 * size,
@@ -97,6 +95,11 @@ def statistics(
     if fit.groups is not None:
         notes.append(
             f"The sandwich errors allow for {len(np.unique(fit.groups)):,} groups of rows that belong together."
+        )
+    if fit.is_of_events and fit.overdispersion > 1.1 + 3 * np.sqrt(2 / len(subject.counts)):
+        notes.append(
+            f"The counts scatter {fit.overdispersion:.1f} times as much as the {objective.loss} loss assumes, so "
+            "se_laplace is too small. Use se_sandwich."
         )
     if not table["identified"].all():
         notes.append(
@@ -147,16 +150,22 @@ def _weight_table(subject: Subject, net: Any, member: int) -> tuple[pd.DataFrame
     return table[shown].reset_index(drop=True), transform[shown]
 
 
-def _log_likelihood(
-    subject: Subject, net: Networks, objective: Objective, weights: Array
-) -> tuple[float | None, int, float]:
+def _log_likelihood(subject: Subject, fit: Covariance) -> tuple[float | None, int, float]:
     """The log likelihood, the number of noise parameters, and the loss that one unit of −log likelihood stands for."""
-    loss, rows, total = objective.loss, objective.rows, objective.at(weights, gradient=False).loss
+    net, objective = fit.net, fit.objective
+    loss, rows, total = objective.loss, objective.rows, objective.at(fit.weights, gradient=False).loss
     if loss.degree is None:
         return -total, 0, 1.0
-    if isinstance(loss, Poisson):
-        saturated = xlogy(rows.targets, rows.targets) - rows.targets - gammaln(rows.targets + 1)
-        return float(rows.weights @ saturated.sum(axis=1)) - total, 0, 1.0
+    if isinstance(loss, Deviance):
+        if loss.weighs_trials and fit.is_of_events:
+            trials, y = (subject.weights / subject.counts)[:, None], rows.targets
+            ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
+            saturated, unit = ways + trials * (xlogy(y, y) + xlogy(1 - y, 1 - y)), fit.dispersion / fit.overdispersion
+            return float(subject.counts @ saturated.sum(axis=1)) - total / unit, 0, unit
+        unit = 1.0 if loss.counts_events else fit.dispersion
+        if (own := loss.saturated(rows.targets, unit)) is None or (net.coding.scaling.unit != 1).any():
+            return None, 0, 1.0
+        return float(rows.weights @ own.sum(axis=1)) - total / unit, loss.n_noise_parameters, unit
     unit = net.coding.scaling.unit
     if not isinstance(loss, Power) or subject.task.probabilities or not (total and unit.all()):
         return None, 0, 1.0

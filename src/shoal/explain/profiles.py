@@ -89,6 +89,7 @@ def _profile(
     inputs = subject.encode(with_column(repeated, name, grid.repeat(len(rows))))
     with one_blas_thread():
         mean, reach = mean_and_reach(subject, np.split(inputs, len(grid)), shares, k, number("level", level, high=1))
-    low, high = (0, 1) if subject.task.probabilities else (-np.inf, np.inf)
+    ends = subject.task.extremes
+    low, high = np.sort(subject.in_own_units(ends)[:, k]) if np.isfinite(ends[:, k]).any() else ends[:, k]
     band = {"lower": (mean - reach).clip(low), "upper": (mean + reach).clip(None, high)}
     return pd.DataFrame({"value": grid, "mean": mean} | band)

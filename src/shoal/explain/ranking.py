@@ -67,9 +67,7 @@ def _permutation(subject: Subject, output: Any) -> Measured:
     task, k = subject.task, None if output is None else subject.output(output)
 
     def costs(inputs: Array) -> Array:
-        members = subject.member_answers(inputs)
-        answers = np.concatenate([members, task.loss.average(members, subject.shares)[None]])
-        rows = task.row_costs(answers, truth, k)
+        rows = task.row_costs(subject.member_answers(inputs), truth, k)
         means = (rows if subject.predictor.probabilistic else rows > 0) @ shares
         return means if task.probabilities else np.sqrt(means)
 
@@ -128,6 +126,7 @@ def _olden(subject: Subject, output: Any) -> Measured:
             [plain[n][own].any(axis=1) for n, layer in enumerate(network.layers) for s, own in layer.sources if not s],
             axis=0,
         )
+        paths = np.append(paths, 0)  # an offset has no weight
         rows.append([max(paths[own], key=abs, default=0) for own in subject.columns.values()])
     return np.array(rows), None
 
@@ -143,6 +142,6 @@ def _garson(subject: Subject, output: Any) -> Measured:
                 "Use method='permutation', 'sensitivity' or 'olden'."
             )
         sizes = np.abs(scaled[0][1:].T) * plain[0][1:].any(axis=1)
-        parts = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
+        parts = np.append((sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0), 0)
         rows.append([parts[own].sum() / max(parts.sum(), 1e-300) for own in subject.columns.values()])
     return np.array(rows), None

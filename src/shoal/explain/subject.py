@@ -197,7 +197,7 @@ class Subject:
             if is_ordinal
             else [self.captions[-network.sizes[-1] :]]
         )
-        return [self.input_names, *names, *ends]
+        return [self.input_names[: network.sizes[0]], *names, *ends]
 
     def encode(self, frame: pd.DataFrame) -> Array:
         return (
@@ -216,15 +216,20 @@ class Subject:
         """Rows × outputs: predictions or probabilities."""
         return self.in_own_units(self.fitted.answers(inputs))
 
+    def choose(self, answers: Array) -> Indices:
+        """The place of each row's class, or of its likeliest label."""
+        task: Any = self.task
+        return task.choose(answers) if task.exclusive else answers.argmax(axis=1)
+
     @property
     def shares(self) -> Array:
         return self.predictor.shares
 
     def member_answers(self, inputs: Array) -> Array:
-        """Members × rows × outputs."""
-        return np.array(
-            [self.in_own_units(self.task.finished(one)) for one in self.predictor.member_predictions(inputs)]
-        )
+        """Members × rows × outputs, and last the whole model's."""
+        stack = self.predictor.member_predictions(inputs)
+        stack = np.concatenate([stack, self.task.loss.average(stack, self.shares)[None]])
+        return np.array([self.in_own_units(self.task.finished(one)) for one in stack])
 
     @property
     def truth(self) -> Array:

@@ -62,7 +62,7 @@ def program_of(model: Any) -> Mapping | Stepper:
     return replace(
         mapping,
         value_names=[f"{word}_{label}" for label in response.spellings[-values.size :]],
-        choice=values > 0 if values.size == 1 else values.reduced("argmax"),
+        choice=values > 0 if values.size == 1 else task.choice_graph(values),
         classes=tuple(response.classes.tolist()),
         choice_name=f"predicted_{response.names[0]}",
     )
@@ -124,7 +124,8 @@ def _encoded(model: EncodedModel, x: Node) -> Node:
 
     terms = [reduce(products, (factor(v, how) for v, how in term)) for term in encoding.plan]
     pairs = zip(encoding.variables, values, strict=True)
-    return join([*terms, *(row(np.pad(v.means, ((0, 1), (0, 0))), value) for v, value in pairs if v.means is not None)])
+    means = [row(np.pad(v.means, ((0, 1), (0, 0))), value) for v, value in pairs if v.means is not None]
+    return join([*terms, *means, *values[-1:] * encoding.has_offset])
 
 
 def _every_case(coding: LevelCoding) -> pd.Categorical:

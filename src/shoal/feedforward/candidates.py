@@ -48,6 +48,10 @@ class Candidate(Learner):
     coding: TargetCoding
     literal: bool = False
     dearer: "Candidate | None" = None
+    follows_loss = True
+
+    def __post_init__(self) -> None:
+        self.is_monotone = self.config.signs is not None
 
     def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
         rng = np.random.default_rng(problem.seed)
@@ -99,6 +103,32 @@ def candidate_configs(problem: Problem, coding: TargetCoding, *, scale: bool, be
     if not is_few:
         choices.append((binned, shapes.binned(2, shrink=0.5)))
     return [choice for choice in choices if choice[0]]
+
+
+def link_configs(problem: Problem, coding: TargetCoding) -> list[Choice]:
+    """Those to try with a link as well. It makes effects multiply, so small networks go far."""
+    shapes = _Shapes(problem, n_output_units(coding), True)
+    choices: list[Choice] = [
+        (shapes.smooth([(2,)], Tanh(), 25),),  # nearly a line, but one that levels off before exp() takes it far
+        (shapes.smooth(_DEEP[:2], Tanh(), 35, decay_factor=2), shapes.smooth(_DEEP, Tanh(), 80, 2, decay_factor=1.5)),
+    ]
+    return [choice for choice in choices if choice[0]]
+
+
+def monotone_configs(problem: Problem, coding: TargetCoding, *, scale: bool) -> list[Choice]:
+    """Signs keep a sum of broken lines smooth, which without them would follow the noise."""
+    shapes = _Shapes(problem, n_output_units(coding), scale)
+    choices: list[Choice] = [(shapes.additive(),), (shapes.smooth([(6,), (12,)], Tanh(), 60, weight_decay="evidence"),)]
+    return [choice for choice in choices if choice[0]]
+
+
+def projection_config(problem: Problem, coding: TargetCoding, *, scale: bool) -> NetworkConfig | None:
+    """For a copy of the surfaces, if the table is small enough for them to lead."""
+    shapes = _Shapes(problem, n_output_units(coding), scale)
+    if shapes.n_parts > 600 or shapes.n_inputs > 20 or shapes.n_outputs > 3:
+        return None
+    network, trainer = shapes.network((10, 6), Softplus()), LevenbergMarquardt(damping=0.01)
+    return NetworkConfig(network, shapes.warped, trainer, 3e-3, Stopping(60, 1e-3), dtype=np.float32)
 
 
 def surface_learners(problem: Problem, *, scale: bool) -> list[Learner]:
@@ -195,6 +225,15 @@ class _Shapes:
             return None
         config = self._stochastic(shape.network, 450 * budget * self.thousands**0.65, shrink)
         return replace(shape, trainer=config.trainer, stopping=config.stopping)
+
+    def additive(self) -> NetworkConfig | None:
+        if not (shape := self._on_ramps(int(min(8 * self.thousands**0.3, 300 / self.n_inputs)), (), Tanh())):
+            return None
+        trainer, stopping = LevenbergMarquardt(damping=0.01), Stopping(30, TOL)
+        label = "broken line of each input"
+        return replace(
+            shape, trainer=trainer, weight_decay="evidence", stopping=stopping, dtype=np.float32, label=label
+        )
 
     def splined(self) -> NetworkConfig | None:
         """A few units that each see a broken line of every input, as in a KAN. For inputs with few values each."""

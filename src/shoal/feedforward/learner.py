@@ -14,10 +14,19 @@ from shoal.core.stopping import TrainingLog
 from shoal.core.streams import warm_up
 from shoal.ensemble.fitting import learn_committee
 from shoal.feedforward.architecture import build_network, hidden_sizes, is_auto, with_cut_points
-from shoal.feedforward.candidates import Candidate, Choice, candidate_configs, surface_learners
+from shoal.feedforward.candidates import (
+    Candidate,
+    Choice,
+    candidate_configs,
+    link_configs,
+    monotone_configs,
+    projection_config,
+    surface_learners,
+)
 from shoal.feedforward.growth import Grow
-from shoal.feedforward.linear import with_linear_prior
+from shoal.feedforward.linear import is_wide, unshrunk, with_linear_prior
 from shoal.feedforward.predictor import LayeredNetworks
+from shoal.feedforward.projection import Projection
 from shoal.feedforward.settings import MLPSettings
 from shoal.kriging.learner import ResponseSurfaceLearner
 from shoal.runtime.workers import Workers
@@ -31,7 +40,7 @@ from shoal.training.restarts import split_off_validation, train_networks
 from shoal.training.sizing.pruning import Prune
 from shoal.training.sizing.search import SizeSearch
 from shoal.training.stream import Stream, online_trainer
-from shoal.validation.learner import Learner, learner_for
+from shoal.validation.learner import Bounded, Deciding, Learner, learner_for
 from shoal.validation.problem import Problem
 
 # These describe one network, so the committee, which chooses its own, cannot honour them.
@@ -74,26 +83,43 @@ class MLPLearner(MLPSettings):
         others = [learner_for(each, problem.task.name, {}).for_folds() for each in others]
         # Whoever says how networks are to be trained wants networks.
         is_free = all(is_auto(vars(self)[name]) for name in ("activation", "trainer", "weight_decay"))
-        if is_free and problem.is_design:
+        is_monotone = self.directions(problem) is not None
+        if is_monotone and others:
+            raise ParameterError("candidates need not be monotone, so they cannot join a committee that must be.")
+        if is_free and problem.is_design and not is_monotone:
             return [ResponseSurfaceLearner(scale), *others]
-        surfaces = surface_learners(problem, scale=scale) if is_free else []
-        choices = candidate_configs(problem, coding, scale=scale, beside_kernel=bool(surfaces))
-        return [*(self._candidate(choice, coding) for choice in choices), *surfaces, *others]
+        linked = problem.link_coding if scale else None
+        coding = linked if linked and problem.is_relative else coding
+        surfaces = surface_learners(problem, scale=scale) if is_free and coding is not linked else []
+        choices = candidate_configs(problem, coding, scale=scale, beside_kernel=bool(surfaces) and not is_monotone)
+        choices += monotone_configs(problem, coding, scale=scale) if is_monotone else []
+        candidates = [self._candidate(choice, coding, problem) for choice in choices]
+        if linked and coding is not linked:
+            candidates += [self._candidate(choice, linked, problem) for choice in link_configs(problem, linked)]
+        if not is_monotone:
+            return [*candidates, *surfaces, *others]
+        for teacher in surfaces if (shape := projection_config(problem, coding, scale=scale)) else ():
+            assert shape
+            config = self.signed(replace(shape, label=f"{shape}, copying a {teacher}"), problem)
+            candidates.append(Projection(config, coding, teacher=teacher))
+        return list(candidates)
 
-    def _candidate(self, choice: Choice, coding: TargetCoding) -> Candidate:
+    def _candidate(self, choice: Choice, coding: TargetCoding, problem: Problem) -> Candidate:
         config, *dearer = (each for each in choice if each)
         network: Any = config.network
-        if len(network.sizes) == 2:
-            return Candidate(replace(with_cut_points(config, coding), loss_unit=coding.loss_unit), coding)
-        if not is_auto(self.activation):
+        is_linear = len(network.sizes) == 2
+        if not (is_linear or is_auto(self.activation)):
             chosen = build_network(network.sizes, self.activation, network.activations[-1], False).activations
             kept = network.fixed_layers
             network = replace(network, activations=network.activations[:kept] + chosen[kept:])
-        config = self.adjusted(with_cut_points(replace(config, network=network), coding), coding)
-        successor = self._candidate(tuple(dearer), coding) if dearer else None
+        config = with_cut_points(replace(config, network=network, loss_unit=coding.loss_unit), coding)
+        if coding is problem.link_coding:
+            config = replace(config, label=f"{config}, {coding.loss.link} link")
+        config = self.signed(config if is_linear else self.adjusted(config, coding), problem)
+        successor = self._candidate(tuple(dearer), coding, problem) if dearer else None
         if successor and str(successor.config) == str(config):
             successor.config = replace(successor.config, label=f"{config}, trained longer")
-        return Candidate(config, coding, self.literal_weights, successor)
+        return Candidate(config, coding, self.literal_weights and not is_linear, successor)
 
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
         entrants = self.entrants(problem)
@@ -103,6 +129,8 @@ class MLPLearner(MLPSettings):
         coding, seed, sizer = self.coding_for(problem), seed_from(self.random_state), self._sizer()
         configs, loss, fraction = self.configs(problem, coding), coding.loss, self.checked_fraction(problem)
         config, restarts = configs[0], networks("restarts", self.restarts)
+        if sizer and config.signs is not None:
+            raise ParameterError("grow and prune cannot keep a network monotone. Leave them out.")
         if sizer and (restarts > 1 or len(configs) > 1):
             raise ParameterError("grow and prune size one network. Leave restarts and n_networks at 1.")
         if sizer and sizer.by != "evidence" and not (fraction or problem.validation):
@@ -114,7 +142,10 @@ class MLPLearner(MLPSettings):
         rows, validation = coding.coded(rows), problem.validation or held
         validation, sizes = validation and coding.coded(validation), None
         is_sparse = False
-        if self._chooses_linear_prior(config, rows, coding) and not (sizer or self.continued_networks(problem)):
+        is_fresh = not (sizer or self.continued_networks(problem))
+        if is_fresh and self._is_classical(config, rows, coding, problem):
+            configs = [unshrunk(config, loss, rows)] * len(configs)
+        elif is_fresh and self._chooses_linear_prior(config, rows, coding):
             configs = [with_linear_prior(config, loss, rows)] * len(configs)
             is_sparse, config = bool(np.any(config.free != configs[0].free)), configs[0]
         if data := problem.all_rows(coding, literal=self.literal_weights):
@@ -137,10 +168,20 @@ class MLPLearner(MLPSettings):
             trained[0].objective.decay *= 1e-6
         return Outcome([LayeredNetworks.of(config, coding, trained)], trained[0], attempts[0], rows, validation, sizes)
 
-    def _chooses_linear_prior(self, config: NetworkConfig, rows: Rows, coding: TargetCoding) -> bool:
+    @property
+    def _is_plain_line(self) -> bool:
         is_plain = all(each is None for each in (self.start_weights, self.absent, self.frozen))
-        is_plain &= is_auto(self.weight_decay) and not is_auto(self.hidden) and not hidden_sizes(self.hidden)
-        return is_plain and config.trainer_for(rows, coding.loss).reaches_minima
+        return is_plain and not is_auto(self.hidden) and not hidden_sizes(self.hidden)
+
+    def _chooses_linear_prior(self, config: NetworkConfig, rows: Rows, coding: TargetCoding) -> bool:
+        is_left_to_us = self._is_plain_line and is_auto(self.weight_decay) and config.signs is None
+        return is_left_to_us and config.trainer_for(rows, coding.loss).reaches_minima
+
+    def _is_classical(self, config: NetworkConfig, rows: Rows, coding: TargetCoding, problem: Problem) -> bool:
+        """Whether this is a generalized linear model or a quantile regression, whose coefficients users know."""
+        is_unshrunk = self.weight_decay == 0 or (is_auto(self.weight_decay) and not is_wide(rows))
+        is_known = bool(coding.loss.own_score or problem.whole_task) and is_auto(self.trainer)
+        return self._is_plain_line and is_unshrunk and is_known and config.trainer_for(rows, coding.loss).reaches_minima
 
     def _sizer(self) -> Grow | Prune | None:
         grow, prune = as_sizer(Grow, self.grow), as_sizer(Prune, self.prune)
@@ -151,6 +192,8 @@ class MLPLearner(MLPSettings):
     def check_streams(self) -> None:
         if is_auto(self.hidden) or self.n_networks != 1 or self.grow or self.prune:
             raise ParameterError("partial_fit trains one network of a fixed size. Set hidden, such as hidden=(10,).")
+        if self.monotone is not None:
+            raise ParameterError("partial_fit cannot keep a network monotone. Use fit.")
         online_trainer(self.trainer)
 
     def update(self, previous: Any, task: Task, rows: Rows) -> Predictor:
@@ -184,7 +227,7 @@ def _on_the_sample(config: NetworkConfig, start_only: bool) -> NetworkConfig:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MLPRegressorLearner(MLPLearner):
+class MLPRegressorLearner(MLPLearner, Bounded):
     output_activation: Any = "identity"
     loss: Any = "squared"
     grow: Any = None
@@ -192,25 +235,32 @@ class MLPRegressorLearner(MLPLearner):
     def task_options(self) -> dict[str, Any]:
         return {"loss": loss_option(self.loss, "squared")}
 
+    @property
+    def target_bounds(self) -> Any:
+        """A line that was asked for is the textbook's, and a network that goes on from another is left as that was."""
+        is_line = not is_auto(self.hidden) and not hidden_sizes(self.hidden)
+        return False if self.bounds is None and (is_line or self.is_pretrained) else self.bounds
+
     def output_units(self, task: Task, n_outputs: int) -> Activation:
         return layer_activation(self.output_activation, n_outputs)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MLPClassifierLearner(MLPLearner):
+class MLPClassifierLearner(MLPLearner, Deciding):
     loss: Any = "auto"
     class_weight: Any = None
     grow: Any = None
     task = Classes
 
     def task_options(self) -> dict[str, Any]:
-        return {"loss": loss_option(self.loss, "auto"), "class_weight": self.class_weight, "several": True}
+        own = {"loss": loss_option(self.loss, "auto"), "class_weight": self.class_weight, "several": True}
+        return super().task_options() | own
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MLPOrdinalLearner(MLPLearner):
+class MLPOrdinalLearner(MLPLearner, Deciding):
     levels: Any = None
     task = OrderedClasses
 
     def task_options(self) -> dict[str, Any]:
-        return {"levels": self.levels}
+        return super().task_options() | {"levels": self.levels}

@@ -9,17 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import linprog
 
 from shoal.common.arrays import Array
-from shoal.core.losses import Loss, Squared
+from shoal.core.losses import Loss, Quantile, Squared
 from shoal.core.rows import Rows
 from shoal.training.config import NetworkConfig
+from shoal.training.loop import Stopping
 from shoal.training.ridge import RidgePath
 from shoal.training.sparse import lasso
 from shoal.training.trainers.levenberg import LevenbergMarquardt
 
 _MOST_FLOPS, _MOST_SPARSE_OUTPUTS = 2e10, 12
-_FEWEST_FOR_SPARSE = 20
+_FEWEST_FOR_SPARSE, _MOST_PROGRAM_CELLS = 20, 200_000
 
 
 def is_wide(rows: Rows) -> bool:
@@ -59,6 +61,26 @@ def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkC
         layer.matrix(start)[:] = weights
     layer.matrix(decays)[:, 1:] = np.nan_to_num(decay, posinf=0) * _curvature(loss, rows)
     return replace(config, weight_decay="kept", start_decay=decays, start=start, free=free)
+
+
+def unshrunk(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkConfig:
+    """All the way to maximum likelihood. A trace of decay keeps the weight of a level with only zeros finite."""
+    stopping = replace(config.stopping, tol=1e-13) if config.stopping.tol == Stopping.tol else config.stopping
+    size = float(np.average(loss.curvature(rows.targets * 0 + loss.constant(rows.targets, rows.weights), rows.targets)))
+    decay = 0.0 if loss.scalable or config.weight_decay == 0 else 1e-8 * size
+    config = replace(config, weight_decay=decay, stopping=stopping)
+    if isinstance(loss, Quantile) and config.signs is None and rows.inputs.size <= _MOST_PROGRAM_CELLS:
+        design = np.column_stack([np.ones(len(rows)), config.scaling.apply(rows.inputs)])
+        start = [_quantile_line(design, target, rows.weights, loss.level) for target in rows.targets.T]
+        return replace(config, start=np.concatenate(start), stopping=replace(stopping, tol=1e-6))
+    return config
+
+
+def _quantile_line(design: Array, target: Array, weights: Array, level: float) -> Array:
+    """The multipliers of the dual linear program: maximize target · a, with designᵀ a = 0 and a in a box."""
+    box = np.outer(weights, [level - 1, level])
+    found = linprog(-target, A_eq=design.T, b_eq=np.zeros(design.shape[1]), bounds=box)
+    return -found.eqlin.marginals if found.success else np.zeros(design.shape[1])
 
 
 def _slight_ridge(path: RidgePath) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from shoal.common.arrays import Array, Mask
 from shoal.core.graph import Node, affine, join
 from shoal.core.predictor import Layers
+from shoal.core.scaling import Scaling
 from shoal.feedforward.architecture import matrices, to_data_units
 from shoal.feedforward.mlp import MLP
 from shoal.training.networks import Networks
@@ -21,7 +22,12 @@ class LayeredNetworks(Networks):
 
     def in_data_units(self, weights: Array) -> list[Array]:
         """Any flat weights, as a matrix for each layer. An ordinal output's bias is folded into the cut points."""
-        layers = matrices(self.network, to_data_units(self.network, weights, self.scaling, self.coding.scaling))
+        targets = (
+            self.coding.scaling if self.coding.loss.link == "identity" else Scaling.identity(self.coding.n_outputs)
+        )
+        layers = matrices(self.network, to_data_units(self.network, weights, self.scaling, targets))
+        if self.coding.loss.link == "log":
+            layers[-1][0] += np.log(self.coding.scaling.unit)
         if self.coding.has_cut_points:
             layers[-1][0] -= layers[-2][0]
             layers[-2][0] = 0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import flag, named, networks
 from shoal.core.activations import Activation, Identity
@@ -14,6 +15,7 @@ from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.streams import open_ended, stream_scaling
 from shoal.feedforward import architecture
 from shoal.feedforward.mlp import MLP
+from shoal.feedforward.monotone import input_directions, with_signs
 from shoal.tasks.coding import TargetCoding
 from shoal.tasks.task import Task
 from shoal.training.config import NetworkConfig, checked_decay
@@ -42,6 +44,7 @@ class MLPSettings(NetworkLearner):
     start_weights: Any = None
     absent: Any = None
     frozen: Any = None
+    monotone: Any = None
 
     @property
     def is_pretrained(self) -> bool:
@@ -109,7 +112,13 @@ class MLPSettings(NetworkLearner):
             kept = np.append(absent == 0, np.ones(config.network.n_weights - len(absent)))
             reached = None if nets[0].decay is None else nets[0].decay[0]
             configs = [replace(config, scaling=n.scaling, start=n.weights[0] * kept, start_decay=reached) for n in nets]
-        return [_with_callback(self.adjusted(each, coding), coding) for each in configs]
+        return [_with_callback(self.signed(self.adjusted(each, coding), problem), coding) for each in configs]
+
+    def directions(self, problem: Problem) -> Array | None:
+        return input_directions(self.monotone, problem.table.inputs.shape[1], problem.task)
+
+    def signed(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
+        return with_signs(config, self.directions(problem), n_last=int(problem.coding.has_cut_points))
 
 
 def _input_scaling(network: MLP, rows: Rows, free: Any) -> Scaling:

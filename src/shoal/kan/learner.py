@@ -26,6 +26,7 @@ from shoal.training.learner import NetworkLearner, Outcome, as_sizer, loss_optio
 from shoal.training.restarts import split_off_validation
 from shoal.training.sizing.pruning import Prune
 from shoal.training.trainers.choice import as_trainer
+from shoal.validation.learner import Bounded, Deciding
 from shoal.validation.problem import Problem
 
 _STOPPING = "max_iter", "tol", "max_time"
@@ -155,7 +156,7 @@ class KANLearner(NetworkLearner):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KANRegressorLearner(KANLearner):
+class KANRegressorLearner(KANLearner, Bounded):
     loss: Any = "squared"
 
     def task_options(self) -> dict[str, Any]:
@@ -163,10 +164,14 @@ class KANRegressorLearner(KANLearner):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KANClassifierLearner(KANLearner):
+class KANClassifierLearner(KANLearner, Deciding):
     loss: Any = "auto"
     class_weight: Any = None
     task = Classes
 
     def task_options(self) -> dict[str, Any]:
-        return {"loss": loss_option(self.loss, "auto"), "class_weight": self.class_weight, "several": True}
+        return super().task_options() | {
+            "loss": loss_option(self.loss, "auto"),
+            "class_weight": self.class_weight,
+            "several": True,
+        }

@@ -24,7 +24,7 @@ from shoal.kriging.surface import Solution, exact, quadratic, reduced
 from shoal.runtime.workers import Workers
 from shoal.training.evidence import Evidence
 from shoal.training.sparse import screened
-from shoal.validation.intervals import Errors
+from shoal.validation.errors import Errors
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
@@ -115,6 +115,9 @@ class KernelLearner(_SurfaceLearner):
     basis: str = "auto"
     block_rows: int = 256
 
+    def __str__(self) -> str:
+        return "kernel network"
+
     @property
     def cost(self) -> float:
         return 300
@@ -167,6 +170,9 @@ class KernelLearner(_SurfaceLearner):
 
 
 class QuadraticLearner(_SurfaceLearner):
+    def __str__(self) -> str:
+        return "quadratic"
+
     @property
     def cost(self) -> float:
         return 1

@@ -20,8 +20,9 @@ from shoal.local.distance import given_widths, standard_widths
 from shoal.local.widths import LeaveOneOut, best_widths
 from shoal.runtime.workers import Workers, start_workers
 from shoal.tasks.classes import Classes
+from shoal.tasks.decisions import Decision
 from shoal.tasks.task import Task
-from shoal.validation.learner import Learner
+from shoal.validation.learner import Bounded, Deciding, Learner
 from shoal.validation.problem import Problem
 
 
@@ -74,7 +75,7 @@ class KernelMeans(ScaledPredictor):
 
 
 @dataclass(eq=False, repr=False)
-class GRNNLearner(Learner):
+class _KernelMeansLearner(Learner):
     width: Any = "auto"
     _: KW_ONLY
     n_prototypes: int | None = None
@@ -139,7 +140,12 @@ def _widened(scaling: Scaling, stored: Rows, sample: Rows, workers: Workers) -> 
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PNNLearner(GRNNLearner):
+class GRNNLearner(_KernelMeansLearner, Bounded):
+    pass
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PNNLearner(_KernelMeansLearner, Deciding):
     priors: Any = None
     task = Classes
 
@@ -149,7 +155,12 @@ class PNNLearner(GRNNLearner):
         if self.priors is None:
             return task
         rows = Rows(weights, task.truth(y, len(weights)), weights)
-        return replace(task, class_weights=self.class_factors(task, rows))
+        factors = self.class_factors(task, rows)
+        return replace(
+            task,
+            class_weights=factors,
+            decision=Decision.of(self.threshold, self.costs, task.classes, factors, task.rare),
+        )
 
     def class_factors(self, task: Any, stored: Rows) -> Array:
         priors, classes, totals = self.priors, task.classes, stored.weights @ stored.targets

@@ -16,7 +16,7 @@ from shoal.local.distance import standard_widths
 from shoal.runtime.workers import Workers
 from shoal.tasks.classes import Classes
 from shoal.training.epochs import n_epochs, run_epochs
-from shoal.validation.learner import Learner
+from shoal.validation.learner import Bounded, Learner
 from shoal.validation.problem import Problem
 
 _RULES = ("lvq1", "lvq2.1", "glvq")  # in the order of the kernel's codes
@@ -54,7 +54,7 @@ class Outstars(ScaledPredictor):
 
 
 @dataclass(eq=False, repr=False)
-class CounterpropagationLearner(Learner):
+class CounterpropagationLearner(Bounded):
     n_units: int | None = None
     _: KW_ONLY
     full: bool = False

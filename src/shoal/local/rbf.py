@@ -32,8 +32,8 @@ from shoal.training import laplace
 from shoal.training.config import NetworkConfig, fit_network
 from shoal.training.loop import Stopping
 from shoal.training.trainers.choice import as_trainer
-from shoal.validation.intervals import Errors
-from shoal.validation.learner import Learner
+from shoal.validation.errors import Errors
+from shoal.validation.learner import Bounded, Deciding, Learner
 from shoal.validation.problem import Problem
 
 _ALL_ROWS, _DEFAULT_CENTRES, _TUNED_CENTRES = 2000, 1200, 20
@@ -42,7 +42,7 @@ _SEARCH_ROWS = 20_000  # on which the width is chosen
 
 
 @dataclass(eq=False, repr=False)
-class RBFRegressorLearner(Learner):
+class _RBFLearner(Learner):
     centres: Any = "auto"
     _: KW_ONLY
     n_centres: int | None = None
@@ -221,7 +221,12 @@ def _best_width(at_width: Callable[[float], Solution], start: float) -> float:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RBFClassifierLearner(RBFRegressorLearner):
+class RBFRegressorLearner(_RBFLearner, Bounded):
+    pass
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RBFClassifierLearner(_RBFLearner, Deciding):
     thresholds: Any = (0.2, 0.4)
     task = Classes
 

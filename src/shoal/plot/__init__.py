@@ -4,7 +4,7 @@ Data is given as for `shoal.explain`. Without any, plots of accuracy use the hel
 `shoal.fit`.
 """
 
-from shoal.plot.accuracy import calibration, confusion, history, predicted, residuals, roc
+from shoal.plot.accuracy import calibration, confusion, history, precision_recall, predicted, residuals, roc
 from shoal.plot.diagram import network
 from shoal.plot.edges import edges
 from shoal.plot.effects import centres, generalized_weights, importance, profile, regions
@@ -34,6 +34,7 @@ __all__ = [
     "inner_function",
     "labels",
     "network",
+    "precision_recall",
     "predicted",
     "profile",
     "recall",

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
 
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
@@ -98,11 +98,11 @@ def residuals(model: Any, data: Any = None, y: Any = None, *, output: Any = None
     return ax
 
 
-def _binned(x: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The means of x and y, and the total weight, in up to ten bins of equal weight along x."""
+def _binned(x: Array, y: Array, weights: Array, events: float | None = None) -> tuple[Array, Array, Array]:
+    """Mean x, mean y and the total weight, in up to ten bins along x of equal weight or equal expected `events`."""
     level = np.unique(x, return_inverse=True)[1]  # equal values share a bin
-    mass = np.bincount(level, weights)
-    n_bins = min(max(int(max(len(x), weights.sum()) / 25), 2), 10)
+    mass = np.bincount(level, weights * (1 if events is None else x + 1e-12))
+    n_bins = min(max(int(max(len(x), weights.sum()) / 25 if events is None else events / 12), 2), 10)
     bins = np.unique(((np.cumsum(mass) - mass / 2) / mass.sum() * n_bins).astype(int)[level], return_inverse=True)[1]
     totals = np.maximum(np.bincount(bins, weights), 1e-300)
     return np.bincount(bins, weights * x) / totals, np.bincount(bins, weights * y) / totals, totals
@@ -114,7 +114,9 @@ def confusion(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = 
     if not subject.task.exclusive:
         raise ParameterError("A confusion matrix needs one class per row. Use roc or calibration.")
     ax, size = axes(ax), len(subject.outputs)
-    counts = np.bincount(truth.argmax(axis=1) * size + answers.argmax(axis=1), weights, size * size).reshape(size, size)
+    counts = np.bincount(truth.argmax(axis=1) * size + subject.choose(answers), weights, size * size).reshape(
+        size, size
+    )
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), value in np.ndenumerate(counts) if size <= 10 else ():
@@ -158,17 +160,52 @@ def roc(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) 
     return ax
 
 
-def calibration(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """How often a class occurs, against the probability it was given, with two standard errors."""
+def precision_recall(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """What share of the alarms are right, against what share of a class is found. A dot marks the model's choice."""
     subject, answers, truth, weights, source = outcomes = _outcomes(model, data, y, classes=True)
-    ax, shown, lines = axes(ax), _classes_to_show(outcomes), []
+    ax, lines, labels = axes(ax), [], []
+    for number, k in enumerate(_in_focus(outcomes) or _classes_to_show(outcomes)):
+        precision, recall, _ = precision_recall_curve(truth[:, k], answers[:, k], sample_weight=weights)
+        kept = np.unique(np.append(np.unique((500 * recall[:-1]).round(), return_index=True)[1], 0))
+        lines += ax.plot(recall[kept], precision[kept], **line_style(number))
+        area = average_precision_score(truth[:, k], answers[:, k], sample_weight=weights)
+        labels.append(f"{text(subject.captions[k], 20)} (average precision {area:.3f})")
+        ax.axhline(np.average(truth[:, k], weights=weights), color=GREY, linewidth=0.8)
+        said = subject.choose(answers) == k if subject.task.exclusive else answers[:, k] > 0.5
+        if found := weights @ (said * truth[:, k]):
+            ax.plot(found / (weights @ truth[:, k]), found / (weights @ said), "o", color=RED)
+    legend(ax, lines, labels, loc="upper right")
+    ax.set(xlabel="Recall", ylabel="Precision", xlim=(-0.03, 1.03), ylim=(-0.03, 1.15), title=f"Precision on {source}")
+    return ax
+
+
+def _in_focus(outcomes: _Outcomes) -> list[int]:
+    focus = getattr(outcomes.subject.task, "focus", None)
+    return [] if focus is None or not np.ptp(outcomes.truth[:, focus]) else [focus]
+
+
+def calibration(model: Any, data: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """How often a class occurs, against the probability it was given, with 95% intervals.
+
+    For a rare class the axes are logarithmic, and each bin expects equally many of its rows.
+    """
+    subject, answers, truth, weights, source = outcomes = _outcomes(model, data, y, classes=True)
+    rare = [k for k in _in_focus(outcomes) if np.average(truth[:, k], weights=weights) < 0.1]
+    ax, shown, lines, least = axes(ax), rare or _classes_to_show(outcomes), [], 1.0
     for number, k in enumerate(shown):
-        said, seen, rows = _binned(answers[:, k], truth[:, k], weights)
-        error = 2 * np.sqrt((seen * (1 - seen)).clip(0) / rows)
+        events = float(weights @ truth[:, k]) if rare else None
+        said, seen, rows = _binned(answers[:, k], truth[:, k], weights, events)
+        # Wilson's interval, which has a width where nothing was seen.
+        middle, reach = (seen * rows + 2) / (rows + 4), 2 * np.sqrt((seen * (1 - seen)).clip(0) * rows + 1) / (rows + 4)
+        error, least = np.array([seen - middle + reach, middle + reach - seen]).clip(0), max(said.min(), 1e-6) / 4
         lines.append(ax.errorbar(said, seen, error, marker="o", markersize=3, elinewidth=0.7, **line_style(number)))
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+    ax.plot([least * bool(rare), 1], [least * bool(rare), 1], color=GREY, linewidth=0.8)
     legend(ax, lines, [text(subject.captions[k], 20) for k in shown], loc="upper left")
-    ax.set(
-        xlabel="Predicted probability", ylabel="Observed share", ylim=(-0.03, 1.03), title=f"Calibration on {source}"
-    )
+    ax.set(xlabel="Predicted probability", ylabel="Observed share", title=f"Calibration on {source}")
+    if rare:
+        ax.set(xscale="log", yscale="log", xlim=(least, 1.2), ylim=(least, 1.2))
+        for axis in ax.xaxis, ax.yaxis:
+            axis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+    else:
+        ax.set_ylim(-0.03, 1.03)
     return ax

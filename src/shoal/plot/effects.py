@@ -182,7 +182,7 @@ def regions(
     grid = subject.typical_row(0.5).iloc[np.zeros(160 * 160, int)]
     for name, values in zip(names, np.meshgrid(*spans), strict=True):
         grid = with_column(grid, name, values.ravel())
-    winner, size = subject.answers(subject.encode(grid)).argmax(axis=1).reshape(160, 160), len(subject.outputs)
+    winner, size = subject.choose(subject.answers(subject.encode(grid))).reshape(160, 160), len(subject.outputs)
     colours = [COLOURS[k % len(COLOURS)] for k in range(size)]
     extent = spans[0][0], spans[0][-1], spans[1][0], spans[1][-1]
     ax.imshow(

@@ -132,10 +132,11 @@ def _verdict(subject: Subject, is_new: bool, warning: str) -> Iterator[str]:
     else:
         lines.append("The model was not cross-validated, so there is no verdict on it.")
     if subject.fitted.intervals and seen and (folds := seen.out_of_fold):
-        share = held_out_coverage(subject.predictor, subject.task.loss, folds)
+        share = held_out_coverage(subject.predictor, subject.task, folds)
         lines.append(
             f"95% prediction intervals, sized on half of the folds, held {share:.1%} of the rows in the other half."
         )
+    lines += filter(None, [model.describe_answers()])
     if (reason := model.stop_reason_) in (
         StopReason.DIVERGED,
         StopReason.INTERRUPTED,
@@ -194,6 +195,9 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
                 partial(plot.roc, subject), "The nearer the top left corner, the better a class is told from the rest."
             )
         )
+        if getattr(subject.task, "focus", None) is not None:
+            caption = "The dot is the model's own choice, and the level line what guessing achieves."
+            figures.append(figure(partial(plot.precision_recall, subject), caption))
         figures.append(
             figure(partial(plot.calibration, subject), "Probabilities that can be taken at face value lie on the line.")
         )

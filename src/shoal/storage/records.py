@@ -24,12 +24,15 @@ RECORDS = {
     "model": "ensemble.model.Model task predictor n_inputs intervals held_out distillation known_intervals drift",
     "joined_models": "ensemble.apart.JoinedModels task n_inputs intervals held_out distillation known_intervals "
     "drift models targets",
-    "regression": "tasks.regression.Regression loss names flat",
-    "labels": "tasks.classes.Labels loss classes",
-    "classes": "tasks.classes.Classes loss classes class_weights",
-    "ordered_classes": "tasks.classes.OrderedClasses loss classes class_weights",
+    "regression": "tasks.regression.Regression loss names flat has_offset limits",
+    "labels": "tasks.classes.Labels loss classes has_offset",
+    "classes": "tasks.classes.Classes loss classes class_weights has_offset decision rare",
+    "ordered_classes": "tasks.classes.OrderedClasses loss classes class_weights has_offset decision rare",
+    "limits": "tasks.limits.Limits ends margins stated total",
+    "decision": "tasks.decisions.Decision positive threshold goal level costs emphasis",
     "intervals": "validation.intervals.Intervals targets scaling coefficients multipliers low high growth held_out "
-    "model_factors slack",
+    "model_factors slack stretches skews",
+    "stretch": "validation.stretch.Stretch low high top",
     "scores": "validation.held_out.HeldOut method n_rows model constant linear remarks of others quadratic lack_of_fit",
     "drift": "validation.intervals.Drift horizon spread",
     "scope": "tables.scope.Scope seen subjects last",
@@ -38,6 +41,7 @@ RECORDS = {
     "last_time": "tables.scope.LastTime column kind time usual_lead",
     "sketch": "core.sketch.Sketch bits n_hashes",
     "committee": "ensemble.committee.Committee parts shares:part_shares loss fence log",
+    "offset": "validation.offsets.Offset inner loss signs log",
     "fence": "ensemble.fence.Fence low high slopes reach",
     "layered_networks": f"feedforward.predictor.LayeredNetworks {_NETWORKS} stream",
     "spline_networks": f"kan.predictor.Splines {_NETWORKS} ranges",
@@ -81,7 +85,7 @@ RECORDS = {
     "number_coding": "tables.encoding.codings.NumberCoding fill n_gaps low high gaps clamped cycles",
     "level_coding": "tables.encoding.codings.LevelCoding levels classes class_names shares ordered n_gaps equidistant "
     "n_unnamed",
-    "response": "tables.encoding.response.Response expressions kinds task classes spellings gap_codes",
+    "response": "tables.encoding.response.Response expressions kinds task classes spellings gap_codes failures",
     "habits": "tables.reading.habits.Habits decimal dayfirst dayfirst_in names encoding delimiter header_words "
     "decimal_in grouped_in unit_in clock_in first_year_in cased_in not_missing_in",
     "origin": "tables.encoded.Origin file target model task sample_weight groups read by_label fingerprint counts "

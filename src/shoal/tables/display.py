@@ -18,6 +18,7 @@ def score_markup(model: Any, extra: dict[str, Scores]) -> str:
 def notebook_view(model: Any) -> str:
     held = model.held_out_
     lines = [f"{verdict(held)} Held out in {held.method}.", *held.remarks] if held else []
+    lines += filter(None, [model.describe_answers()])
     parts = [element("b", model.describe_task()), *(element("p", line) for line in lines), score_markup(model, {})]
     details = box("details", [element("summary", "Full summary"), element("pre", model.summary())])
     return box("div", [*parts, *(element("p", note) for note in model.notes), details])

@@ -10,9 +10,10 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.text import Text, paragraph
-from shoal.ensemble.model import Model, Situation, StoredEstimator
+from shoal.ensemble.model import Model, Situation, StoredEstimator, checked_levels
 from shoal.tables.display import notebook_view
 from shoal.tables.encoded import EncodedModel
+from shoal.tables.encoding.directions import describe_directions, slope_of
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
 from shoal.tables.reading.table import Table
@@ -100,12 +101,17 @@ class TableModel(EncodedModel):
         """Rows × targets in their own units, or rows × classes, for inputs that are already encoded."""
         return self.response.in_own_units(self.model_.answers(inputs))
 
+    def choose(self, answers: Array) -> Indices:
+        """The place of each row's class."""
+        task: Any = self.model_.task
+        return task.choose(answers)
+
     def predict(self, data: Any, return_std: bool = False, **options: Any) -> Any:
         """Predictions, and with `return_std` the standard deviation of a new observation about each."""
         inputs, model, classes = self.encode(table := self.open(data, **options)), self.model_, self.response.classes
         if not return_std:
             answers = self.answers(inputs)
-            return model.task.decide(answers) if classes is None else classes[answers.argmax(axis=1)]
+            return model.task.decide(answers) if classes is None else classes[self.choose(answers)]
         if self.response.is_transformed:
             raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
         return tuple(map(model.task.decide, model.answers_with_std(inputs, self.scope.situation(table, inputs))))
@@ -121,20 +127,35 @@ class TableModel(EncodedModel):
         inputs = self.encode(table := self.open(data, **options))
         return self.model_.task.decide(self.interval(inputs, level, self.scope.situation(table, inputs), of))
 
+    def predict_quantiles(self, data: Any, levels: Any = (0.1, 0.5, 0.9), **options: Any) -> Array:
+        """Rows × levels, or rows × targets × levels, of a new observation. They never cross."""
+        inputs = self.encode(table := self.open(data, **options))
+        return self.model_.task.decide(self.quantiles(inputs, levels, self.scope.situation(table, inputs)))
+
+    def quantiles(self, inputs: Array, levels: Any, situation: Situation, of: str = "observation") -> Array:
+        """Rows × targets × levels, for inputs that are already encoded."""
+        levels, own = checked_levels(levels), self.response.in_own_units
+        if not self.response.is_transformed:
+            return self.model_.quantiles(inputs, levels, situation, of)
+        values = self.model_.quantiles(inputs, np.concatenate([levels, 1 - levels]), situation, of)
+        rising, falling = np.split(own(values), 2, axis=-1)
+        return np.where(np.array([slope_of(each) < 0 for each in self.response.expressions])[:, None], falling, rising)
+
     def interval(self, inputs: Array, level: float, situation: Situation, of: str = "observation") -> Array:
         """Rows × targets × (lower, upper), for inputs that are already encoded."""
         return np.sort(self.response.in_own_units(self.model_.interval(inputs, level, situation, of)), axis=-1)
 
-    def answer_columns(self, answers: Array, bounds: Array | None = None) -> dict[str, Array]:
-        """As `shoal predict` writes them. A class is spelt as in the data."""
+    def answer_columns(self, answers: Array, extras: dict[str, Array] | None = None) -> dict[str, Array]:
+        """As `shoal predict` writes them, with `extras` of rows × targets, such as bounds.
+
+        A class is spelt as in the data."""
         model, names, columns = self.model_, self.response.names, {}
         if model.task.exclusive:
-            columns[f"predicted_{names[0]}"] = np.array(self.response.spellings, object)[answers.argmax(axis=1)]
+            columns[f"predicted_{names[0]}"] = np.array(self.response.spellings, object)[self.choose(answers)]
         else:
             for k, values in enumerate(model.task.decide(answers).reshape(len(answers), -1).T):
                 columns[f"predicted_{names[k]}"] = values
-                if bounds is not None:
-                    columns[f"lower_{names[k]}"], columns[f"upper_{names[k]}"] = bounds[:, k].T
+                columns |= {f"{prefix}_{names[k]}": own[:, k] for prefix, own in (extras or {}).items()}
         if model.has_probabilities:
             columns |= {f"probability_{label}": answers[:, k] for k, label in enumerate(self.score_labels)}
         return columns
@@ -155,7 +176,7 @@ class TableModel(EncodedModel):
         actual = response.in_own_units(targets)
         if response.classes is not None:
             actual = response.classes[targets.astype(int)]
-            columns[f"predicted_{response.names[0]}"] = response.classes[answers.argmax(axis=1)]
+            columns[f"predicted_{response.names[0]}"] = response.classes[self.choose(answers)]
         parts = pd.DataFrame(actual, columns=response.names), pd.DataFrame(columns, scored)
         return pd.concat(parts, axis=1).sort_index().set_axis(self.training.frame.index)
 
@@ -187,24 +208,31 @@ class TableModel(EncodedModel):
         if model.has_intervals:
             bounds = model.interval(inputs, 0.95, self.scope.situation(table, every).part(used.rows))
             inside = (bounds[..., 0] <= truth) & (truth <= bounds[..., 1])
-            scores["coverage"] = np.average(inside, axis=0, weights=used.weights).squeeze().tolist()
+            weights = used.counts if model.task.loss.weighs_trials else used.weights
+            scores["coverage"] = np.average(inside, axis=0, weights=weights).squeeze().tolist()
         return {"n_rows": int(used.counts.sum()), **scores}
 
     def scores(self, answers: Array, truth: Array, weights: Array) -> Scores:
         return scores_of(self.model_.task, answers, truth, weights, probabilistic=self.model_.predictor.probabilistic)
 
     def describe_task(self) -> str:
-        names, classes = " and ".join(map(str, self.response.expressions)), self.response.classes
+        names, classes = self.response, self.response.classes
         kinds = "" if classes is None else f" ({count(len(classes), 'class')})"
         return (
             f"{self.model_.task.title} of {names}{kinds} on {count(len(self.encoding.kinds), 'column')}, "
             f"fitted to {count(self.n_rows, 'row')}."
         )
 
+    def describe_answers(self) -> str:
+        """What was stated or assumed about them."""
+        words = self.model_.task.describe(self.score_labels, self.response.in_own_units)
+        return " ".join(filter(None, [words, describe_directions(self.origin.by_label.get("monotone", {}))]))
+
     def summary(self) -> Text:
         """The held-out score, what was built, and what was done with each column."""
         held_out = describe_held_out(self.held_out_, self.score_labels, exclusive=self.model_.task.exclusive)
         parts = [paragraph(self.describe_task()), held_out, self.model_.describe(), self.encoding.describe()]
+        parts[2:2] = [paragraph(words)] if (words := self.describe_answers()) else []
         return Text("\n\n".join(parts + [paragraph(f"Note: {note}") for note in self.notes]))
 
     def check_state(self) -> None:

@@ -23,7 +23,8 @@ Keyed = tuple[Cells, Array]  # rows, each with a random number; the sample is th
 
 def keys_of(table: Table, number: int) -> Array:
     """Of the rows in the part with this number. They are the same in every pass, and so name the rows."""
-    return np.random.default_rng(number).random(len(table))
+    # Not a seed that a user would pick: a column that was simulated with it would decide the sample.
+    return np.random.default_rng([number, 0x5A3D1E]).random(len(table))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Classes: one for each row, in an order or not, or several yes-or-no labels."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.core.activations import Activation, Identity, Logistic
+from shoal.core.deviances import Binomial, Multinomial
 from shoal.core.graph import normalized
 from shoal.core.labels import class_factors, coded_classes, known_codes
 from shoal.core.likelihoods import BinaryCrossEntropy, CumulativeLogit, SoftmaxCrossEntropy, ZeroOne
@@ -16,8 +18,11 @@ from shoal.core.losses import Loss
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.tasks.coding import BinaryCoding, CumulativeCoding, TargetCoding
+from shoal.tasks.decisions import Decision
 from shoal.tasks.scores import Scores, class_scores
 from shoal.tasks.task import Task
+
+_RARE = 0.4  # of an equal share
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +50,7 @@ class Labels(Task):
         return (answers > 0.5).astype(int)
 
     def scores(self, answers: Array, truth: Array, weights: Array) -> Scores:
-        return class_scores(answers, truth, weights, exclusive=self.exclusive)
+        return class_scores(answers, truth, weights, None)
 
     def row_costs(self, answers: Array, truth: Array, output: int | None = None) -> Array:
         costs = -np.log(np.maximum(np.where(truth > 0.5, answers, 1 - answers), 1e-15))
@@ -65,24 +70,94 @@ class Labels(Task):
 @dataclass(frozen=True, eq=False)
 class Classes(Labels):
     class_weights: Array | None = None
+    decision: Decision | None = None  # None takes the likeliest class
+    rare: int | None = None  # the place of the rarest class, if it is rare
     exclusive = True
 
     @classmethod
-    def of(cls, y: Any, weights: Array, *, loss: Any = None, class_weight: Any = None, several: bool = False) -> Labels:
+    def of(
+        cls,
+        y: Any,
+        weights: Array,
+        *,
+        loss: Any = None,
+        class_weight: Any = None,
+        several: bool = False,
+        threshold: Any = None,
+        costs: Any = None,
+    ) -> Labels:
         """With `several`, 0/1 columns pose the task `Labels`."""
         classes, codes = coded_classes(y, weights, several=several)
         if codes.ndim == 2:
             if class_weight is not None:
                 raise ParameterError("class_weight needs one label per row. Use sample_weight instead.")
+            if threshold is not None or costs is not None:
+                raise ParameterError("threshold and costs need one class per row. Fit each label alone.")
             return Labels.of(y, weights, loss=loss)
         factors = None if class_weight is None else class_factors(class_weight, classes, np.bincount(codes, weights))
-        return cls(_checked_loss(loss, len(classes)), classes, factors)
+        totals = np.bincount(codes, weights)
+        rare = int(totals.argmin()) if totals.min() < _RARE * totals.mean() else None
+        decision = Decision.of(threshold, costs, classes, factors, rare)
+        return cls(_checked_loss(loss, len(classes)), classes, factors, decision, rare)
 
     def truth(self, y: Any, n_rows: int) -> Array:
         return np.eye(len(self.classes)).take(known_codes(y, self.classes, n_rows), axis=0)
 
     def decide(self, answers: Array) -> Array:
-        return self.classes[answers.argmax(axis=1)]
+        return self.classes[self.choose(answers)]
+
+    def choose(self, answers: Array) -> Indices:
+        return self.decision.choose(answers) if self.decision else answers.argmax(axis=1)
+
+    def choice_graph(self, answers: Any) -> Any:
+        return self.decision.graph(answers) if self.decision else answers.reduced("argmax")
+
+    @property
+    def focus(self) -> int | None:
+        """The class that is looked for among the others, if there is one."""
+        has_own = self.decision and (self.decision.costs is None or self.rare is None)
+        return self.decision.positive if self.decision and has_own else self.rare
+
+    @property
+    def needs_held_out(self) -> bool:
+        return bool(self.decision and self.decision.needs_held_out)
+
+    def tuned(self, answers: Array, truth: Array, weights: Array) -> "Classes":
+        """Goals and costs count the rows as they are, whatever the class weights."""
+        return replace(self, decision=self.decision.tuned(answers, truth, weights)) if self.decision else self
+
+    def scores(self, answers: Array, truth: Array, weights: Array) -> Scores:
+        return self._scores(answers, truth, weights, self.choose(answers))
+
+    def held_out_scores(self, answers: Array, truth: Array, weights: Array, fold: Indices) -> Scores:
+        if not (self.decision and self.decision.goal):
+            return self.scores(answers, truth, weights)
+        chosen, plain = np.empty(len(fold), int), self._unweighted(truth, weights)
+        for own in fold == np.unique(fold)[:, None]:
+            chosen[own] = self.tuned(answers[~own], truth[~own], plain[~own]).choose(answers[own])
+        return self._scores(answers, truth, weights, chosen)
+
+    def _unweighted(self, truth: Array, weights: Array) -> Array:
+        return weights / np.maximum(self.weighted(truth, np.ones(len(weights))), 1e-300)
+
+    def _scores(self, answers: Array, truth: Array, weights: Array, chosen: Indices) -> Scores:
+        scores, plain = class_scores(answers, truth, weights, chosen, self.focus), self._unweighted(truth, weights)
+        if self.class_weights is not None and self.focus is not None:  # or a rare class would look precise
+            unweighted = class_scores(answers, truth, plain, chosen, self.focus)
+            scores |= {key: unweighted[key] for key in ("precision", "average_precision")}
+        if self.decision and self.decision.costs is not None:
+            scores["cost"] = float(np.average(self.decision.row_costs(chosen, truth), weights=plain))
+        return scores
+
+    def describe(self, labels: Sequence[str], units: Callable[[Array], Array] = np.asarray) -> str:
+        words = [self.decision.describe(labels)] if self.decision else []
+        if self.focus is not None:
+            words.append(f"The average precision is that for {labels[self.focus]!r}.")
+        if self.rare is not None and not self.decision:
+            words.append(
+                "That class is rare, so the likeliest class is seldom it. To find more of it, set threshold or costs."
+            )
+        return " ".join(words)
 
     def coding(self, rows: Rows, scaling: Scaling | None = None) -> TargetCoding:
         if len(self.classes) == 2 and not isinstance(self.loss, SoftmaxCrossEntropy):
@@ -118,7 +193,7 @@ class Classes(Labels):
         said, seen = (np.average(each, axis=0, weights=weights) for each in (answers, truth))
         k = int((said - seen).argmax())
         return [
-            "Every score, accuracy included, counts the rows by their class weights, as training did. The "
+            "Every score but precision and cost counts the rows by their class weights, as training did. The "
             f"probabilities are shifted to match: they average {said[k]:.0%} for a class that has {seen[k]:.1%} of "
             "the rows, so they are not frequencies."
         ]
@@ -128,7 +203,9 @@ class OrderedClasses(Classes):
     name, title = "ordinal", "Ordinal model"
 
     @classmethod
-    def of(cls, y: Any, weights: Array, *, levels: Any = None, **_: Any) -> "OrderedClasses":
+    def of(
+        cls, y: Any, weights: Array, *, levels: Any = None, threshold: Any = None, costs: Any = None, **_: Any
+    ) -> "OrderedClasses":
         """Numbers and ordered categoricals have their own order. Words need `levels`, lowest first."""
         classes, codes = coded_classes(y, weights)
         dtype: Any = getattr(y, "dtype", None)
@@ -144,7 +221,7 @@ class OrderedClasses(Classes):
             if unlisted := [label for label in classes.tolist() if str(label) not in rank]:
                 raise ParameterError(f"levels lacks {listing(unlisted)}. List every label in y, lowest first.")
             classes = classes[np.argsort([rank[str(label)] for label in classes.tolist()])]
-        return cls(CumulativeLogit(), classes)
+        return cls(CumulativeLogit(), classes, decision=Decision.of(threshold, costs, classes, None))
 
     def coding(self, rows: Rows, scaling: Scaling | None = None) -> TargetCoding:
         return CumulativeCoding(self.loss, Scaling.identity(len(self.classes) - 1))
@@ -154,6 +231,8 @@ def _checked_loss(given: Any, n_exclusive: int) -> Loss:
     if given is None:
         return SoftmaxCrossEntropy() if n_exclusive > 2 else BinaryCrossEntropy()
     loss = as_loss(given)
-    if not (loss.scalable or loss.degree is None) or (not n_exclusive and isinstance(loss, SoftmaxCrossEntropy)):
+    if isinstance(loss, Binomial | Multinomial):
+        loss = BinaryCrossEntropy() if loss.link == "logit" else SoftmaxCrossEntropy()
+    if loss.own_score or not (loss.scalable or loss.degree is None) or (not n_exclusive and loss.link == "softmax"):
         raise ParameterError(f"The {loss} loss does not suit these classes. Use loss='auto'.")
     return ZeroOne(n_exclusive > 2) if isinstance(loss, ZeroOne) else loss

@@ -8,12 +8,15 @@ import numpy as np
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
 from shoal.core.checks import check_finite, column_of
-from shoal.core.likelihoods import SoftmaxCrossEntropy, ZeroOne
+from shoal.core.deviances import Binomial, Multinomial, NegativeBinomial
+from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy, ZeroOne
 from shoal.core.loss_names import as_loss
 from shoal.core.losses import Angular, Loss, Squared
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling, weighted_quantile
 from shoal.tasks.coding import TargetCoding
+from shoal.tasks.limits import ROUNDING, Limits, Place, Wording, check_ends, counted_from_0, find_ends
+from shoal.tasks.links import suited_coding, with_alpha
 from shoal.tasks.scores import Scores, regression_scores
 from shoal.tasks.task import Task
 
@@ -22,14 +25,17 @@ from shoal.tasks.task import Task
 class Regression(Task):
     names: list[str]
     flat: bool  # whether one target came as a vector, and is answered as one
+    limits: Limits | None = None
     name, title, has_intervals = "regression", "Regression", True
     default_loss: ClassVar[Loss] = Squared()
 
     @classmethod
     def of(cls, y: Any, weights: Array, *, loss: Any = None) -> "Regression":
         given = column_of(y, "y", len(weights), dtype=np.float64, several=True)
-        if loss is not None and isinstance(loss := as_loss(loss), SoftmaxCrossEntropy | ZeroOne):
+        loss = None if loss is None else as_loss(loss)
+        if isinstance(loss, ZeroOne) or (isinstance(loss, SoftmaxCrossEntropy) and given.size == len(given)):
             raise ParameterError(f"The {loss} loss is for classes. Use a classifier.")
+        loss = {BinaryCrossEntropy: Binomial(), SoftmaxCrossEntropy: Multinomial()}.get(type(loss), loss)
         if isinstance(loss, Angular):  # answer in the turn that the data uses
             low, high = given[weights > 0].min(), given[weights > 0].max()
             centre = 0 if -np.pi <= low < 0 and high <= np.pi else np.pi if low >= 0 else (low + high) / 2
@@ -50,8 +56,44 @@ class Regression(Task):
         if targets.shape[1] != len(self.names):
             raise DataError(f"y has {targets.shape[1]} columns, but the model has {len(self.names)} targets.")
         check_finite(targets, "y", getattr(y, "columns", None))
-        self.loss.check_targets(targets)
+        self.check(targets, counted_from_0)
         return targets
+
+    def check(self, targets: Array, place: Place) -> None:
+        if self.loss.support[0] > -np.inf and len(outside := np.argwhere(~self.loss.admits(targets))):
+            raise DataError(self.loss.refusal(place(*outside[0]), targets[tuple(outside[0])]))
+        if isinstance(self.loss, Multinomial) and len(off := np.flatnonzero(abs(targets.sum(axis=1) - 1) > ROUNDING)):
+            raise DataError(
+                f"The multinomial loss needs shares that sum to 1, but those in {place(off[0], 0)} sum to "
+                f"{targets[off[0]].sum():g}. Divide them by their sum."
+            )
+
+    def within(self, bounds: Any, targets: Array, wording: Wording | None = None) -> "Regression":
+        names, place, transform = wording or Wording(self.names)
+        ends, stated, total = find_ends(targets, bounds, names)
+        check_ends(targets, ends, place)
+        if not (self.loss.scalable and self.has_intervals):
+            ends[:, ~stated], total = [[-np.inf], [np.inf]], None  # such a loss knows its own range
+        fitted = transform(targets) if transform else targets
+        if transform:
+            with np.errstate(all="ignore"):
+                moved = np.where(np.isfinite(ends), transform(ends), np.nan)
+            below, above = moved <= fitted.min(axis=0), moved >= fitted.max(axis=0)
+            ends = np.array([np.where(below, moved, -np.inf).max(axis=0), np.where(above, moved, np.inf).min(axis=0)])
+        return replace(self, limits=Limits.around(fitted, ends, stated, None if transform else total))
+
+    def with_limits(self, limits: Limits | None) -> "Regression":
+        return replace(self, limits=limits)
+
+    def link_coding(self, rows: Rows) -> TargetCoding | None:
+        return (
+            suited_coding(self.limits, rows) if self.limits and self.is_least_squares and not self.has_offset else None
+        )
+
+    def settled(self, rows: Rows) -> Task:
+        if not isinstance(self.loss, NegativeBinomial) or self.loss.alpha:
+            return self
+        return replace(self, loss=with_alpha(self.loss, self.apart_from_offset(rows)))
 
     def decide(self, answers: Array) -> Array:
         return answers[:, 0] if self.flat else answers

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Indices
 from shoal.core.losses import Loss, Squared
 
 Scores = dict[str, Any]  # a number for each score, or a list with one for each output or class
@@ -18,15 +18,21 @@ def regression_scores(predictions: Array, targets: Array, weights: Array, loss: 
     error, variance = shares @ residuals**2, shares @ loss.residual(middle, targets) ** 2
     varies = np.ptp(targets, axis=0) > 0
     unexplained = np.divide(error, variance, out=np.full_like(error, np.nan), where=varies & (variance > 0))
-    scores = {"rmse": np.sqrt(error), "mae": shares @ np.abs(residuals), "r2": 1 - unexplained}
+    scores = {loss.own_score: shares @ loss.score(predictions, targets)} if loss.own_score else {}
+    scores |= {"rmse": np.sqrt(error), "mae": shares @ np.abs(residuals), "r2": 1 - unexplained}
     return {name: _plain(values if len(values) > 1 else values[0]) for name, values in scores.items()}
 
 
-def class_scores(probabilities: Array, targets: Array, weights: Array, *, exclusive: bool) -> Scores:
-    """Both arrays have a column per class, or with `exclusive=False` a column per yes-or-no label."""
+def class_scores(
+    probabilities: Array, targets: Array, weights: Array, chosen: Indices | None, focus: int | None = None
+) -> Scores:
+    """Both arrays have a column per class, or if none is `chosen`, a column per yes-or-no label.
+
+    A class in `focus` is rare or has a threshold, and calls for precision.
+    """
     shares, truth = weights / weights.sum(), targets > 0.5
-    if exclusive:
-        said = probabilities.argmax(axis=1)[:, None] == np.arange(targets.shape[1])
+    if chosen is not None:
+        said = chosen[:, None] == np.arange(targets.shape[1])
         likelihood, right = (probabilities * targets).sum(axis=1, keepdims=True), (said & truth).any(axis=1)
     else:
         said = probabilities > 0.5
@@ -34,13 +40,25 @@ def class_scores(probabilities: Array, targets: Array, weights: Array, *, exclus
     areas = [_auc(probabilities[:, k], truth[:, k], shares) for k in range(truth.shape[1])]
     defined = [area for area in areas if not np.isnan(area)]
     with np.errstate(invalid="ignore"):
-        recall = shares @ (said & truth) / (shares @ truth)
-    return {
+        recall, precision = (shares @ (said & truth) / (shares @ whole) for whole in (truth, said))
+    scores = {
         "log_loss": _plain(-shares @ np.log(np.maximum(likelihood, 1e-15)).mean(axis=1)),
         "accuracy": _plain(shares @ right),
         "auc": _plain(np.mean(defined) if defined else np.nan),
         "recall": _plain(recall),
     }
+    if focus is None:
+        return scores
+    area = _average_precision(probabilities[:, focus], truth[:, focus], shares)
+    return scores | {"precision": _plain(precision), "average_precision": _plain(area)}
+
+
+def _average_precision(scores: Array, truth: Array, weights: Array) -> float:
+    """The mean, over the positive rows, of the precision among the rows that score as high."""
+    level = np.unique(-scores, return_inverse=True)[1]
+    positive, every = np.bincount(level, weights * truth), np.bincount(level, weights)
+    precision = np.cumsum(positive) / np.maximum(np.cumsum(every), 1e-300)
+    return float(positive @ precision / positive.sum()) if positive.any() else np.nan
 
 
 def _auc(scores: Array, truth: Array, weights: Array) -> float:

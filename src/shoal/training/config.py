@@ -21,6 +21,7 @@ from shoal.large.objective import AllRows, BlockObjective
 from shoal.runtime.workers import Workers
 from shoal.training.evidence import EvidenceUpdates, dispersion
 from shoal.training.loop import Run, Stopping, train
+from shoal.training.trainers.adam import Adam
 from shoal.training.trainers.choice import cheapest_trainer, lm_step_flops
 from shoal.training.trainers.levenberg import LevenbergMarquardt, check_curvature_fits
 from shoal.training.trainers.search import Genetic
@@ -44,18 +45,28 @@ class NetworkConfig:
     loss_unit: float = 1.0
     decay_factor: float = 1.0  # see EvidenceUpdates
     label: str = ""
+    signs: Array | None = None  # that the weights must keep; 0 for any
 
     def trainer_for(self, rows: Rows, loss: Loss) -> Trainer:
         smooth = self.network.differentiable and loss.differentiable
-        return self.trainer or (cheapest_trainer(self.network, *rows.targets.shape) if smooth else Genetic())
+        cheapest = cheapest_trainer(self.network, *rows.targets.shape) if smooth else Genetic()
+        return self.trainer or (cheapest if self.signs is None or cheapest.keeps_signs else Adam(shrink=0.05))
 
     def start_weights(self, loss: Loss, rows: Rows, rng: np.random.Generator) -> Array:
-        if self.start is not None and not np.isnan(self.start).any():
-            return self.start
+        start = self.start
+        if start is None or np.isnan(start).any():
+            drawn = self._random_start(loss, rows, rng)
+            start = drawn if start is None else np.where(np.isnan(start), drawn, start)
+        return start if self.signs is None else np.where(start * self.signs < 0, 0, start)
+
+    def _random_start(self, loss: Loss, rows: Rows, rng: np.random.Generator) -> Array:
         start = self.init(self.network, rng) if self.init else self.network.init(rng)
         if len(self.network.output_biases):
-            start[self.network.output_biases] = loss.constant(rows.targets, rows.weights)
-        return start if self.start is None else np.where(np.isnan(self.start), start, self.start)
+            known = rows.targets, rows.weights
+            best = loss.constant(*known) if rows.offset is None else loss.constant_beside(*known, rows.offset)
+            start[self.network.output_biases] = best
+        # Weights of one sign add up, and so start smaller.
+        return start if self.signs is None else np.where(self.signs, 0.5 * abs(start) * self.signs, start)
 
     def __str__(self) -> str:
         return self.label or str(self.network)
@@ -115,6 +126,7 @@ def fit_network(
         loss,
         free=config.free,
         fixed=start,
+        signs=config.signs,
         dtype=dtype,
         loss_unit=config.loss_unit,
     )

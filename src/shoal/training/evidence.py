@@ -11,6 +11,7 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.core.curvature import Curvature, Factor
+from shoal.core.deviances import Deviance
 from shoal.core.losses import Squared
 from shoal.core.objective import Objective, Point
 from shoal.core.scaling import Scaling
@@ -59,7 +60,7 @@ class EvidenceUpdates:
         """Returns the typical relative change of a decay."""
         objective = self.objective
         curvature = point.curvature or objective.curvature(point.weights, objective.dtype)
-        determined = _determined(objective, curvature)[0]
+        determined = _determined(objective, curvature, point)[0]
         level = dispersion(objective, point, determined.sum())
         squares = np.bincount(self._group, point.weights**2) + 1e-200
         wanted = self.decay_factor * np.bincount(self._group, determined) * level / (2 * squares)
@@ -72,23 +73,26 @@ class EvidenceUpdates:
         return float(np.abs(np.log(after / before)) @ in_use / max(in_use.sum(), 1))
 
 
-def dispersion(objective: Objective, point: Point, n_effective: float) -> float:
+def dispersion(objective: Objective, point: Point, n_effective: float, *, sample: bool = True) -> float:
     degree, loss = objective.loss.degree, point.loss
     if degree is None:
         return 1.0
-    if objective.loss.robust:  # the wild targets that it is meant to ignore must not pass for noise
-        rows = objective.rows[:2000]
+    if objective.loss.robust or isinstance(objective.loss, Deviance):
+        rows = objective.rows[: 2000 if sample else None]
         outputs = objective.forward(objective.expand(point.weights, objective.dtype), rows).outputs
-        terms = objective.loss.evaluate(outputs, rows.targets)[0]
-        tamed = np.minimum(terms, 3 * np.quantile(terms, 0.7, axis=0)).sum(axis=1)
-        loss = float(np.average(tamed, weights=rows.weights)) * objective.total_weight
+        if isinstance(objective.loss, Deviance):  # where zeros abound, the deviance understates the noise
+            terms = objective.loss.pearson(outputs, rows.targets) / 2
+        else:  # the wild targets that it is meant to ignore must not pass for noise
+            terms = objective.loss.evaluate(outputs, rows.targets)[0]
+            terms = np.minimum(terms, 3 * np.quantile(terms, 0.7, axis=0))
+        loss = float(np.average(terms.sum(axis=1), weights=rows.weights)) * objective.total_weight
     n_targets = objective.total_weight * objective.n_outputs
     return max(degree * abs(loss) / max(n_targets - n_effective, 0.02 * n_targets), 1e-30)
 
 
 def assess(objective: Objective, point: Point, curvature: Curvature, targets: Scaling | None = None) -> Evidence:
     """With the scaling of the `targets`, the results are in the data's units."""
-    determined, factor = _determined(objective, curvature)
+    determined, factor = _determined(objective, curvature, point)
     n_effective = float(determined.sum())
     level = dispersion(objective, point, n_effective)
     unit = targets.unit if targets else np.ones(objective.n_outputs)
@@ -101,10 +105,10 @@ def assess(objective: Objective, point: Point, curvature: Curvature, targets: Sc
     return Evidence(n_effective, noise, log_evidence)
 
 
-def _determined(objective: Objective, curvature: Curvature) -> tuple[Array, Factor | None]:
+def _determined(objective: Objective, curvature: Curvature, point: Point) -> tuple[Array, Factor | None]:
     """How far the data determines each weight, from 0 to 1."""
     for floor in (curvature.resolution() + 1e-300) * 30.0 ** np.arange(6):
-        prior = np.maximum(2 * objective.decay, floor)
+        prior = np.maximum(2 * objective.decay, floor) + objective.pinning(point, curvature)
         if factor := curvature.factor(prior):
             return np.clip(1 - prior * factor.inverse_diagonal(), 0, 1), factor
     return np.zeros(objective.n_free), None

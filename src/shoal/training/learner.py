@@ -18,7 +18,7 @@ from shoal.training.config import Trained
 from shoal.training.evidence import assess
 from shoal.training.networks import Networks
 from shoal.training.restarts import restart_table
-from shoal.validation.intervals import Errors, predict_with_variance
+from shoal.validation.errors import Errors, predict_with_variance
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 

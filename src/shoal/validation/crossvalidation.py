@@ -13,6 +13,7 @@ from shoal.core.predictor import Predictor
 from shoal.runtime.workers import Workers
 from shoal.validation.folds import Folds
 from shoal.validation.learner import Learner
+from shoal.validation.offsets import baseline_named
 from shoal.validation.problem import Problem
 
 Split = tuple[Problem, Array]  # what to learn from, and the inputs of the rows that are held out
@@ -67,8 +68,8 @@ class CrossValidation:
             new = held.rows.inputs
             return problem.of_cases(training), as_new(new, held.source, training.source) if as_new else new
 
-        baselines = problem.task.baselines(design=problem.is_design)
-        return cls([*(make(problem) for make in baselines.values()), *learners], split, workers, keep, list(baselines))
+        names = list(problem.task.baselines(design=problem.is_design))
+        return cls([*(baseline_named(name, problem) for name in names), *learners], split, workers, keep, names)
 
     def run(self, numbers: Sequence[int], n_splits: int, stage: str) -> list[int]:
         """Train what is missing on the first `n_splits`. Returns the learners that got through them all."""
@@ -105,7 +106,8 @@ def _trial(learner: Learner, problem: Problem, new: Array, keep: bool, needed: b
     start = perf_counter()
     predictor, task = learner.learn(problem, replace(workers, started=start)), problem.task
     with np.errstate(all="ignore"):
-        answers = task.allowing_for_unseen(task.finished(predictor.predict(new)), problem.table)
+        # Limits apply to a committee's mixture, and not to its members.
+        answers = task.allowing_for_unseen(task.with_limits(None).finished(predictor.predict(new)), problem.table)
         variance = predictor.posterior_variance(new) if task.has_intervals else None
     if keep and not needed and not np.isfinite(answers).all():
         return None

@@ -43,9 +43,17 @@ class HeldOut:
         return float(np.mean(self.error(self.model) / other.error(other.model)))
 
 
-def scores_of(task: Task, answers: Array, truth: Array, weights: Array, *, probabilistic: bool = True) -> Scores:
-    scores = task.scores(answers, truth, task.weighted(truth, weights))
-    return scores if probabilistic else {key: scores[key] for key in ("accuracy", "recall")}
+def scores_of(
+    task: Task, answers: Array, truth: Array, weights: Array, fold: Indices | None = None, *, probabilistic: bool = True
+) -> Scores:
+    """With each row's `fold`, if the answers are those that the task is to be tuned on."""
+    weights = task.weighted(truth, weights)
+    scores = (
+        task.scores(answers, truth, weights) if fold is None else task.held_out_scores(answers, truth, weights, fold)
+    )
+    return (
+        scores if probabilistic else {key: scores[key] for key in scores if key in ("accuracy", "recall", "precision")}
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +79,8 @@ class OutOfFold:
                 f", in a sample of {len(problem.table):,} of the {problem.blocks.n_rows:,} rows, so a model trained "
                 "on them all may do better"
             )
+        if limits := problem.task.limits:
+            answers = {name: limits.held(own) for name, own in answers.items()}
         place = np.full(len(folds.case) + 1, -1)
         place[scored] = np.arange(len(scored))
         n_rows = float(folds.parts.counts[place[:-1] >= 0].sum())
@@ -101,7 +111,9 @@ class OutOfFold:
         """`units` takes the answers and the truth to those in which they are scored."""
         truth, weights, own = units(self.parts.rows.targets), self.parts.rows.weights, self.answers["model"]
         scores: dict[str, Any] = {
-            name: scores_of(task, units(each), truth, weights, probabilistic=probabilistic or name != "model")
+            name: scores_of(
+                task, units(each), truth, weights, self.fold, probabilistic=probabilistic or name != "model"
+            )
             for name, each in self.answers.items()
         }
         return HeldOut(self.method, self.n_rows, remarks=task.remarks(own, truth, weights), **scores)

@@ -2,243 +2,220 @@
 
     variance = noise(x)² + model variance(x) + (growth × distance outside the training range)²
 
-The logarithm of noise(x) is a smooth additive function of the inputs and the prediction, fitted to held-out
-residuals, with the evidence shrinking it to a constant unless the data says otherwise. An interval is the
-standard deviation times a quantile of the standardized residuals, so heavy tails are respected.
+A quantile is the prediction plus the standard deviation times a quantile of the standardized residuals, so heavy tails
+and skew are respected. For a target with limits, all this may take place on a stretched scale.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from shoal.common.arrays import Array
-from shoal.core.losses import Loss
 from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling, weighted_quantile
+from shoal.tasks.task import Task
+from shoal.validation import tails
+from shoal.validation.errors import Errors
 from shoal.validation.held_out import OutOfFold
-from shoal.validation.problem import Problem
+from shoal.validation.noise import fit_noise, noise_features
+from shoal.validation.stretch import Stretch, stretches_for
 
-_NORMAL_GRID = np.linspace(0, 5, 26)  # an interval's level, as the half-width a normal variable would need
 _GROWTH = 0.25  # standard deviations of the target, per standard deviation of an input outside its range
-_MOST_INPUTS = 50  # with more, the noise depends on the prediction alone
-
-_SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
-# Much of a committee's error is shared by its members, and passes for noise in an observation's interval. For the
-# mean's, the members' variance is multiplied by this: less than the jackknife's 7, since their random starts add to it.
-_MEAN_SPREAD = 3.0
-_CALIBRATION_ROWS = 10_000
 _DRIFT_MARGIN = 1.3
-
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """A predictor's errors on rows that it had not seen, or an estimate of them. The targets are the predictions."""
-
-    rows: Rows
-    residuals: Array
-    model_variance: Array  # the part of their square that the predictor accounts for itself
-    held_out: bool = True  # False if they are only training errors
-    own_noise: Array | None = None  # if the predictor accounts for all of their square: the variance that is noise
-
-    @classmethod
-    def left_out(cls, problem: Problem, answers: Array, variance: Array) -> "Errors":
-        """From leave-one-out answers for the first of the problem's pooled rows."""
-        rows, pool = problem.rows(), problem.cases.pools
-        pool = np.arange(len(rows)) if pool is None else pool
-        rows, pool = rows[pool < len(answers)], pool[pool < len(answers)]
-        return cls(replace(rows, targets=answers[pool]), answers[pool] - rows.targets, variance[pool])
-
-    @classmethod
-    def of(
-        cls, predictor: Predictor, loss: Loss, rows: Rows, held_out: Array, posterior: Array | None = None
-    ) -> "Errors":
-        """From predictions for `rows` by predictors like this one that were trained without them, and any posterior
-        variance that those had there."""
-        step = -(-len(rows) // _CALIBRATION_ROWS)
-        rows, held_out = rows[::step], held_out[::step]
-        fitted, variance = predict_with_variance(predictor, loss, rows.inputs, posterior=posterior is None)
-        if posterior is not None or predictor.posterior_variance(rows.inputs[:1]) is None:
-            # Members agree more on rows they were trained on than they will on new ones. The gap between
-            # held-out and fitted predictions shows by how much.
-            gap = np.abs(loss.residual(held_out, fitted)).mean(axis=0)
-            spread = np.maximum(np.sqrt(variance).mean(axis=0), gap / 10) + 1e-300
-            variance *= np.minimum(1 + (gap / spread) ** 2 * _SPREAD_SHARE, 4)
-        errors = cls(Rows(rows.inputs, held_out, rows.weights), loss.residual(held_out, rows.targets), variance)
-        if posterior is None:
-            return errors
-        return replace(errors, model_variance=variance + posterior[::step], own_noise=predictor.noise_variance)
-
-    @classmethod
-    def in_folds(cls, predictor: Predictor, loss: Loss, held: OutOfFold) -> "Errors":
-        return cls.of(predictor, loss, held.rows, held.answers["model"], held.variance)
-
-
-def predict_with_variance(
-    predictor: Predictor, loss: Loss, inputs: Array, *, posterior: bool = True, of_mean: bool = False
-) -> Any:
-    """Predictions, and their variance from the members' disagreement and from the weights' posterior."""
-    means, variances = [], []
-    shares = predictor.shares * (_MEAN_SPREAD if of_mean and predictor.log.n_folds else _SPREAD_SHARE)
-    for tile in predictor.tiles(inputs):
-        stack = predictor.member_predictions(tile)
-        means.append(loss.average(stack, predictor.shares))
-        variances.append(np.tensordot(shares, loss.residual(stack, means[-1]) ** 2, 1))
-    own = predictor.posterior_variance(inputs) if posterior else None
-    return np.concatenate(means), np.concatenate(variances) + (0 if own is None else own)
+_JUDGED_LEVELS = np.array([0.025, 0.1, 0.9, 0.975])
+_FEWEST_TO_STRETCH = 40
+_PAST_THE_LIMIT = 0.5  # standard deviations
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """The coefficients and the growth are in the units of the scaled `targets`."""
+    """The coefficients, the growth and the knots are in the units of the scaled `targets`, after any stretch."""
 
     targets: Scaling
     scaling: Scaling  # of the inputs and scaled predictions side by side
     coefficients: Array  # outputs × features, of log noise(x)
-    multipliers: Array  # outputs × levels of _NORMAL_GRID
+    multipliers: Array  # outputs × levels of NORMAL_GRID
     low: Array  # the range of the inputs
     high: Array
     growth: Array  # per output
     held_out: bool = True
     model_factors: Array | None = None  # per output, on the model's variance
     slack: float = 0.0  # the squared distance outside the range at which ordinary rows lie, if there are many inputs
+    stretches: tuple[Stretch | None, ...] = ()  # per output
+    skews: tuple[Array | None, ...] = ()  # per output, a row for each knot: the prediction, then signed quantiles
 
-    def std(self, inputs: Array, predictions: Array, model_variance: Array, *, noise: bool = True) -> Array:
-        scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(predictions)]))
+    def stretched(self, values: Array) -> Array:
+        return _stretched(self.stretches, values)
+
+    def std(self, inputs: Array, predictions: Array, variance: Array, *, drift: Any = 0, noise: bool = True) -> Array:
+        """On the stretched scale, which is that of `drift` too. `variance` is the model's."""
+        variance = _stretched_variance(self.stretches, predictions, variance) + drift
+        scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(self.stretched(predictions))]))
         n_inputs = len(self.low)
         log_noise = [
-            _features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row for k, row in enumerate(self.coefficients)
+            noise_features(scaled[:, :n_inputs], scaled[:, n_inputs + k]) @ row
+            for k, row in enumerate(self.coefficients)
         ]
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
         excess = ((outside.clip(-1e100, 1e100) ** 2).sum(axis=1, keepdims=True) - self.slack).clip(0)
-        own = model_variance * self.targets.gain**2 * (1 if self.model_factors is None else self.model_factors)
+        own = variance * self.targets.gain**2 * (1 if self.model_factors is None else self.model_factors)
         variance = noise * np.exp(2 * np.array(log_noise).T) + own + excess * self.growth**2
         return np.sqrt(variance) * self.targets.unit
 
     def multiplier(self, level: float) -> Array:
         """The half-width, in standard deviations, that holds this share of the errors of each output."""
-        normal = ndtri(0.5 + level / 2)
-        return np.array([np.interp(normal, _NORMAL_GRID, row) for row in self.multipliers]) * max(1, normal / 5)
+        return self._symmetric(ndtri(np.array([0.5 + level / 2])))[:, 0]
+
+    def _symmetric(self, normal: Array) -> Array:
+        """Outputs × levels."""
+        sizes = np.array([np.interp(abs(normal), tails.NORMAL_GRID, row) for row in self.multipliers])
+        return sizes * np.sign(normal) * np.maximum(1, abs(normal) / 5)
+
+    def quantiles(self, predictions: Array, std: Array, levels: Array) -> Array:
+        """Rows × outputs × levels, of a new observation."""
+        normal, centres = ndtri(levels), self.stretched(predictions)
+        steps = np.tile(self._symmetric(normal), (len(std), 1, 1))
+        for k, table in enumerate(self.skews):
+            if table is not None:
+                at_knots = np.array([np.interp(normal, tails.SIGNED_GRID, row) for row in table[:, 1:]])
+                steps[:, k] = tails.knot_shares(self.targets.apply(centres)[:, k], table[:, 0]) @ at_knots
+        return self._unstretched(centres, steps * std[..., None])
+
+    def mean_quantiles(self, predictions: Array, std: Array, doubt: Array, levels: Array) -> Array:
+        """Of the mean response, whose standard deviation is `doubt`. It is never less sure than an observation."""
+        steps = abs(self._symmetric(normal := ndtri(levels)))
+        reach = np.minimum(doubt[..., None] * np.maximum(steps, abs(normal)), std[..., None] * steps)
+        return self._unstretched(self.stretched(predictions), reach * np.sign(normal))
+
+    def _unstretched(self, centres: Array, moves: Array) -> Array:
+        values = centres[..., None] + moves
+        for k, stretch in enumerate(self.stretches):
+            if stretch:
+                values[:, k] = stretch.invert(values[:, k], centres[:, [k]])
+        return values
+
+    def plain_std(self, predictions: Array, std: Array, extremes: Array) -> Array:
+        """In the targets' units: the root mean square distance of an observation from the prediction."""
+        if not any(self.stretches):
+            return std
+        normal = np.linspace(-3.4, 3.4, 18)
+        values, shares = self.quantiles(predictions, std, ndtr(normal)), np.exp(-(normal**2) / 2)
+        squares = (values.clip(*extremes[..., None]) - predictions[..., None]) ** 2 @ shares / shares.sum()
+        return np.where([each is not None for each in self.stretches], np.sqrt(squares), std)
 
 
-def calibrate(errors: Errors, training: Rows, *, linear: bool = False) -> Intervals:
-    """Intervals that hold these errors, for a predictor that has learned from the `training` rows."""
-    targets = standard_scaling(training.targets, training.weights, tame=False)
-    inputs = errors.rows.inputs
-    weights = errors.rows.weights
-    residuals = np.nan_to_num(errors.residuals * targets.gain).clip(-1e100, 1e100)
-    model_variance = np.nan_to_num(errors.model_variance * targets.gain**2)
-    joint = np.hstack([inputs, targets.apply(errors.rows.targets)])
+def _stretched(stretches: Sequence[Stretch | None], values: Array) -> Array:
+    if not any(stretches):
+        return values
+    return np.column_stack([own if s is None else s.apply(own) for s, own in zip(stretches, values.T, strict=True)])
+
+
+def _stretched_variance(stretches: Sequence[Stretch | None], predictions: Array, variance: Array) -> Array:
+    if not any(stretches):
+        return variance
+    triples = zip(stretches, predictions.T, variance.T, strict=True)
+    return np.column_stack([own if s is None else s.spread(at, np.sqrt(own)) ** 2 for s, at, own in triples])
+
+
+def calibrate(
+    errors: Errors, training: Rows, task: Task, *, linear: bool = False, like: Intervals | None = None
+) -> Intervals:
+    """Intervals that hold these errors, for a predictor that has learned from the `training` rows.
+
+    Each target gets the stretch that another's intervals have if they are to be `like` those, and else its best.
+    """
+    answers, (low, high) = task.finished(errors.rows.targets), task.extremes
+    residuals = errors.residuals + (answers - errors.rows.targets)
+    errors = replace(errors, rows=replace(errors.rows, targets=answers), residuals=residuals)
+
+    def fitted(stretches: Sequence[Stretch | None]) -> Intervals:
+        return _fitted(errors, training, tuple(stretches), task.extremes, linear)
+
+    if like or len(answers) < _FEWEST_TO_STRETCH:
+        return fitted(like.stretches if like else ())
+    options = [stretches_for(*each) for each in zip(training.targets.T, low, high, strict=True)]
+    numbers = range(max(map(len, options)))
+    trials = [fitted(()), *(fitted([own[n] if own else None for own in options]) for n in numbers)]
+    best = _best(trials, errors, task.extremes) if numbers else [0]
+    if len(set(best)) == 1:
+        return trials[best[0]]
+    return fitted([own[n - 1] if own and n else None for own, n in zip(options, best, strict=True)])
+
+
+def _best(trials: list[Intervals], errors: Errors, extremes: Array) -> list[int]:
+    """For each output, the trial whose quantiles have the least pinball loss. The first wins unless plainly beaten."""
+    rows, truth = errors.rows, (errors.rows.targets - errors.residuals)[..., None]
+    stds = (each.std(rows.inputs, rows.targets, errors.model_variance) for each in trials)
+    quantiles = np.array([t.quantiles(rows.targets, std, _JUDGED_LEVELS) for t, std in zip(trials, stds, strict=True)])
+    quantiles = quantiles.clip(*extremes[..., None])
+    losses = ((truth - quantiles) * (_JUDGED_LEVELS - (truth < quantiles))).sum(axis=-1)
+    # Relative to each row's width, so that the rows with the largest targets do not decide.
+    widths = np.ptp(quantiles, axis=-1).mean(axis=0)
+    losses /= widths + np.quantile(widths, 0.1, axis=0) + 1e-9 * widths.mean(axis=0) + 1e-300
+    gains = (losses[0] - losses) * rows.weights[:, None]
+    return list((gains.sum(axis=1) - 0.5 * np.sqrt((gains**2).sum(axis=1))).argmax(axis=0))
+
+
+def _fitted(
+    errors: Errors, training: Rows, stretches: tuple[Stretch | None, ...], extremes: Array, linear: bool
+) -> Intervals:
+    inputs, answers, weights = errors.rows.inputs, errors.rows.targets, errors.rows.weights
+    truth = answers - errors.residuals
+    known, centres = _stretched(stretches, training.targets), _stretched(stretches, answers)
+    targets = standard_scaling(known, training.weights, tame=False)
+    excess = _stretched(stretches, truth.clip(*extremes)) - centres if any(stretches) else -errors.residuals
+    excess = np.nan_to_num(excess * targets.gain).clip(-1e100, 1e100)
+    variance = np.nan_to_num(_stretched_variance(stretches, answers, errors.model_variance) * targets.gain**2)
+    joint = np.hstack([inputs, targets.apply(centres)])
     scaling = standard_scaling(joint, weights, tame=True)
-    scaled, n_inputs = scaling.apply(joint), inputs.shape[1]
-    coefficients, multipliers, model_factors = [], [], np.ones(len(targets.unit))
+    scaled, n_inputs, found = scaling.apply(joint), inputs.shape[1], []
     # A model that bends to its rows leaves errors that hang together: 15 runs give a quadratic 5 degrees of freedom.
     worth = 1.0 if errors.own_noise is None else 1 / 3
-    for k, residual in enumerate(residuals.T):
-        features = _features(scaled[:, :n_inputs], scaled[:, n_inputs + k])
-        size = np.abs(residual) + 1e-15
-        row = _fit_log_size(features, size, weights)
-        shape = np.exp(2 * features @ row)
-        if errors.own_noise is None:
-            factor = _noise_factor(size**2 / shape, model_variance[:, k] / shape, weights)
-        else:
-            noise = errors.own_noise[k] * targets.gain[k] ** 2 / np.average(shape, weights=weights) + 1e-30
-            noise = _borne_out_noise(size**2 / shape, noise, model_variance[:, k] / shape, weights)
-            model_factors[k] = _model_factor(size**2 / (noise * shape + model_variance[:, k]), weights)
-            model_variance[:, k] *= model_factors[k]
-            factor = noise * model_factors[k]
-        row[0] += 0.5 * np.log(factor)
-        coefficients.append(row)
-        multipliers.append(_multipliers(size / np.sqrt(factor * shape + model_variance[:, k]), weights, worth))
+    # A target at a limit would have gone further if it could.
+    rounding = 1e-12 * np.ptp(truth, axis=0)
+    pushed = _PAST_THE_LIMIT * (1.0 * (truth >= extremes[1] - rounding) - (truth <= extremes[0] + rounding))
+    for k, own in enumerate(excess.T):
+        features, is_stretched = (
+            noise_features(scaled[:, :n_inputs], scaled[:, n_inputs + k]),
+            stretches and stretches[k],
+        )
+        noise = None if errors.own_noise is None or is_stretched else errors.own_noise[k] * targets.gain[k] ** 2
+        row, factor = fit_noise(features, size := abs(own) + 1e-15, variance[:, k], weights, noise)
+        std = np.sqrt(np.exp(2 * features @ row) + factor * variance[:, k])
+        skew = _skew(own / std, pushed[:, k], joint[:, n_inputs + k], weights, worth, always=bool(is_stretched))
+        found.append((row, tails.multipliers(size / std, weights, worth), factor, skew))
+    coefficients, multipliers, factors, skews = zip(*found, strict=True)
     limits = training.inputs.min(axis=0), training.inputs.max(axis=0)
-    growth = targets.apply(training.targets).std(axis=0) * (0 if linear else _GROWTH)
+    growth = targets.apply(known).std(axis=0) * (0 if linear else _GROWTH)
     # Each input of a new row is outside with chance 2/n, and then by about half a standard deviation.
     slack = 2 * n_inputs / len(training) * 0.5**2 * 2
-    fitted = np.array(coefficients), np.array(multipliers)
-    return Intervals(targets, scaling, *fitted, *limits, growth, errors.held_out, model_factors, slack)
+    arrays = np.array(coefficients), np.array(multipliers), *limits, growth
+    return Intervals(targets, scaling, *arrays, errors.held_out, np.array(factors), slack, stretches, skews)
 
 
-def _features(inputs: Array, prediction: Array) -> Array:
-    """A constant, then a slope and a bump per column. All are bounded, so the noise is too."""
-    inputs = inputs[:, : _MOST_INPUTS * (inputs.shape[1] <= _MOST_INPUTS)]
-    slopes = np.tanh(0.5 * np.vstack([inputs.T, prediction, 2 * prediction + 2, 2 * prediction, 2 * prediction - 2]))
-    return np.vstack([np.ones(len(prediction)), 2 * slopes, 2 * slopes * slopes - 0.5]).T
+def _skew(standardized: Array, pushed: Array, predictions: Array, weights: Array, worth: float, *, always: bool) -> Any:
+    knots = np.unique(tails.knots_of(predictions, weights))
+    shares = tails.knot_shares(predictions, knots)
+    if not (always or tails.is_lopsided(standardized, weights, shares)):
+        return None
+    return np.column_stack([knots, tails.signed_quantiles(standardized + pushed, weights, shares, worth)])
 
 
-def _fit_log_size(features: Array, size: Array, weights: Array) -> Array:
-    """A gamma regression of the errors' sizes with a log link and a ridge set by the evidence.
-
-    Its Fisher matrix does not depend on the coefficients, so one eigendecomposition serves every step.
-    """
-    total = weights.sum()
-    means = weights @ features[:, 1:] / total
-    centred = features[:, 1:] - means
-    strengths, axes = np.linalg.eigh((centred.T * weights) @ centred)
-    centred, strengths = centred @ axes, np.maximum(strengths, 0)
-    slopes, ridge = np.zeros(len(strengths)), 100.0
-    for _ in range(12):
-        ratio = size * np.exp(-centred @ slopes)
-        excess = np.minimum(ratio * (total / (weights @ ratio)), 6) - 1
-        excess -= weights @ excess / total
-        slopes += 0.7 * ((weights * excess) @ centred - ridge * slopes) / (strengths + ridge)
-        # Sizes of Gaussian errors have a squared coefficient of variation of π/2 − 1, and others more.
-        dispersion = max(float(weights @ excess**2) / total, np.pi / 2 - 1)
-        ridge = max(2 * dispersion * (strengths / (strengths + ridge)).sum() / (slopes @ slopes + 1e-12), 1.0)
-    level = np.log(weights @ (size * np.exp(-centred @ slopes)) / total)
-    return np.concatenate([[level - means @ axes @ slopes], axes @ slopes])
-
-
-def _noise_factor(squares: Array, model_variance: Array, weights: Array) -> float:
-    """The factor c for which squares / (c + model variance) averages 1, but at least a part of their mean."""
-    factor = most = float(np.average(squares, weights=weights))
-    for _ in range(8):
-        factor = max(factor * float(weights @ (squares / (factor + model_variance))) / weights.sum(), 0.1 * most)
-    return factor
-
-
-def _borne_out_noise(squares: Array, noise: float, model_variance: Array, weights: Array) -> float:
-    """The model's own, or more if the errors plainly do not shrink where it says that it is sure."""
-    noises = noise + np.array([0, 0.1, 0.3, 1, 3]) * np.median(model_variance)
-    variances = noises[:, None] + model_variance
-    # Minus Laplace's log likelihood at its best scale, so that no one wild error decides.
-    misfits = weights.sum() * np.log(np.sqrt(squares / variances) @ weights) + 0.5 * np.log(variances) @ weights
-    return float(noises[(misfits + 4 * (noises > noise)).argmin()])
-
-
-def _model_factor(ratios: Array, weights: Array) -> float:
-    """The mean of the squared errors over the model's own variance. A few rows' worth of faith in the model keep a
-    lucky draw from narrowing the intervals."""
-    return float((weights @ ratios + 4) / (weights.sum() + 4))
-
-
-def _multipliers(standardized: Array, weights: Array, worth: float) -> Array:
-    """Quantiles of the standardized errors, giving way to Student's t where few errors lie beyond them.
-
-    Each error is `worth` so much of an independent one.
-    """
-    levels, n_rows = 2 * ndtr(_NORMAL_GRID) - 1, weights.sum()
-    order = np.argsort(standardized)
-    observed = np.interp(levels * (n_rows + 1), np.cumsum(weights[order]), standardized[order])
-    n_rows *= worth
-    trust = (1 - levels) * n_rows / ((1 - levels) * n_rows + 3)
-    assumed = stdtrit(max(n_rows - worth, min(weights.sum() - 1, 3), 1), ndtr(_NORMAL_GRID))
-    return np.maximum.accumulate((trust * observed + (1 - trust) * assumed) * (levels > 0))
-
-
-def held_out_coverage(predictor: Predictor, loss: Loss, held: OutOfFold) -> float:
+def held_out_coverage(predictor: Predictor, task: Task, held: OutOfFold) -> float:
     """The share of held-out rows inside 95% intervals that were sized on the other half of the folds."""
-    rows, fold = held.rows, held.fold
-    later, inside, total = fold >= np.unique(fold)[len(np.unique(fold)) // 2], 0.0, 0.0
-    halves = [Errors.in_folds(predictor, loss, held[half]) for half in (later, ~later)]
+    later, inside, total = held.fold >= np.unique(held.fold)[len(np.unique(held.fold)) // 2], 0.0, 0.0
+    halves = [Errors.in_folds(predictor, task.loss, held[half]) for half in (later, ~later)]
     for sizing, tested in halves, halves[::-1]:
-        intervals = calibrate(sizing, rows, linear=predictor.is_linear)
-        std = intervals.std(tested.rows.inputs, tested.rows.targets, tested.model_variance)
-        inside += float(
-            tested.rows.weights @ (np.abs(tested.residuals) <= std * intervals.multiplier(0.95)).mean(axis=1)
-        )
-        total += float(tested.rows.weights.sum())
+        intervals, rows = calibrate(sizing, held.rows, task, linear=predictor.is_linear), tested.rows
+        std = intervals.std(rows.inputs, rows.targets, tested.model_variance)
+        low, high = intervals.quantiles(rows.targets, std, np.array([0.025, 0.975])).transpose(2, 0, 1)
+        truth = rows.targets - tested.residuals
+        inside += float(rows.weights @ ((low <= truth) & (truth <= high)).mean(axis=1))
+        total += float(rows.weights.sum())
     return inside / total
 
 
@@ -247,13 +224,15 @@ class Drift:
     """What later rows add to the variance: a step at the last time, and then growth as in a random walk."""
 
     horizon: float  # the mean lead time of the rows that it was sized on
-    spread: Array  # per output: the standard deviation that is added there
+    spread: Array  # per output: the standard deviation that is added there, on the intervals' stretched scale
 
     @classmethod
     def of(cls, intervals: Intervals, later: Rows, residuals: Array, lead_times: Array) -> "Drift":
         """`later` has the predictions for rows that lay `lead_times` past their training rows."""
         inputs, unit = later.inputs.clip(intervals.low, intervals.high), cls(float(lead_times.mean()), np.ones(1))
         std = intervals.std(inputs, later.targets, 0 * later.targets)
+        if any(intervals.stretches):
+            residuals = intervals.stretched(later.targets) - intervals.stretched(later.targets - residuals)
         needed = np.sqrt(((residuals / intervals.multiplier(0.95)) ** 2 - std**2).clip(0) / unit.variance(lead_times))
         # A few stretches show only part of what time can bring.
         spread = _DRIFT_MARGIN * weighted_quantile(needed, later.weights, 0.95)

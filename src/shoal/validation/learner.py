@@ -1,7 +1,7 @@
 """A learner: settings, and the rule that turns a problem into a predictor."""
 
 from abc import ABC, abstractmethod
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 from shoal.common import registry
@@ -14,7 +14,7 @@ from shoal.core.rows import Rows
 from shoal.runtime.workers import Workers
 from shoal.tasks.regression import Regression
 from shoal.tasks.task import Task
-from shoal.validation.intervals import Errors
+from shoal.validation.errors import Errors
 from shoal.validation.problem import Problem
 
 
@@ -25,6 +25,7 @@ class Learner(ABC):
     trains_on_blocks: ClassVar[bool] = False  # whether it can go on from a sample to rows that are not in memory
     follows_loss: ClassVar[bool] = False  # whether it minimizes whatever loss the task has
     is_trained: ClassVar[bool] = True  # False if it is solved for, so that more effort would gain it nothing
+    is_monotone: bool = False  # whether its answers keep an order, so that nothing may be mixed in that does not
     n_jobs: int | None = None
     verbose: bool = False
     random_state: Any = 0
@@ -48,6 +49,11 @@ class Learner(ABC):
     def task_options(self) -> dict[str, Any]:
         """The settings that belong to the task, such as the loss."""
         return {}
+
+    @property
+    def target_bounds(self) -> Any:
+        """As `bounds` takes them: None has the limits of numeric targets looked for, and False has none."""
+        return None
 
     def task_for(self, y: Any, weights: Array, kind: type[Task] | None = None) -> Task:
         task = (kind or self.task).of(y, weights, **self.task_options())
@@ -107,6 +113,28 @@ class Learner(ABC):
 
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Bounded(Learner):
+    """A learner of numbers, whose range the user may state."""
+
+    bounds: Any = None
+
+    @property
+    def target_bounds(self) -> Any:
+        return self.bounds
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Deciding(Learner):
+    """A learner of probabilities, from which the user may have the class chosen in another way."""
+
+    threshold: Any = None
+    costs: Any = None
+
+    def task_options(self) -> dict[str, Any]:
+        return {name: value for name in ("threshold", "costs") if (value := vars(self)[name]) is not None}
 
 
 def learner_for(model: Any, task: str, parameters: dict[str, Any]) -> Learner:

@@ -12,6 +12,7 @@ from shoal.core.rows import Rows
 from shoal.large.blocks import Blocks
 from shoal.large.objective import AllRows
 from shoal.tasks.coding import TargetCoding
+from shoal.tasks.links import spans_magnitudes
 from shoal.tasks.task import Task
 from shoal.validation.cases import Cases, distinct_cases, distinct_rows
 from shoal.validation.subjects import replicates
@@ -49,6 +50,7 @@ class Problem:
     finds_logs: bool = True  # whether folds may become contiguous blocks
     merged: Cases | None = None  # the table's cases, if they are known already
     seed: tuple[int, ...] = (0,)  # for a learner that has none of its own
+    whole_task: Task | None = None  # if an offset has been taken from the rows, though not from the blocks
 
     @cached_property
     def cases(self) -> Cases:
@@ -69,6 +71,16 @@ class Problem:
     def coding(self) -> TargetCoding:
         """The task's usual one."""
         return self.task.coding(self.cases.rows)
+
+    @cached_property
+    def link_coding(self) -> TargetCoding | None:
+        return self.task.link_coding(self.cases.rows)
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether the targets span so many magnitudes that a committee must be judged on relative errors."""
+        coding = self.link_coding
+        return bool(coding and coding.loss.link == "log" and spans_magnitudes(coding.encode(self.cases.rows.targets)))
 
     def rows(self, *, literal: bool = False) -> Rows:
         """The distinct rows, shuffled, with any class weights applied.
@@ -102,14 +114,15 @@ class Problem:
     def all_rows(self, coding: TargetCoding, *, literal: bool) -> AllRows | None:
         """The blocks, with what makes their rows like those of the sample."""
         factor = self._weight_factor(literal)
-        prepare = partial(_prepared, self.task, coding, factor)
+        prepare = partial(_prepared, self.whole_task or self.task, coding, factor)
         return AllRows(self.blocks, prepare, factor * self.total_weight) if self.blocks else None
 
     @cached_property
     def is_design(self) -> bool:
         """Whether this is a small designed experiment: a few levels of a few factors, and not many more runs than a
         quadratic has terms. There, to leave a run out is to extrapolate."""
-        rows, n_inputs = self.cases.rows, self.cases.rows.inputs.shape[1]
+        rows = self.task.apart_from_offset(self.cases.rows)
+        n_inputs = rows.inputs.shape[1]
         if not self.task.is_least_squares or n_inputs > _MOST_FACTORS or len(rows) > 4 * _MOST_RUNS:
             return False
         n_runs = len(distinct_rows(rows.inputs)[0])
@@ -129,4 +142,4 @@ class Problem:
 
 def _prepared(task: Task, coding: TargetCoding, factor: float, rows: Rows) -> Rows:
     truth = task.truth(rows.targets, len(rows))
-    return Rows(rows.inputs, coding.encode(truth), task.weighted(truth, rows.weights) * factor)
+    return coding.coded(task.apart_from_offset(Rows(rows.inputs, truth, task.weighted(truth, rows.weights) * factor)))

@@ -16,9 +16,11 @@ SCORE_NAMES = {
     "log_loss": "Log loss",
     "accuracy": "Accuracy",
     "auc": "AUC",
+    "pinball": "Pinball loss",
+    "cost": "Mean cost",
     "coverage": "95% interval coverage",
 }
-_DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate"}
+_DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate", "pinball": "pinball loss"}
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
@@ -54,9 +56,9 @@ def score_rows(columns: dict[str, Scores], labels: Sequence[str], *, exclusive: 
 def figure(key: str, value: float | None) -> str:
     if value is None or np.isnan(value):
         return "-"
-    if key in ("accuracy", "recall", "coverage"):
+    if key in ("accuracy", "recall", "precision", "coverage"):
         return f"{value:.1%}"
-    if key in ("r2", "auc") and abs(value) < 1000:
+    if key in ("r2", "auc", "average_precision") and abs(value) < 1000:
         return f"{value:z.{4 if 0.99 < value < 1 else 3}f}"
     return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:#.4g}"
 

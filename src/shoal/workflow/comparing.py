@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from shoal.tables.reading.table import open_table
 from shoal.tasks.task import Task
 from shoal.validation.crossvalidation import CrossValidation, Split
 from shoal.validation.folds import make_folds
-from shoal.validation.learner import Learner, learner_for
+from shoal.validation.learner import Learner
+from shoal.validation.offsets import baseline_named, with_offset
 from shoal.validation.problem import Problem
 from shoal.workflow.boosting import Boosting
-from shoal.workflow.preparing import Prepared, keyed_by_place, prepare
+from shoal.workflow.preparing import Prepared, prepare, takes_trials, wants_numbers
 
 Parts = tuple[UsableRows, UsableRows]  # to train on, and to test on
 
@@ -36,9 +38,11 @@ class _Contestant(Learner):
 
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
         problem, learner = replace(problem, task=self.own_task), self.learner
-        return (self.own_task.baselines()[learner](problem) if isinstance(learner, str) else learner).learn(
-            problem, workers
-        )
+        return (baseline_named(learner, problem) if isinstance(learner, str) else learner).learn(problem, workers)
+
+    @property
+    def is_pretrained(self) -> bool:
+        return not isinstance(self.learner, str) and self.learner.is_pretrained
 
 
 def compare(
@@ -78,14 +82,18 @@ def compare(
     table, rng = open_table(data, options := read_options(read)), np.random.default_rng(seed_from(random_state))
     finds_groups = folds == "auto" and not time and test is None
     roles = Roles(sample_weight, counts, False if groups is None and not finds_groups else groups, time)
-    prepared = prepare(table, target, task, roles)[0]
+    if not isinstance(models, Mapping):
+        models = {_label(model): model for model in (models if isinstance(models, list | tuple) else [models])}
+    entries = {str(label): model if isinstance(model, tuple) else (model, {}) for label, model in models.items()}
+    task = "regression" if task == "auto" and any(starmap(wants_numbers, entries.values())) else task
+    prepared = prepare(table, target, task, roles, binomial=all(starmap(takes_trials, entries.values())))[0]
     response, task = prepared.response, prepared.response.task if task == "auto" else task
-    contestants, usual = _contestants(models, prepared, task)
+    contestants, usual = _contestants(entries, prepared, task)
     if test is None:
         n_folds = whole("n_folds", n_folds, least=2)
         new_table, (splits, method) = table, _splits(prepared, usual, "time" if time else folds, n_folds, time, rng)
         for label, each in contestants.items():
-            if not isinstance(each.learner, str) and each.learner.is_pretrained:
+            if each.is_pretrained:
                 raise ParameterError(
                     f"The start weights of {label[:40]} may have been trained on these rows, so no fold would be "
                     "held out. Give new rows as test, or set start_weights=None."
@@ -108,11 +116,19 @@ def compare(
     records = []
     for number, (label, contestant) in enumerate(contestants.items()):
         for k, (trial, (_, held)) in enumerate(zip(trials.trials(number, len(splits)), splits, strict=True)):
-            answers, truth = map(response.in_own_units, (trial.answers, response.as_columns(held.targets)))
+            own_task = contestant.own_task
+            answers, truth = map(
+                response.in_own_units, (own_task.finished(trial.answers), response.as_columns(held.targets))
+            )
             order = np.random.default_rng(0).permutation(len(truth))
             for part, rows in enumerate([order, *([] if test is None else np.array_split(order, min(10, len(order))))]):
-                scores = contestant.own_task.scores(answers[rows], truth[rows], held.weights[rows])
-                shown = [key for key in scores if key != "recall"] if trial.probabilistic else ["accuracy"]
+                judge = usual if own_task.loss.own_score or usual.loss.own_score else own_task
+                scores = judge.scores(answers[rows], truth[rows], held.weights[rows])
+                shown = (
+                    [key for key in scores if key not in ("recall", "precision")]
+                    if trial.probabilistic
+                    else ["accuracy"]
+                )
                 plain = {key: np.array(scores[key], float).mean() for key in shown}
                 records.append(
                     {"model": label, "part": k + part, "whole": not part, "fit_seconds": trial.seconds} | plain
@@ -120,16 +136,21 @@ def compare(
     return _summarized(pd.DataFrame(records), method)
 
 
-def _contestants(models: Any, prepared: Prepared, task: str) -> tuple[dict[str, _Contestant], Task]:
-    """The baselines come first. They pose the task as the default model does."""
-    if not isinstance(models, Mapping):
-        models = {_label(model): model for model in (models if isinstance(models, list | tuple) else [models])}
-    usual = prepared.task_of(learner_for("mlp", task, {}), task)
-    contestants = {f"{name} (baseline)": _Contestant(name, usual) for name in usual.baselines()}
-    for label, model in models.items():
-        model, parameters = model if isinstance(model, tuple) else (model, {})
-        learner = keyed_by_place(learner_for(model, task, parameters), prepared.response)[0]
-        contestants[str(label)] = _Contestant(learner.for_folds(), prepared.task_of(learner, task))
+def _contestants(entries: dict[str, Any], prepared: Prepared, task: str) -> tuple[dict[str, _Contestant], Task]:
+    """The baselines come first. They pose the task as the default model does, or under a deviance that all share."""
+
+    def posed(model: Any, parameters: dict[str, Any]) -> _Contestant:
+        own = prepared.task_of(learner := prepared.learner_of(model, task, parameters)[0], task)
+        if own.needs_held_out:
+            raise ParameterError("compare ranks by probabilities, and tunes no threshold. Give a number, or none.")
+        own = own.settled(prepared.problem(own).table)
+        return _Contestant(with_offset(learner.for_folds(), own), own)
+
+    given = {label: posed(*entry) for label, entry in entries.items()}
+    losses = [each.own_task.loss for each in given.values()]
+    is_shared = losses and losses[0].own_score and all(loss == losses[0] for loss in losses)
+    usual = posed("mlp", {"loss": losses[0]} if is_shared else {}).own_task
+    contestants = {f"{name} (baseline)": _Contestant(name, usual) for name in usual.baselines()} | given
     if usual.exclusive or not usual.probabilities:
         contestants["boosting (baseline)"] = _Contestant(Boosting(), usual)
     return contestants, usual

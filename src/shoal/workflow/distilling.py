@@ -14,11 +14,14 @@ from shoal.core.rows import Rows
 from shoal.core.scaling import is_varied, standard_scaling
 from shoal.ensemble.model import Model, StoredEstimator
 from shoal.feedforward.architecture import is_auto
+from shoal.feedforward.monotone import places_for
 from shoal.runtime.workers import start_workers
 from shoal.tables.model import TableModel
 from shoal.validation.cases import distinct_rows
-from shoal.validation.intervals import Errors, calibrate
+from shoal.validation.errors import Errors
+from shoal.validation.intervals import calibrate
 from shoal.validation.learner import Learner, learner_for
+from shoal.validation.offsets import with_offset
 from shoal.validation.problem import Problem
 
 _ROWS, _NEIGHBOURS = 10_000, 8
@@ -51,7 +54,9 @@ def distill(model: Any, data: Any = None, hidden: Any = "auto", *, random_state:
     rows = inputs[rng.permutation(distinct_rows(inputs)[0])[:_ROWS]]
     if len(rows) < 10:
         raise DataError(f"distill needs at least 10 different rows, and got {len(rows)}. Pass more.")
-    learner = _student(teacher, hidden, parameters | {"random_state": random_state})
+    order = stored.learner.settings().get("monotone")
+    kept = {} if order is None else {"monotone": order if table else places_for(order, model.known_names)}
+    learner = _student(teacher, hidden, kept | parameters | {"random_state": random_state})
     trial, rest = np.split(rows, [len(rows) // 5])
     first = _taught(learner, teacher, _between(rest, teacher, rng), None, rng)
     answers = [each.answers(trial) for each in (teacher, first)]
@@ -66,7 +71,9 @@ def distill(model: Any, data: Any = None, hidden: Any = "auto", *, random_state:
         known = held.rows
         shifted = held.answers["model"] + student.answers(known.inputs) - teacher.answers(known.inputs)
         errors = Errors.of(student.predictor, student.task.loss, known, shifted)
-        student = replace(student, intervals=calibrate(errors, known), drift=teacher.drift)
+        student = replace(
+            student, intervals=calibrate(errors, known, student.task, like=teacher.intervals), drift=teacher.drift
+        )
     if not table:
         return StoredEstimator(learner, student, stored.input_names).estimator()
     copy = replace(table, learner=learner, fitted=student)
@@ -79,7 +86,7 @@ def _student(teacher: Model, hidden: Any, parameters: dict[str, Any]) -> Learner
     sizes = (max(16, 2 * n_outputs), max(8, n_outputs)) if is_auto(hidden) else hidden
     settings: dict[str, Any] = {"hidden": sizes, "weight_decay": 1e-3, "tol": 1e-3}
     if not (task.probabilities or task.loss.scalable):  # such a loss has a link, which keeps answers in range
-        settings["loss"] = task.loss.name
+        settings["loss"] = task.loss
     return learner_for("mlp", task.name, settings | parameters)
 
 
@@ -115,7 +122,9 @@ def _taught(learner: Learner, teacher: Model, inputs: Array, previous: Model | N
     # The original's answers have any class weights in them already.
     problem = Problem(task, replace(rows, weights=rows.weights**2 / task.weighted(rows.targets, rows.weights)))
     with start_workers(learner.n_jobs, learner.verbose) as workers:
-        predictor = learner.learn(replace(problem, previous=previous.predictor if previous else None), workers)
+        predictor = with_offset(learner, task).learn(
+            replace(problem, previous=previous.predictor if previous else None), workers
+        )
     return Model(task, predictor, inputs.shape[1])
 
 
@@ -128,9 +137,10 @@ def _given_up(teacher: Model, theirs: Array, ours: Array) -> dict[str, float]:
             error = float(np.sqrt(np.mean(np.square(before["rmse"]))))
             figures |= {"rmse_before": error, "rmse_after": float(np.hypot(error, figures["rms_difference"]))}
         return figures
+    chosen = task.decide(theirs), task.decide(ours)
     if not task.exclusive:
         theirs, ours = (np.column_stack([1 - each.ravel(), each.ravel()]) for each in (theirs, ours))
-    figures = {"disagreement": float(np.mean(theirs.argmax(axis=1) != ours.argmax(axis=1)))}
+    figures = {"disagreement": float(np.mean(chosen[0] != chosen[1]))}
     if "log_loss" in before:
         added = float(np.mean((theirs * np.log(np.maximum(theirs, 1e-12) / np.maximum(ours, 1e-12))).sum(axis=1)))
         figures |= {"log_loss_before": before["log_loss"], "log_loss_after": before["log_loss"] + added}

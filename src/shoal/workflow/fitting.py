@@ -26,7 +26,7 @@ from shoal.tables.reading.table import Table, open_table
 from shoal.tables.sampling import Sampler
 from shoal.validation.learner import Learner, learner_for, name_of
 from shoal.workflow import large
-from shoal.workflow.preparing import keyed_by_place, prepare, reading_of, task_for
+from shoal.workflow.preparing import prepare, reading_of, takes_trials, task_for, wants_numbers
 from shoal.workflow.scoping import notes_on_subjects, scope_of, structure_of
 
 
@@ -78,6 +78,7 @@ def fit(
     """
     _refuse_reading_options(parameters)
     options, chosen, roles = read_options(read), task_for(model, task), Roles(sample_weight, counts, groups, time)
+    chosen = "regression" if chosen == "auto" and wants_numbers(model, parameters) else chosen
     if _in_parts(data, model, in_memory):
         table, keys, n_read = large.sample_table(
             data, Sampler(target, reading_of(chosen), large.weight_columns(roles), options)
@@ -91,9 +92,11 @@ def fit(
         roles,
         set_aside=flag("set_aside", set_aside),
         gaps=not n_read and _parts_targets(model, chosen, parameters),
+        binomial=takes_trials(model, parameters),
     )
     response, chosen = prepared.response, prepared.response.task if chosen == "auto" else chosen
-    learner, by_label = keyed_by_place(learner_for(model, chosen, parameters), response)
+    learner, by_label, own_notes = prepared.learner_of(model, chosen, parameters)
+    notes += own_notes
     problem = prepared.problem(prepared.task_of(learner, chosen), seed_from(learner.random_state))
     n_rows = len(prepared.used.rows)
     if response.task == "ordinal" and not problem.coding.has_cut_points:
@@ -105,7 +108,7 @@ def fit(
         notes.append("Nothing was held out, since the start weights may have been trained on these very rows.")
     with start_workers(learner.n_jobs, learner.verbose) as workers:
         if n_read and (n_read > len(table) or is_dask(data)):
-            blocks = (encoder := large.Encoder.of(prepared, keys, roles)).blocks(data)
+            blocks = (encoder := large.Encoder.of(prepared, keys, roles, problem.task)).blocks(data)
             problem, n_rows = with_blocks(problem, learner, blocks, workers), blocks.n_rows
             notes = [note for note in notes if note not in prepared.used.notes] + large.notes_on_parts(
                 len(table), n_read, n_rows, encoder.set_aside

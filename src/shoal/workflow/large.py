@@ -24,13 +24,15 @@ from shoal.runtime.workers import Workers
 from shoal.tables.encoding import wild
 from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
-from shoal.tables.encoding.rows import Roles, usable_rows
+from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
 from shoal.tables.notes import ADVICE, named_rows
 from shoal.tables.reading.habits import Habits
 from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.sources import WORKBOOKS
 from shoal.tables.reading.table import Table, open_table, table_batches
 from shoal.tables.sampling import Keyed, Sampler, keys_of
+from shoal.tasks.limits import check_ends
+from shoal.tasks.task import Task
 from shoal.workflow.preparing import Prepared
 
 _BATCH_ROWS = 30_000
@@ -83,10 +85,11 @@ class Encoder:
     habits: Habits
     sampled: Any  # by their keys, the sampled rows' mean codings, which were learned without their own targets
     fences: Array  # lowest and highest × targets
+    task: Task
     set_aside: list[Any] = field(default_factory=list)  # the rows that were beyond them, where they were read here
 
     @classmethod
-    def of(cls, prepared: Prepared, keys: Array, roles: Roles) -> "Encoder":
+    def of(cls, prepared: Prepared, keys: Array, roles: Roles, task: Task) -> "Encoder":
         learned, sampled = prepared.learned, None
         if learned.recoder:
             sampled = pd.DataFrame(learned.inputs[:, learned.recoder.blocks[0][0].start :], keys[prepared.used.rows])
@@ -94,7 +97,9 @@ class Encoder:
         screens = prepared.findings.set_aside and prepared.response.task == "regression"
         limits = [wild.fences(values) if screens else (-np.inf, np.inf) for values in prepared.used.targets.T]
         table, roles = prepared.table, Roles(roles.sample_weight, roles.counts)
-        return cls(learned.encoding, prepared.response, roles, table.options, table.habits, sampled, np.array(limits).T)
+        return cls(
+            learned.encoding, prepared.response, roles, table.options, table.habits, sampled, np.array(limits).T, task
+        )
 
     def rows(self, number: int, part: Any) -> Rows:
         table = open_table(part, self.options, self.habits)
@@ -102,11 +107,20 @@ class Encoder:
         if (beyond := ((used.targets < self.fences[0]) | (used.targets > self.fences[1])).any(axis=1)).any():
             self.set_aside.extend(table.row_labels[used.rows[beyond]])
             used = used[~beyond]
+        self._check(table, used)
         inputs = self.encoding.transform(table, Counter())[used.rows]
         if self.sampled is not None:
             places = self.sampled.index.get_indexer(keys_of(table, number)[used.rows])
             inputs[places >= 0, -self.sampled.shape[1] :] = self.sampled.to_numpy()[places[places >= 0]]
         return Rows(inputs, self.response.for_estimator(used.targets), used.weights)
+
+    def _check(self, table: Table, used: UsableRows) -> None:
+        def place(row: int, k: int) -> str:
+            return table.place(self.response.names[k], used.rows[row])
+
+        self.task.check(used.targets, place)
+        if limits := self.task.limits:
+            check_ends(used.targets, np.where(limits.stated, limits.ends, [[-np.inf], [np.inf]]), place)
 
     def blocks(self, data: Any) -> Blocks:
         if is_dask(data):

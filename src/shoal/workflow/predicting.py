@@ -63,6 +63,7 @@ def prediction_batches(
     keep: Sequence[str],
     typed: bool = False,
     of: str = "observation",
+    quantiles: Sequence[float] = (),
 ) -> Iterator[Any]:
     """Arrow tables with a row for each input row. Kept columns are as they came, or with `typed` as numbers."""
     oddities: Oddities = Counter()
@@ -73,8 +74,10 @@ def prediction_batches(
             if not len(inputs):
                 continue
             parts = [slice(first, first + _PART_ROWS) for first in range(0, len(inputs), _PART_ROWS)]
-            situation = None if level is None else model.scope.situation(table, inputs)
-            answers = pa.concat_tables(workers.map(partial(_answers, model, inputs, level, of, situation), parts))
+            situation = model.scope.situation(table, inputs) if level is not None or quantiles else None
+            answers = pa.concat_tables(
+                workers.map(partial(_answers, model, inputs, level, of, quantiles, situation), parts)
+            )
             workers.pass_on_interrupt()
             kept = {table.find(name): kept_column(table, name, for_sheet=typed) for name in keep}
             if clash := kept.keys() & set(answers.column_names):
@@ -86,9 +89,16 @@ def prediction_batches(
     warn_about(oddities)
 
 
-def _answers(model: TableModel | TableMap, inputs: Array, level: Any, of: str, situation: Any, rows: slice) -> Any:
+def _answers(
+    model: TableModel | TableMap, inputs: Array, level: Any, of: str, quantiles: Any, situation: Any, rows: slice
+) -> Any:
     inputs = inputs[rows]
     if isinstance(model, TableMap):
         return pa.Table.from_pandas(model.answers(inputs), preserve_index=False).replace_schema_metadata()
-    bounds = None if level is None else model.interval(inputs, level, situation.part(rows), of)
-    return pa.table(model.answer_columns(model.answers(inputs), bounds))
+    extras: dict[str, Array] = {}
+    if level is not None:
+        extras["lower"], extras["upper"] = model.interval(inputs, level, situation.part(rows), of).transpose(2, 0, 1)
+    if quantiles:
+        values = model.quantiles(inputs, quantiles, situation.part(rows), of).transpose(2, 0, 1)
+        extras |= {f"quantile_{each:g}": own for each, own in zip(quantiles, values, strict=True)}
+    return pa.table(model.answer_columns(model.answers(inputs), extras))

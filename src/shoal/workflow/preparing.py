@@ -10,8 +10,10 @@ from shoal.common import registry
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.common.parameters import named, one_of
+from shoal.core.loss_names import as_loss
 from shoal.core.rows import Rows
 from shoal.tables.encoding import screening, wild
+from shoal.tables.encoding.directions import directions_by_input
 from shoal.tables.encoding.encoder import Findings, Learned, learn_encoding
 from shoal.tables.encoding.formula import Formula
 from shoal.tables.encoding.response import Response, learn_response
@@ -19,11 +21,13 @@ from shoal.tables.encoding.rows import Roles, UsableRows, check_several_rows, us
 from shoal.tables.finding import Subjects, find_subjects, time_column
 from shoal.tables.notes import counts_advice, notes_on_wild_values
 from shoal.tables.reading.table import Table
+from shoal.tasks.limits import Wording
 from shoal.tasks.task import Task
-from shoal.validation.learner import Learner
+from shoal.validation.learner import Learner, learner_for, name_of
 from shoal.validation.problem import Problem
 
 _ROWS_FOR_A_CATEGORY, _ROWS_FOR_A_DISTRICT = 10, 20
+_BY_LABEL = ("class_weight", "priors", "threshold", "costs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,39 @@ class Prepared:
     def task_of(self, learner: Learner, task: str) -> Task:
         """A task of the user's own takes the place of the learner's."""
         own = registry.REGISTERED.get(registry.TASKS.get(task, ""))
-        return learner.task_for(self.response.for_estimator(self.used.targets), self.used.weights, own)
+        response, targets = self.response, self.used.targets
+        posed = learner.task_for(response.for_estimator(targets), self.used.weights, own)
+        posed = replace(posed, has_offset=self.learned.encoding.has_offset)
+        if posed.has_offset:
+            _ = posed.offset_signs  # which fails if it can have none
+        return checked_task(posed, learner.target_bounds, response, self.table, self.used)
+
+    def learner_of(
+        self, model: Any, task: str, parameters: dict[str, Any]
+    ) -> tuple[Learner, dict[str, Any], list[str]]:
+        """A learner knows classes and inputs by their places, so its settings that name them must follow.
+
+        Those are returned as given too, and then any notes.
+        """
+        learner, response, notes = learner_for(model, task, parameters), self.response, []
+        settings = learner.settings()
+        given = {name: dict(settings[name]) for name in _BY_LABEL if isinstance(settings.get(name), Mapping)}
+        changes: dict[str, Any] = {name: response.by_place(name, value) for name, value in given.items()}
+        if settings.get("monotone") is not None:
+            changes["monotone"] = directions_by_input(settings["monotone"], self.table, self.learned.encoding, response)
+            given["monotone"] = dict(settings["monotone"])
+        is_open = task == "regression" and not learner.task_options().get("loss") and not response.is_transformed
+        if is_open and response.failures and learner.follows_loss:
+            changes["loss"] = "binomial"
+        elif is_open and self.formula.has_exposure and (targets := self.used.targets).min() >= 0:
+            changes["loss"] = "poisson" if not (targets % 1).any() else "gamma" if targets.all() else "tweedie"
+            if not learner.follows_loss:
+                raise ParameterError(f"{name_of(learner)} has no log link for an exposure. Use an MLP or a KAN.")
+            notes.append(
+                f"The offset is a logarithm, and was taken for an exposure, under the {changes['loss']} loss. To add "
+                "it to the target as it is, write offset(I(log(...)))."
+            )
+        return learner.plain(**changes), given, notes
 
     def problem(self, task: Task, seed: int = 0) -> Problem:
         used, learned = self.used, self.learned
@@ -72,14 +108,21 @@ class Prepared:
 
 
 def prepare(
-    table: Table, target: Any, task: str, roles: Roles, *, set_aside: bool = True, gaps: bool = False
+    table: Table,
+    target: Any,
+    task: str,
+    roles: Roles,
+    *,
+    set_aside: bool = True,
+    gaps: bool = False,
+    binomial: bool = True,
 ) -> tuple[Prepared, list[str]]:
     """The table, ready for training, and what the summary should say about it."""
     table.warns_of_gap_codes = False  # they are set aside, or the user has said that they are real
     table.drop_total()
     formula = Formula.of(target, table)
     check_several_rows(table)
-    response, notes = learn_response(table, formula, reading_of(task), set_aside=set_aside)
+    response, notes = learn_response(table, formula, reading_of(task), set_aside=set_aside, binomial=binomial)
     used = usable_rows(table, response, roles, gaps=gaps)
     if response.classes is not None and len(present := np.unique(used.targets).astype(int)) < len(response.classes):
         absent = np.delete(response.classes, present)
@@ -96,7 +139,7 @@ def prepare(
         Prepared.of(table, formula, response, used, findings), time=time, finds_replicates=roles.groups is None
     )
     if set_aside:
-        prepared, slips = _without_slips(prepared)
+        prepared, slips = (prepared, []) if formula.offset or response.failures else _without_slips(prepared)
         notes += notes_on_wild_values(prepared.table, response, prepared.learned.encoding, slips)
     if roles.groups is None:
         prepared = _with_subjects(prepared, taken | {time or ""})
@@ -174,10 +217,32 @@ def task_for(model: Any, task: str) -> str:
     return tasks[0] if len(tasks) == 1 else task
 
 
-def keyed_by_place(learner: Learner, response: Response) -> tuple[Learner, dict[str, Any]]:
-    """A learner sees classes as numbers, so its dicts by label must follow. They are returned as given too."""
-    settings = learner.settings()
-    given = {
-        name: dict(settings[name]) for name in ("class_weight", "priors") if isinstance(settings.get(name), Mapping)
-    }
-    return learner.plain(**{name: response.by_place(name, value) for name, value in given.items()}), given
+def checked_task(task: Task, bounds: Any, response: Response, table: Table, used: UsableRows) -> Task:
+    """With its limits. A target that these or the loss refuse is named by its cell."""
+    if response.task != "regression":
+        return task
+
+    def place(row: int, k: int) -> str:
+        return table.place(response.names[k], used.rows[row])
+
+    task.check(used.targets, place)
+    bounds = (0, 1) if response.failures and bounds is None else bounds
+    if not response.is_transformed:
+        return task.within(bounds, used.targets, Wording(response.names, place))
+    own = np.column_stack([table.column(name, "number")[used.rows] for name in response.names])
+    own = own if used.known is None else np.where(used.known, own, response.in_own_units(used.targets))
+    return task.within(bounds, own, Wording(response.names, place, response.transformed))
+
+
+def wants_numbers(model: Any, parameters: dict[str, Any]) -> bool:
+    """Whether the settings are those of a regression, so that a target with two values is no pair of classes."""
+    loss = None if isinstance(model, Learner) else parameters.get("loss")
+    return bool(
+        loss is not None and loss != "auto" and as_loss(loss).own_score and as_loss(loss).link in ("log", "identity")
+    )
+
+
+def takes_trials(model: Any, parameters: dict[str, Any]) -> bool:
+    """Whether the loss is left open or is binomial."""
+    loss = (model.settings() if isinstance(model, Learner) else {}) | parameters
+    return loss.get("loss", "squared") in ("squared", "auto") or as_loss(loss["loss"]).link == "logit"

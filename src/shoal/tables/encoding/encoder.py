@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array, Indices, Mask
-from shoal.common.errors import DataError, ShoalWarning, count
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.core.rows import Rows
 from shoal.tables.encoding import screening, wild
 from shoal.tables.encoding.calendar import cycle_labels, cycles_in
 from shoal.tables.encoding.codings import LevelCoding, NumberCoding
 from shoal.tables.encoding.expression import FACTORS, Expression
 from shoal.tables.encoding.formula import Formula
-from shoal.tables.encoding.means import MeanLearner, level_means
+from shoal.tables.encoding.means import MeanLearner, as_given, level_means
 from shoal.tables.reading.levels import match_levels, numbers_as_levels
 from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_cases, distinct_rows
@@ -75,7 +75,12 @@ class Encoding:
         for v, variable in enumerate(self.variables):
             width = 0 if variable.means is None else variable.means.shape[1]
             inputs += [(f"{variable} mean {k + 1}" if width > 1 else f"{variable} mean", (v,)) for k in range(width)]
-        return inputs
+        return inputs + [(str(self.variables[-1]), (len(self.variables) - 1,))] * self.has_offset
+
+    @property
+    def has_offset(self) -> bool:
+        """It is the last variable and the last input, and is in no term."""
+        return self.variables[-1].expression.is_offset
 
     @property
     def input_names(self) -> list[str]:
@@ -109,7 +114,9 @@ class Encoding:
             read_variable(table, v.expression, self.kinds, isinstance(v.coding, LevelCoding), self.gap_codes)
             for v in self.variables
         ]
-        for variable, column in zip(self.variables, values, strict=True):
+        if self.has_offset:
+            _check_offset(table, self.variables[-1].expression, values[-1], np.arange(len(table)))
+        for variable, column in zip(self.variables[: -self.has_offset or None], values, strict=False):
             oddities.update({(str(variable), what): n for what, n in variable.coding.oddities(column).items() if n})
         for name, codes in self.gap_codes.items():
             if n_slips := int(np.isin(table.column(name, "number"), list(set(codes) - wild.GAP_CODES)).sum()):
@@ -121,7 +128,7 @@ class Encoding:
         blocks = (
             reduce(_products, (self.variables[v].coding.encode(values[v], **how) for v, how in t)) for t in self.plan
         )
-        for block in chain(blocks, self._mean_blocks(values)):
+        for block in chain(blocks, self._mean_blocks(values), [values[-1][:, None]] if self.has_offset else []):
             inputs[:, done : (done := done + block.shape[1])] = block
         return inputs
 
@@ -170,6 +177,8 @@ class Encoding:
             kind = self.kinds[expression.text] if expression.form == "column" else "number"
             if isinstance(coding, LevelCoding):
                 words = ["ordered category" if coding.ordered else "category", coding.describe()]
+            elif expression.is_offset:
+                words = ["added to the raw output, with a fixed weight of 1"]
             else:
                 words = [_KIND_WORDS[kind], coding.describe()]
             words.append("" if variable.means is None else "also coded by each level's mean target")
@@ -241,6 +250,18 @@ def check_defined(
         )
 
 
+def _check_offset(table: Table, offset: Expression, values: Array, rows: Indices) -> None:
+    """Nothing can stand in for it, in training or later."""
+    if np.isnan(values).any():
+        row, names = rows[np.isnan(values).argmax()], list(offset.columns())
+        name = next((name for name in names if not table.column(name, "number")[row] > 0), names[0])
+        found = "is empty" if np.isnan(cell := table.column(name, "number")[row]) else f"has {cell:g}"
+        raise DataError(
+            f"{offset} is undefined in {table.place(name, row)}, which {found}. An exposure must be above 0, and "
+            "an offset known. Correct the cell, or delete the row."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Learned:
     """An encoding, with what it made of the training rows."""
@@ -295,13 +316,16 @@ def learn_encoding(
         raise DataError(
             f"No input is left among {count(len(table.names), 'column')}.{reasons} Name the inputs: y ~ a + b."
         )
-    places = {expression: place for place, expression in enumerate(dict.fromkeys(chain(*terms)))}
+    offsets = [formula.offset] if formula.offset else []
+    if offsets and (targets is None or formula.response_columns & set(offsets[0].columns())):
+        raise ParameterError(f"{offsets[0]} needs a target to be added to, and must not be made from that target.")
+    places = {expression: place for place, expression in enumerate(dict.fromkeys(chain(*terms, offsets)))}
     kinds = {name: table.kind(name) for expression in places for name in expression.columns()}
     categories = {
         e for e in places if (kinds[e.text] == "text" or e.text in codes if e.form == "column" else e.text in FACTORS)
     }
     amounts = {name for name, kind in kinds.items() if kind == "number" and findings.set_aside}
-    amounts -= {*findings.times, *(name for e in categories for name in e.columns())}
+    amounts -= {*findings.times, *(name for e in [*categories, *offsets] for name in e.columns())}
     gap_codes = wild.wild_inputs(
         {name: read_numbers(table, name, "number")[rows] for name in kinds if name in amounts}, targets
     )
@@ -313,6 +337,8 @@ def learn_encoding(
             ordered = column.ordered or (not plain and expression.text == "ordered")
             variables.append(Variable(expression, LevelCoding.learn(column, counts, ordered=ordered)))
         else:
+            if expression.is_offset:
+                _check_offset(table, expression, column, rows)
             check_defined(table, expression, kinds, column, rows, gap_codes)
             clamped = plain and expression.text in findings.times
             variables.append(Variable(expression, replace(NumberCoding.learn(column, weights), clamped=clamped)))
@@ -339,7 +365,7 @@ def _with_cycles(learned: Learned, targets: Array) -> Learned:
 def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices | None) -> Learned:
     encoding, variables = learned.encoding, list(learned.encoding.variables)
     kept = targets[:, np.sort(np.argsort(-targets.var(axis=0), kind="stable")[:_MOST_MEANS])]
-    blocks, end = [], learned.inputs.shape[1]
+    blocks, end = [], learned.inputs.shape[1] - encoding.has_offset
     for v, (variable, column) in enumerate(zip(encoding.variables, learned.values, strict=True)):
         coding = variable.coding
         if isinstance(coding, LevelCoding) and coding.has_many_levels and (v,) in encoding.terms:
@@ -351,8 +377,7 @@ def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices
         return learned
     encoding = replace(encoding, variables=tuple(variables))
     inputs = encoding.encode(learned.values)
-    as_given = np.column_stack([inputs[:, : blocks[0][0].start], *(codes for _, codes, _ in blocks)])
-    units = _observations(Rows(as_given, targets, counts)) if groups is None else groups
+    units = _observations(Rows(as_given(inputs, blocks), targets, counts)) if groups is None else groups
     recoder = MeanLearner.of(inputs, blocks, kept, units)
     return Learned(
         encoding, recoder(np.arange(len(inputs)), counts, np.ones(len(inputs), bool)), learned.values, recoder

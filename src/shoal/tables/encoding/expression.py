@@ -11,6 +11,11 @@ from shoal.common.errors import ParameterError, suggest
 
 Unary = Callable[[Array], Array]
 
+
+def _expit(value: Array) -> Array:
+    return 1 / (1 + np.exp(np.minimum(-value, 80)))
+
+
 # Each with its inverse, if a response may be transformed by it.
 FUNCTIONS: dict[str, tuple[Unary, Unary | None]] = {
     "I": (np.positive, np.positive),
@@ -18,6 +23,8 @@ FUNCTIONS: dict[str, tuple[Unary, Unary | None]] = {
     "log2": (np.log2, np.exp2),
     "log10": (np.log10, lambda value: 10.0**value),
     "log1p": (np.log1p, np.expm1),
+    **dict.fromkeys(("logit", "qlogis"), (lambda value: np.log(value / (1 - value)), _expit)),
+    "offset": (np.positive, None),
     "exp": (np.exp, lambda value: np.log(np.maximum(value, 1e-300))),
     "sqrt": (np.sqrt, lambda value: np.maximum(value, 0) ** 2),
     "abs": (np.abs, None),
@@ -50,6 +57,10 @@ class Expression:
     @property
     def signs(self) -> list[str]:
         return self.text.split() if self.form == "chain" else []
+
+    @property
+    def is_offset(self) -> bool:
+        return (self.form, self.text) == ("call", "offset")
 
     def columns(self) -> Iterator[str]:
         if self.form == "column":

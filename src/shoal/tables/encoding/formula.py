@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from shoal.common.errors import ParameterError
 from shoal.tables.encoding.expression import FACTORS, Expression, parse
@@ -16,6 +17,7 @@ _DOT = Expression("dot", ".")
 class Formula:
     responses: tuple[Expression, ...]
     inputs: Expression
+    is_cbind: bool = False
 
     @classmethod
     def of(cls, target: str | Sequence[str], table: Table) -> "Formula":
@@ -29,7 +31,8 @@ class Formula:
             raise ParameterError("A formula has one ~, with the response on its left: y ~ x1 + x2.")
         left, right = whole.parts
         several = set(left.signs) == {"+"} and all(any(part.columns()) for part in left.parts)
-        return cls(left.parts if several or (left.form, left.text) == ("call", "cbind") else (left,), right)
+        is_cbind = (left.form, left.text) == ("call", "cbind")
+        return cls(left.parts if several or is_cbind else (left,), right, is_cbind)
 
     @classmethod
     def of_inputs(cls, terms: str, table: Table) -> "Formula":
@@ -47,12 +50,32 @@ class Formula:
         for variable in {variable for term in terms for variable in term}:
             if shared := self.response_columns.intersection(variable.columns()):
                 raise ParameterError(f"{shared.pop()!r} is the response, so it cannot be an input. Remove {variable}.")
+        if any(len(term) > 1 and any(each.is_offset for each in term) for term in terms):
+            raise ParameterError("An offset cannot be part of an interaction. Add it alone: + offset(log(t)).")
+        terms = [term for term in terms if not next(iter(term)).is_offset]
         return [tuple(sorted(term, key=order.__getitem__)) for term in sorted(terms, key=len)]
 
+    @cached_property
+    def offset(self) -> Expression | None:
+        """One call of offset(), with the sum of those that were written."""
+        parts = tuple(
+            v.parts[0] for term in _expand(self.inputs, lambda: ["1st", "2nd"], {}) for v in term if v.is_offset
+        )
+        total = Expression("chain", " ".join("+" * (len(parts) - 1)), parts) if parts[1:] else None
+        return Expression("call", "offset", (total,) if total else parts) if parts else None
+
+    @property
+    def has_exposure(self) -> bool:
+        """Whether the offset is a logarithm."""
+        return bool((offset := self.offset) and (offset.parts[0].form, offset.parts[0].text) == ("call", "log"))
+
     def removed_columns(self) -> set[str]:
-        """Those taken out by a plain minus. They need not be readable."""
+        """Those that `.` leaves out: an exposure, a column that is the offset, and those after a plain minus."""
         signs = zip(self.inputs.signs, self.inputs.parts[1:], strict=False)
-        return {part.text for sign, part in signs if sign == "-" and part.form == "column"}
+        removed = {part.text for sign, part in signs if sign == "-" and part.form == "column"}
+        if (offset := self.offset) and (self.has_exposure or offset.parts[0].form == "column"):
+            removed |= set(offset.columns())
+        return removed
 
 
 def _parsed(text: str, table: Table) -> Expression:

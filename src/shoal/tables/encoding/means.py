@@ -32,6 +32,12 @@ def level_means(codes: Indices, n_levels: int, targets: Array, weights: Array) -
     return means
 
 
+def as_given(inputs: Array, blocks: list[tuple[slice, Indices, int]]) -> Array:
+    """With each row's levels in place of their means."""
+    before, after = inputs[:, : blocks[0][0].start], inputs[:, blocks[-1][0].stop :]
+    return np.column_stack([before, *(codes for _, codes, _ in blocks), after])
+
+
 @dataclass(frozen=True, eq=False)
 class MeanLearner:
     """The training rows' side of the mean codings: what is needed to learn them again inside a fold."""
@@ -59,7 +65,7 @@ class MeanLearner:
 
     @property
     def as_given(self) -> Array:
-        return np.column_stack([self.inputs[:, : self.blocks[0][0].start], *(codes for _, codes, _ in self.blocks)])
+        return as_given(self.inputs, self.blocks)
 
     def __call__(self, rows: Indices, counts: Array, training: Mask) -> Array:
         """The inputs of these rows, with means learned from the `training` ones among them alone."""

@@ -27,6 +27,7 @@ class Response:
     classes: Array | None = None  # the labels, where each row has one
     spellings: tuple[str, ...] = ()  # of the labels, as the data has them
     gap_codes: dict[str, list[float]] = field(default_factory=dict)  # by column: values that stand for no target
+    failures: Expression | None = None  # if the one expression counts successes, whose share is the target
 
     @property
     def names(self) -> list[str]:
@@ -38,6 +39,9 @@ class Response:
 
     def read(self, table: Table) -> Array:
         """Rows × targets, NaN for gaps. Classes are given by their place in `classes`."""
+        if self.failures:
+            successes, trials = self.trials(table)
+            return (successes / np.where(trials > 0, trials, np.nan))[:, None]
         if self.classes is None:
             columns = [
                 read_variable(table, expression, self.kinds, False, self.gap_codes) for expression in self.expressions
@@ -58,24 +62,48 @@ class Response:
             )
         return np.where(places < 0, np.nan, places)[:, None]
 
+    def trials(self, table: Table) -> tuple[Array, Array]:
+        """The numbers of successes and of trials."""
+        assert self.failures
+        pair = self.expressions[0], self.failures
+        both = np.array([read_variable(table, each, self.kinds, False, self.gap_codes) for each in pair])
+        if len(bad := np.argwhere(both < 0)):
+            place = table.place(next(pair[bad[0, 0]].columns()), bad[0, 1])
+            raise DataError(f"{pair[bad[0, 0]]} is negative in {place}, and so counts no trials. Correct the cell.")
+        return both[0], both.sum(axis=0)
+
+    def transformed(self, values: Array) -> Array:
+        """Rows × targets in their own units, as they are fitted."""
+        pairs = zip(self.expressions, values.T, strict=True)
+        return np.column_stack([each.evaluate(dict.fromkeys(each.columns(), own).__getitem__) for each, own in pairs])
+
+    def __str__(self) -> str:
+        names = " and ".join(map(str, self.expressions))
+        return f"the share of {names} against {self.failures}" if self.failures else names
+
     def for_estimator(self, targets: Array) -> Array:
         targets = targets if self.task == "regression" else targets.astype(int)
         return targets[:, 0] if len(self.expressions) == 1 else targets
 
-    def by_place(self, parameter: str, by_label: Mapping[Any, Any]) -> dict[int, Any]:
-        """A dict from class labels, keyed instead by the places that the estimator knows them by."""
+    def by_place(self, parameter: str, by_label: Mapping[Any, Any]) -> dict[Any, Any]:
+        """A dict from class labels or pairs of them, keyed instead by the places that the estimator knows them by."""
         places = {
             folded(spelled(label)): place
             for labels in ([] if self.classes is None else self.classes.tolist(), self.spellings)
             for place, label in enumerate(labels)
         }
-        for label in by_label:
+        exact = {label: place for place, label in enumerate(self.spellings)}
+
+        def found(label: Any) -> Any:
+            if isinstance(label, tuple):
+                return tuple(map(found, label))
             if folded(spelled(label)) not in places:
                 raise ParameterError(
                     f"{parameter} names {label!r}, which is no class. {suggest(label, self.spellings)}"
                 )
-        exact = {label: place for place, label in enumerate(self.spellings)}
-        return {exact.get(label, places[folded(spelled(label))]): value for label, value in by_label.items()}
+            return exact.get(label, places[folded(spelled(label))])
+
+        return {found(label): value for label, value in by_label.items()}
 
     def as_columns(self, targets: Array) -> Array:
         """With a 0/1 column for each class."""
@@ -101,8 +129,10 @@ def plain_response(task: Any) -> Response:
     return Response(tuple(Expression("column", name) for name in names), dict.fromkeys(names, "number"), task.name)
 
 
-def learn_response(table: Table, formula: Formula, task: str, *, set_aside: bool = False) -> tuple[Response, list[str]]:
-    """The response that a formula names, and any notes on it for the summary."""
+def learn_response(
+    table: Table, formula: Formula, task: str, *, set_aside: bool = False, binomial: bool = True
+) -> tuple[Response, list[str]]:
+    """The response that a formula names, and notes for the summary. Two counts in cbind() may be `binomial`."""
     expressions, notes = formula.responses, []
     if not all(any(expression.columns()) for expression in expressions):
         raise ParameterError("The left side of the formula must name a column: y ~ x1 + x2.")
@@ -110,6 +140,11 @@ def learn_response(table: Table, formula: Formula, task: str, *, set_aside: bool
     first, name = expressions[0], next(expressions[0].columns())
     if "date" in kinds.values():
         raise DataError(f"The target {name!r} is a date. Predict a duration instead, such as the days until then.")
+    if binomial and task in ("auto", "regression") and _are_trials(table, formula, kinds):
+        return Response((first,), kinds, "regression", failures=expressions[1]), [
+            f"cbind() of two counts was read as R reads it: {first} successes and {expressions[1]} failures. The "
+            f"prediction is the chance of a success. For two separate targets, write {first} + {expressions[1]} ~."
+        ]
     is_nominal = task == "classification" or (_is_factor(first) and first.text != "ordered")  # where 99 may be a class
     amounts = [
         table.column(name) if kind == "number" and set_aside and not is_nominal else np.zeros(0)
@@ -158,6 +193,20 @@ def learn_response(table: Table, formula: Formula, task: str, *, set_aside: bool
     if task == "ordinal" and in_words:
         raise ParameterError(f"The order of {listing(spellings)} is not known. Give it: --order '{name}=low,mid,high'.")
     return Response(expressions, kinds, task, classes, spellings, codes), notes
+
+
+def _are_trials(table: Table, formula: Formula, kinds: dict[str, str]) -> bool:
+    """Two columns of 0 and 1 are two labels, unless each is the other's opposite. cbind(s, n - s) can mean no other."""
+    pair = formula.responses
+    if not (formula.is_cbind and len(pair) == 2 and pair[0].form == "column" and "text" not in kinds.values()):
+        return False
+    if pair[0].text in pair[1].columns():
+        return True
+    both = np.array([read_variable(table, each, kinds, False) for each in pair])
+    both = both[:, ~np.isnan(both).any(axis=0)]
+    return bool(
+        both.size and both.min() >= 0 and not (both % 1).any() and (both.max() > 1 or (both.sum(axis=0) == 1).all())
+    )
 
 
 def _is_factor(expression: Expression) -> bool:

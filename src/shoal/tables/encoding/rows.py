@@ -89,6 +89,8 @@ def usable_rows(
     counts = amounts(table.aligned(roles.counts, "counts"), "count", checked_counts)
     weights = amounts(table.aligned(roles.sample_weight, "sample_weight"), "sample weight", checked_weights)
     weights = weights * counts * has_target
+    if response and response.failures:
+        weights *= np.nan_to_num(response.trials(table)[1])
     groups = None if roles.groups is False else table.aligned(roles.groups, "groups")
     if isinstance(groups, str):
         reserved[name := table.find(groups)] = "it holds the groups"

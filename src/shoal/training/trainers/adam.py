@@ -28,6 +28,7 @@ class Adam(OnlineTrainer):
         "cosine" rises over the first 5% of `max_iter` epochs and then falls to zero; or "constant".
     """
 
+    keeps_signs = True
     rate: float = 0.01
     batch_size: int | None = None
     shrink: float = 0.0
@@ -88,6 +89,8 @@ class Adam(OnlineTrainer):
             if self.shrink:
                 weights *= 1 - rate * self.shrink
             weights -= scratch
+            if objective.signs is not None:
+                weights[:] = objective.feasible(weights)
             if weights.base is not full:
                 full[objective.free] = weights
             if update % 200 == 0:  # a dead unit's average would decay to subnormal numbers, which are slow

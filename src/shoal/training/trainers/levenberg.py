@@ -32,7 +32,7 @@ class LevenbergMarquardt(Trainer):
     """
 
     title = "Levenberg-Marquardt"
-    patience = 5
+    patience, keeps_signs = 5, True
     damping: float = 0.1
     exact: bool = False
 
@@ -88,12 +88,12 @@ def _damped_step(
 ) -> tuple[Point, float] | None:
     """Raise the damping until a move lowers the objective. Returns the next damping too."""
     value, gradient = objective.value(point), objective.gradient(point)
-    rounding = objective.epsilon * abs(value)
+    rounding, pinning = objective.epsilon * abs(value), objective.pinning(point, curvature)
     for attempt in range(1, 20):
-        if factor := curvature.factor(2 * objective.decay + damping):
+        if factor := curvature.factor(2 * objective.decay + damping + pinning):
             move = -factor.solve(gradient)
             expected = 0.5 * float(move @ (damping * move - gradient))
-            trial = objective.at(point.weights + move)
+            trial = objective.at(objective.feasible(point.weights + move))
             gain = value - objective.value(trial)
             if gain > 0 and expected > 0:
                 return trial, max(damping * max(1 / 3, 1 - (2 * min(gain / expected, 1) - 1) ** 3), 1e-290)

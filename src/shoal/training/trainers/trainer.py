@@ -18,6 +18,7 @@ class Trainer(ABC):
     patience: ClassVar[int] = 10  # steps over which a gain below `tol` counts as convergence
     needs_gradient: ClassVar[bool] = True
     reaches_minima: ClassVar[bool] = True  # soon enough for the evidence, which assumes one, to set the decay
+    keeps_signs: ClassVar[bool] = False  # whether its steps stay `feasible`
 
     @property
     def title(self) -> str:
@@ -49,6 +50,8 @@ class Trainer(ABC):
 
     def check(self, objective: Objective) -> None:
         """Refuse, before any work, an objective that this trainer cannot serve."""
+        if objective.signs is not None and not self.keeps_signs:
+            raise ParameterError(f"{self.title} cannot keep a network monotone. Use trainer='lm' or 'adam'.")
         if self.needs_gradient and not objective.differentiable:
             raise ParameterError(
                 f"{self.title} needs gradients, and step or sign units and the zero_one loss have none. "

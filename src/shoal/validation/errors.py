@@ -1,0 +1,77 @@
+"""A predictor's errors on held-out rows, and the part of them that it knows of."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shoal.common.arrays import Array
+from shoal.core.losses import Loss
+from shoal.core.predictor import Predictor
+from shoal.core.rows import Rows
+from shoal.validation.held_out import OutOfFold
+from shoal.validation.problem import Problem
+
+_SPREAD_SHARE = 1 / 8  # an average over eight folds' members is that much surer than one of them
+# Much of a committee's error is shared by its members, and passes for noise in an observation's interval. For the
+# mean's, the members' variance is multiplied by this: less than the jackknife's 7, since their random starts add to it.
+_MEAN_SPREAD = 3.0
+_CALIBRATION_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """A predictor's errors on rows that it had not seen, or an estimate of them. The targets are the predictions."""
+
+    rows: Rows
+    residuals: Array
+    model_variance: Array  # the part of their square that the predictor accounts for itself
+    held_out: bool = True  # False if they are only training errors
+    own_noise: Array | None = None  # if the predictor accounts for all of their square: the variance that is noise
+
+    @classmethod
+    def left_out(cls, problem: Problem, answers: Array, variance: Array) -> "Errors":
+        """From leave-one-out answers for the first of the problem's pooled rows."""
+        rows, pool = problem.rows(), problem.cases.pools
+        pool = np.arange(len(rows)) if pool is None else pool
+        rows, pool = rows[pool < len(answers)], pool[pool < len(answers)]
+        return cls(replace(rows, targets=answers[pool]), answers[pool] - rows.targets, variance[pool])
+
+    @classmethod
+    def of(
+        cls, predictor: Predictor, loss: Loss, rows: Rows, held_out: Array, posterior: Array | None = None
+    ) -> "Errors":
+        """From predictions for `rows` by predictors like this one that were trained without them, and any posterior
+        variance that those had there."""
+        step = -(-len(rows) // _CALIBRATION_ROWS)
+        rows, held_out = rows[::step], held_out[::step]
+        fitted, variance = predict_with_variance(predictor, loss, rows.inputs, posterior=posterior is None)
+        if posterior is not None or predictor.posterior_variance(rows.inputs[:1]) is None:
+            # Members agree more on rows they were trained on than they will on new ones. The gap between
+            # held-out and fitted predictions shows by how much.
+            gap = np.abs(loss.residual(held_out, fitted)).mean(axis=0)
+            spread = np.maximum(np.sqrt(variance).mean(axis=0), gap / 10) + 1e-300
+            variance *= np.minimum(1 + (gap / spread) ** 2 * _SPREAD_SHARE, 4)
+        errors = cls(Rows(rows.inputs, held_out, rows.weights), loss.residual(held_out, rows.targets), variance)
+        if posterior is None:
+            return errors
+        return replace(errors, model_variance=variance + posterior[::step], own_noise=predictor.noise_variance)
+
+    @classmethod
+    def in_folds(cls, predictor: Predictor, loss: Loss, held: OutOfFold) -> "Errors":
+        rows = replace(held.rows, weights=held.parts.counts) if loss.weighs_trials else held.rows
+        return cls.of(predictor, loss, rows, held.answers["model"], held.variance)
+
+
+def predict_with_variance(
+    predictor: Predictor, loss: Loss, inputs: Array, *, posterior: bool = True, of_mean: bool = False
+) -> Any:
+    """Predictions, and their variance from the members' disagreement and from the weights' posterior."""
+    means, variances = [], []
+    shares = predictor.shares * (_MEAN_SPREAD if of_mean and predictor.log.n_folds else _SPREAD_SHARE)
+    for tile in predictor.tiles(inputs):
+        stack = predictor.member_predictions(tile)
+        means.append(loss.average(stack, predictor.shares))
+        variances.append(np.tensordot(shares, loss.residual(stack, means[-1]) ** 2, 1))
+    own = predictor.posterior_variance(inputs) if posterior else None
+    return np.concatenate(means), np.concatenate(variances) + (0 if own is None else own)
