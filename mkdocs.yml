@@ -18,7 +18,7 @@ plugins:
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list
-            filters: ["!^_", "!^(saved|check_state|learn_names|score_labels|stored|plain|settings|learn_with_errors|update|train|entrants|successor|cost|pooled|for_folds|task_for|task_options|check_streams|is_pretrained|chooses_on_a_sample|literal_weights|checked_fraction|checked_inputs|configs|adjusted|coding_for|continued_networks|output_units|favour|is_trained|chooses_its_shape|target_bounds|is_monotone|directions|signed|choose|quantiles|describe_answers)$"]
+            filters: ["!^_", "!^(saved|check_state|learn_names|score_labels|stored|plain|settings|learn_with_errors|update|train|entrants|successor|cost|pooled|for_folds|task_for|task_options|check_streams|is_pretrained|chooses_on_a_sample|literal_weights|checked_fraction|checked_inputs|configs|adjusted|coding_for|continued_networks|output_units|favour|is_trained|chooses_its_shape|target_bounds|is_monotone|directions|signed|choose|quantiles|describe_answers|inputs_of)$"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
@@ -29,7 +29,7 @@ plugins:
 nav:
   - index.md
   - choosing.md
-  - Using it: [tables.md, validation.md, knowledge.md, experiments.md, reading.md, command.md, explain.md, questionnaire.md, large-data.md, export.md]
+  - Using it: [tables.md, validation.md, knowledge.md, experiments.md, reading.md, command.md, explain.md, deciding.md, questionnaire.md, large-data.md, export.md]
   - The networks: [mlp.md, trainers.md, threshold-units.md, local.md, kan.md, dynamic.md, self-organizing.md, energy.md, superposition.md]
   - Moving over: [from-matlab.md, from-r.md, from-python.md]
   - Reference: [api.md, limits.md, model-file.md, performance.md, architecture.md]

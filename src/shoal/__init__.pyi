@@ -104,3 +104,5 @@ from shoal.workflow.registering import register_model as register_model
 from shoal.workflow.registering import register_task as register_task
 
 __version__: str
+from shoal.optimizing.best import optimize as optimize
+from shoal.optimizing.runs import suggest as suggest

@@ -69,7 +69,8 @@ def test_labels_are_spelled_as_in_the_data(run):
     for low, high in ("FALSE", "TRUE"), ("01", "02"), ("N", "Y"):
         Path("t.csv").write_text("x,y\n" + "".join(f"{k},{high if k > 9 else low}\n" for k in range(20)))
         run("fit t.csv y -o t.shoal --model perceptron")
-        assert run("predict t.shoal t.csv").split() == ["predicted_y", *[low] * 10, *[high] * 10]
+        lines = run("predict t.shoal t.csv").split()
+        assert [line.split(",")[0] for line in lines] == ["predicted_y", *[low] * 10, *[high] * 10]
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text(run):

@@ -8,7 +8,7 @@ import warnings
 import typer
 
 from shoal import __version__
-from shoal.cli import commands, exchange, maps, signals, solving
+from shoal.cli import commands, deciding, exchange, maps, signals, solving
 from shoal.common.errors import ShoalError, ShoalWarning
 
 _REMEDIES: dict[int | None, str] = {
@@ -18,7 +18,7 @@ _REMEDIES: dict[int | None, str] = {
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _command in (*commands.ALL, *maps.ALL, *signals.ALL, *solving.ALL, *exchange.ALL):
+for _command in (*commands.ALL, *deciding.ALL, *maps.ALL, *signals.ALL, *solving.ALL, *exchange.ALL):
     _needs_arguments = _command not in (commands.models, commands.example)
     app.command(_command.__name__.strip("_"), no_args_is_help=_needs_arguments)(_command)
 

@@ -51,10 +51,10 @@ def print_json(value: Any) -> None:
 
 def comparison_text(results: Any) -> str:
     from shoal.common.text import paragraph
-    from shoal.validation.summary import SCORE_NAMES, figure, table
+    from shoal.validation.summary import figure, score_name, table
 
-    keys = [key for key in SCORE_NAMES if key in results]
-    rows = [["Model", *(SCORE_NAMES[key] for key in keys), "Seconds"]]
+    keys = [key for key in results if f"{key}_se" in results]
+    rows = [["Model", *map(score_name, keys), "Seconds"]]
     for name, row in results.iterrows():
         cells = (
             f"{figure(key, row[key])} ± {row[key + '_se']:{'.1%' if key == 'accuracy' else '.2g'}}" for key in keys

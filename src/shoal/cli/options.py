@@ -110,6 +110,17 @@ def numbers(option: str, text: str) -> list[Any]:
         raise ParameterError(f"{option} needs numbers parted by commas, not {text!r}.") from None
 
 
+def ranges(option: str, items: list[str] | None) -> dict[str, Any] | None:
+    """NAME=VALUE or NAME=LOW,HIGH, with an empty end for none. The name may hold = itself, as a class's does."""
+    found = {}
+    for name, _, text in (item.rpartition("=") for item in items or []):
+        if not name or name[-1] in "<>":
+            raise ParameterError(f"{option} needs NAME=VALUE or NAME=LOW,HIGH, with an end left empty if it is open.")
+        values = [_value(word.strip()) if word.strip() else None for word in text.strip("()[] ").split(",")]
+        found[name.strip()] = values if values[1:] else values[0]
+    return found or None
+
+
 def knowledge(
     loss: str | None, bounds: str | None, monotone: list[str] | None, threshold: str | None, costs: list[str] | None
 ) -> dict[str, Any]:

@@ -78,6 +78,8 @@ PUBLIC = _by_name(
         "core.activations": "Tanh Logistic CustomActivation",
         "core.losses": "Power Huber LogCosh Cauchy Quantile CustomLoss",
         "core.deviances": "Tweedie NegativeBinomial",
+        "optimizing.best": "optimize",
+        "optimizing.runs": "suggest",
         "core.network": "Network Trace",
         "core.objective": "Objective Point",
         "core.predictor": "Predictor",

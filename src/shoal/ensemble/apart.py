@@ -13,6 +13,7 @@ from shoal.core.predictor import Predictor
 from shoal.core.rows import Rows
 from shoal.ensemble.model import Model, Situation
 from shoal.validation.held_out import HeldOut, OutOfFold
+from shoal.validation.novelty import Novelty
 from shoal.validation.problem import Problem
 
 Units = Callable[[Array], Array]
@@ -82,6 +83,8 @@ class JoinedModels(Model):
         return _in_order([model.quantiles(inputs, levels, situation, of) for model in self.models], self.targets)
 
     def describe(self) -> str:
+        if len(self.models) > 4:
+            return f"{len(self.models)} models, each for the targets that have the same gaps."
         return "\n\n".join(f"For {', '.join(model.task.labels)}:\n{model.describe()}" for model in self.models)
 
     def check_state(self) -> None:
@@ -103,7 +106,8 @@ def fit_apart(
         fits.append(fit(replace(problem, task=own_task, table=rows), units=partial(_own_units, units, own, len(names))))
     models, helds = zip(*fits, strict=True)
     task = task.with_limits(task.limits and task.limits[np.arange(len(names))])
-    joined = JoinedModels(task=task, n_inputs=table.inputs.shape[1], models=models, targets=targets)
+    novelty = Novelty.of(problem.cases)
+    joined = JoinedModels(task=task, n_inputs=table.inputs.shape[1], models=models, targets=targets, novelty=novelty)
     if not all(helds):
         return joined, None
     return replace(joined, held_out=_joined_scores(models, targets)), _complete_rows(
@@ -127,7 +131,9 @@ def _joined_scores(models: Sequence[Model], targets: Sequence[Indices]) -> HeldO
         return {key: np.hstack([each[key] for each in own])[order].tolist() for key in own[0]} if all(own) else None
 
     remarks = [remark for remark in scores[0].remarks if all(remark in score.remarks for score in scores)]
-    for model, score in zip(models, scores, strict=True):
+    sizes = [score.n_rows for score in scores]
+    remarks += [f"Each target is scored on {min(sizes):,.0f} to {max(sizes):,.0f} rows."] * (len(models) > 4)
+    for model, score in zip(models, scores, strict=True) if len(models) <= 4 else ():
         kind = f" They are for {score.of}." if score.of else ""
         own = [f"The scores of {', '.join(model.task.labels)} are from {score.n_rows:,.0f} rows.{kind}"]
         remarks += own + [remark for remark in score.remarks if not all(remark in each.remarks for each in scores)]

@@ -26,6 +26,7 @@ from shoal.validation.folds import N_FOLDS, Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Intervals, calibrate
 from shoal.validation.learner import Learner
+from shoal.validation.novelty import Novelty
 from shoal.validation.offsets import with_offset
 from shoal.validation.problem import Problem
 from shoal.validation.replicated import with_remarks_on_runs
@@ -65,7 +66,9 @@ def fit_model(
         predictor = replace(predictor, log=replace(predictor.log, stop_reason=StopReason.INTERRUPTED.value))
     elif (validate or task.needs_held_out) and not (held or learner.is_pretrained):
         held = cross_validate(lineup, Scenario("usual", problem, _folds(problem), None), workers)
-    model = Model(task, predictor, problem.table.inputs.shape[1])
+    # A bare estimator's one network is often fitted in less time than this takes.
+    novelty = Novelty.of(problem.cases) if held or structure else None
+    model = Model(task, predictor, problem.table.inputs.shape[1], novelty=novelty)
     if held:
         score = held.scores(task, probabilistic=predictor.probabilistic, units=units)
         score = with_remarks_on_runs(score, problem)

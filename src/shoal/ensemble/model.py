@@ -17,6 +17,7 @@ from shoal.validation.errors import predict_with_variance
 from shoal.validation.held_out import HeldOut
 from shoal.validation.intervals import Drift, Intervals
 from shoal.validation.learner import Learner, name_of
+from shoal.validation.novelty import Novelty
 from shoal.validation.summary import describe_copy
 
 
@@ -47,6 +48,7 @@ class Model:
     distillation: dict[str, float] | None = None  # what it gave up, if it is a copy of a larger model
     known_intervals: Intervals | None = None  # for known subjects, where `intervals` are for new ones
     drift: Drift | None = None
+    novelty: Novelty | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -72,12 +74,17 @@ class Model:
     def predict(self, inputs: Array) -> Array:
         return self.task.decide(self.answers(inputs))
 
+    def novelty_of(self, inputs: Array) -> Array:
+        if not self.novelty:
+            raise ParameterError("This model does not know what rows it was trained on. Fit it with shoal.fit.")
+        return self.novelty(inputs)
+
     def answers_with_std(self, inputs: Array, situation: Situation | None = None) -> tuple[Array, Array]:
         """Answers, and the standard deviation of an observation about each."""
-        answers, variance, drift = self._with_variance(inputs, situation)
+        answers, variance, further = self._with_variance(inputs, situation)
 
         def std(intervals: Intervals) -> Array:
-            stretched = intervals.std(inputs, answers, variance, drift=drift)
+            stretched = intervals.std(inputs, answers, variance, **further)
             return intervals.plain_std(answers, stretched, self.task.extremes)
 
         return answers, self._by_situation(std, situation)
@@ -87,16 +94,16 @@ class Model:
     ) -> Array:
         """Rows × targets × levels, `of` an observation or the mean."""
         of_mean = one_of("of", of, ("observation", "mean")) == "mean"
-        answers, variance, drift = self._with_variance(inputs, situation)
+        answers, variance, further = self._with_variance(inputs, situation)
         if of_mean and len(self.predictor.shares) == 1 and self.predictor.posterior_variance(inputs[:1]) is None:
             raise ParameterError(f"This {self.predictor} cannot tell its own doubt from noise. Leave of='observation'.")
         own = predict_with_variance(self.predictor, self.task.loss, inputs, of_mean=True)[1] if of_mean else variance
 
         def found(intervals: Intervals) -> Array:
-            std = intervals.std(inputs, answers, variance, drift=drift)
+            std = intervals.std(inputs, answers, variance, **further)
             if not of_mean:
                 return intervals.quantiles(answers, std, levels)
-            doubt = intervals.std(inputs, answers, own, drift=drift, noise=False)
+            doubt = intervals.std(inputs, answers, own, **further, noise=False)
             return intervals.mean_quantiles(answers, std, doubt, levels)
 
         return self._by_situation(found, situation).clip(*self.task.extremes[..., None])
@@ -108,7 +115,7 @@ class Model:
         return self.quantiles(inputs, 0.5 + np.array([-0.5, 0.5]) * number("level", level, high=1), situation, of)
 
     def _with_variance(self, inputs: Array, situation: Situation | None) -> tuple[Array, Array, Any]:
-        """Answers, the model's variance, and what time adds to that."""
+        """Answers, the model's variance, and what time and strange inputs add to that."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:
@@ -125,7 +132,8 @@ class Model:
             )
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
         drift = self.drift.variance(situation.lead_times) if situation and self.drift else 0
-        return self.task.finished(answers), variance, drift
+        stray = self.novelty.stray(inputs)[:, None] if self.novelty else 0
+        return self.task.finished(answers), variance, {"drift": drift, "stray": stray}
 
     def _by_situation(self, found: Callable[[Any], Array], situation: Situation | None) -> Array:
         values = found(self.intervals)
@@ -147,6 +155,8 @@ class Model:
                 if self.has_intervals
                 else self.answers(trial)
             )
+            if self.novelty:
+                self.novelty(trial), self.novelty.margins(trial)
         if answers.shape[1] != len(self.task.labels):
             raise ValueError("the targets do not fit the predictor")
 

@@ -154,6 +154,11 @@ class Supervised(Estimator, Learner):
         inputs = self._inputs(X)
         return self.model_.predict(inputs)
 
+    def novelty(self, X: Any) -> Array:
+        """For each row, from 0 to 1: the share of training rows that are more usual. A committee has it."""
+        inputs = self._inputs(X)
+        return self.model_.novelty_of(inputs)
+
     @property
     def held_out_(self) -> HeldOut | None:
         return self.model_.held_out

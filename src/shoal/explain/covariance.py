@@ -136,17 +136,22 @@ class Covariance:
             return max(len(np.unique(self.groups)) - 1, 1)
         shares = self.objective.rows.weights / self.objective.total_weight
         n_targets = self.objective.n_outputs / float(shares @ (shares / self.counts))
-        return max(n_targets - self.n_effective, 1) if self.objective.loss.degree else np.inf
+        return max(n_targets - self.n_effective, 1) if self.objective.loss.degree and not self.is_of_events else np.inf
 
     def reach(self, level: float) -> float:
         """The half-width of an interval, in standard errors."""
         return float(stdtrit(min(self.freedom, 1e15), 0.5 + level / 2))
 
     @property
-    def is_plain(self) -> bool:
-        """Whether the rows are independent and count alike, as Laplace's approximation assumes."""
+    def is_overdispersed(self) -> bool:
+        return self.is_of_events and self.overdispersion > 1.1 + 3 * np.sqrt(2 / len(self.counts))
+
+    @cached_property
+    def for_bands(self) -> Array:
+        """Laplace's if the rows are independent, count alike and scatter as it assumes; else the sandwich."""
         each = self.objective.rows.weights / self.counts
-        return self.groups is None and bool(np.ptp(each) < 1e-9)
+        is_plain = self.groups is None and (np.ptp(each) < 1e-9 or self.objective.loss.weighs_trials)
+        return self.textbook if is_plain and not self.is_overdispersed else self.sandwich
 
 
 def pseudo_inverse(matrix: Array, for_null: float) -> Array:

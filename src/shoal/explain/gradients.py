@@ -46,9 +46,9 @@ def input_slopes(predictor: Predictor, inputs: Array, delta: Array) -> Array:
     return slopes
 
 
-def output_delta(subject: Subject, inputs: Array, k: int) -> Array:
+def output_delta(subject: Subject, inputs: Array, k: int, predictions: Array | None = None) -> Array:
     """The gradient of answer k with respect to the predictor's outputs, row by row."""
-    predictions = subject.predictor.predict(inputs)
+    predictions = subject.predictor.predict(inputs) if predictions is None else predictions
     delta = subject.task.answer_gradient(predictions, k)
     if not (subject.table_model and subject.model.response.is_transformed):
         return delta

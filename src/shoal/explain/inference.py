@@ -96,7 +96,7 @@ def statistics(
         notes.append(
             f"The sandwich errors allow for {len(np.unique(fit.groups)):,} groups of rows that belong together."
         )
-    if fit.is_of_events and fit.overdispersion > 1.1 + 3 * np.sqrt(2 / len(subject.counts)):
+    if fit.is_overdispersed:
         notes.append(
             f"The counts scatter {fit.overdispersion:.1f} times as much as the {objective.loss} loss assumes, so "
             "se_laplace is too small. Use se_sandwich."

@@ -41,7 +41,10 @@ class Subject:
         sample_weight: Any = None,
         counts: Any = None,
         groups: Any = None,
+        *,
+        with_gaps: bool = False,
     ) -> "Subject":
+        """`with_gaps` keeps the given rows that have no target, and reads none."""
         if isinstance(model, Subject):
             return model
         if purpose_of(model) != "target":
@@ -59,7 +62,7 @@ class Subject:
             )
         if isinstance(model, TableModel):
             frame = model.encoding.typed_columns(table := model.open(data))
-            if not all(map(table.has, model.response.kinds)):
+            if with_gaps or not all(map(table.has, model.response.kinds)):
                 return cls(model, frame, None, *np.ones((2, len(frame))))
             used = model.rows_with_target(table, sample_weight, counts, groups)
             return cls._of_rows(model, frame.iloc[used.rows], used)
@@ -215,6 +218,29 @@ class Subject:
     def answers(self, inputs: Array) -> Array:
         """Rows × outputs: predictions or probabilities."""
         return self.in_own_units(self.fitted.answers(inputs))
+
+    def answer_columns(self, frame: pd.DataFrame, inputs: Array, level: float, of: str) -> dict[str, Array]:
+        """As `shoal predict` writes them, with intervals if the model has any."""
+        answers, table, bounds = self.answers(inputs), self.table_model, None
+        if self.fitted.has_intervals and table:
+            bounds = table.interval(inputs, level, table.scope.situation(open_table(frame), inputs), of)
+        elif self.fitted.has_intervals:
+            bounds = self.fitted.interval(inputs, level, of=of)
+        extras = {} if bounds is None else {"lower": bounds[..., 0], "upper": bounds[..., 1]}
+        if table:
+            return table.answer_columns(answers, extras)
+        parts = {"probability" if self.task.probabilities else "predicted": answers} | extras
+        return {f"{kind}_{name}": own[:, k] for k, name in enumerate(self.outputs) for kind, own in parts.items()}
+
+    def mixed(self, sources: Indices) -> Array:
+        """Inputs for made-up rows. `sources` is rows × columns: the row of this subject that each value comes from."""
+        owners = np.full(self.inputs.shape[1], -1)
+        for j, places in enumerate(self.columns.values()):
+            if (owners[places] >= 0).any():  # an input is made from several columns
+                columns = zip(self.columns, sources.T, strict=True)
+                return self.encode(pd.DataFrame({name: self.frame[name].array[own] for name, own in columns}))
+            owners[places] = j
+        return np.array([values[sources[:, j]] for values, j in zip(self.inputs.T, owners, strict=True)]).T
 
     def choose(self, answers: Array) -> Indices:
         """The place of each row's class, or of its likeliest label."""

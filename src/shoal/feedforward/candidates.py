@@ -55,8 +55,9 @@ class Candidate(Learner):
 
     def learn(self, problem: Problem, workers: Workers) -> LayeredNetworks:
         rng = np.random.default_rng(problem.seed)
-        trained = fit_network(self.config, self.coding.loss, self.coded_rows(problem), rng, workers)
-        return LayeredNetworks.of(self.config, self.coding, [trained])
+        trained = fit_network(self.config, self.coding.loss, rows := self.coded_rows(problem), rng, workers)
+        net = LayeredNetworks.of(self.config, self.coding, [trained])
+        return _balanced(net, rows) if self.coding.loss.link == "log" else net
 
     def coded_rows(self, problem: Problem) -> Rows:
         return self.coding.coded(problem.rows(literal=self.literal))
@@ -74,6 +75,18 @@ class Candidate(Learner):
         if not (data and problem.validation):
             return [members]
         return [continued_members(members, self.config, data, self.coded_rows(problem), problem.validation, workers)]
+
+
+def _balanced(net: LayeredNetworks, rows: Rows) -> LayeredNetworks:
+    """With the best output biases. Behind a log link, what training leaves undone there is a factor on every total."""
+    weights, biases = net.weights.copy(), net.network.output_biases
+    raw = net.network.forward(weights[0], net.scaling.apply(rows.inputs)).outputs - weights[0, biases]
+    with np.errstate(all="ignore"):
+        best = net.coding.loss.constant_beside(
+            rows.targets, rows.weights, raw + (0 if rows.offset is None else rows.offset)
+        )
+    weights[0, biases] = np.where(np.isfinite(best), best, weights[0, biases])
+    return replace(net, weights=weights)
 
 
 Choice = tuple[NetworkConfig | None, ...]  # a network, then any dearer one to try if it leads; None if too dear

@@ -60,7 +60,7 @@ def _label_column(ax: Axes, name: str, values: Any) -> None:
 
 def profile(
     model: Any,
-    column: str | int,
+    column: Any,
     data: Any = None,
     y: Any = None,
     *,
@@ -69,17 +69,55 @@ def profile(
     ax: Axes | None = None,
     **settings: Any,
 ) -> Axes:
-    """Partial dependence, or with method="lek" Lek's profiles, with their bands."""
+    """Partial dependence, or with method="lek" Lek's profiles, with their bands.
+
+    A list of two columns gives contours, or a curve for each level. An ordinal model gets a curve for each class.
+    """
     subject = Subject.of(model, data, y)
+    if isinstance(column, list | tuple) and len(column) != 1:
+        table = explain.partial_dependence(subject, column, output=output, **settings)
+        return _draw_surface(subject, [subject.column(each) for each in column], table, output, axes(ax))
+    column = column[0] if isinstance(column, list | tuple) else column
+    if method == "partial":
+        return draw_profile(
+            subject, subject.column(column), profile_table(subject, column, output, **settings), output, ax
+        )
     compute = named("method", method, {"partial": explain.partial_dependence, "lek": explain.lek_profile})
     table = compute(subject, column, output=output, **settings)  # type: ignore[operator]
     return draw_profile(subject, subject.column(column), table, output, ax)
 
 
+def profile_table(subject: Subject, column: Any, output: Any, **settings: Any) -> pd.DataFrame:
+    is_ordinal = subject.task.name == "ordinal" and output is None and len(subject.outputs) <= len(COLOURS)
+    outputs = subject.outputs if is_ordinal else [output]
+    return pd.concat([explain.partial_dependence(subject, column, output=each, **settings) for each in outputs])
+
+
+def _draw_surface(subject: Subject, names: list[str], table: pd.DataFrame, output: Any, ax: Axes) -> Axes:
+    columns = dict(zip(names, table.columns, strict=False))
+    along, across = sorted(
+        names, key=lambda name: -table[columns[name]].nunique() * (0.01 + subject.is_continuous(name))
+    )
+    if not (subject.is_continuous(across) and table[columns[across]].nunique() > 2):
+        levels = table[columns[across]]
+        table = table.assign(value=table[columns[along]], curve=subject.level_labels(across, levels))
+        shown = table[levels.isin(levels.unique()[: len(COLOURS)])]
+        return draw_profile(subject, along, shown.assign(curve=f"{text(across, 14)} = " + shown["curve"]), output, ax)
+    x, y = (table[columns[name]].unique() for name in names)
+    filled = ax.contourf(x, y, table["mean"].to_numpy().reshape(len(x), len(y)).T, levels=12, cmap="viridis")
+    ax.figure.colorbar(filled, ax=ax, label=_answer_label(subject, output))
+    rows, limits = subject.sample(400).frame, (ax.get_xlim(), ax.get_ylim())
+    ax.scatter(rows[names[0]], rows[names[1]], s=5, color="white", edgecolors="black", linewidths=0.3)
+    ax.set(xlim=limits[0], ylim=limits[1], ylabel=text(names[1], 40))
+    _label_column(ax, names[0], table[columns[names[0]]])
+    return ax
+
+
 def draw_profile(subject: Subject, name: str, table: pd.DataFrame, output: Any, ax: Axes | None) -> Axes:
     ax = axes(ax)
     lines: list[Any] = []
-    curves = dict(list(table.groupby("quantile"))) if "quantile" in table else {0: table}
+    key = next((key for key in ("curve", "quantile", "output") if key in table), None)
+    curves = dict(list(table.groupby(key, sort=False))) if key else {0: table}
     for number, curve in enumerate(curves.values()):
         mean, lower, upper, style = *(curve[key].to_numpy() for key in ("mean", "lower", "upper")), line_style(number)
         if subject.is_continuous(name):
@@ -106,10 +144,10 @@ def draw_profile(subject: Subject, name: str, table: pd.DataFrame, output: Any, 
             fontsize=9 if len(labels) < 12 else 6,
         )
         ax.set_xlim(-0.6, len(labels) - 0.4)
-    if "quantile" in table:
-        legend(ax, lines, [f"others at {level:.0%}" for level in curves])
+    if len(curves) > 1 or key == "quantile":
+        legend(ax, lines, [f"others at {each:.0%}" if key == "quantile" else text(each) for each in curves])
     _label_column(ax, name, table["value"])
-    ax.set_ylabel(_answer_label(subject, output))
+    ax.set_ylabel("Probability" if key == "output" and len(curves) > 1 else _answer_label(subject, output))
     return ax
 
 

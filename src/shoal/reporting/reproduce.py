@@ -73,8 +73,8 @@ def _source(value: Any) -> str:
 
 
 def _is_plain(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
     return value is None or type(value) in (bool, int, float, str)
 
 

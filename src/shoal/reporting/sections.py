@@ -17,7 +17,7 @@ from shoal.core.stopping import STOP_WORDS, StopReason
 from shoal.explain.subject import Subject
 from shoal.plot.diagram import diagram_size
 from shoal.plot.edges import edges_size
-from shoal.plot.effects import draw_importance, draw_profile
+from shoal.plot.effects import draw_importance, draw_profile, profile_table
 from shoal.reporting.maps import map_sections
 from shoal.reporting.reproduce import how_to_reproduce
 from shoal.reporting.signals import signal_sections
@@ -30,7 +30,7 @@ from shoal.validation.intervals import held_out_coverage
 from shoal.validation.summary import verdict
 from shoal.workflow.fitting import fit
 
-_MOST_PROFILES, _MOST_TABLE_WEIGHTS = 6, 150
+_MOST_PROFILES, _MOST_EFFECTS, _MOST_TABLE_WEIGHTS, _MOST_DRAWN_WEIGHTS = 6, 10, 150, 60
 
 
 def report(model: Any, path: FilePath, data: Any = None, **read: Any) -> None:
@@ -158,7 +158,16 @@ def _treatment(model: TableModel | TableMap) -> Iterator[str]:
     treatments = model.encoding.treatments()
     yield element("h2", "The data")
     yield element("p", model.describe_task() + (" The first 300 columns are listed." if len(treatments) > 300 else ""))
-    yield table([("Column", "Treatment"), *treatments[:300]], "<<")
+    ranges = model.scope.ranges if isinstance(model, TableModel) else {}
+
+    def span(name: str) -> str:
+        if name not in ranges or not model.encoding.is_continuous(name) or model.encoding.kinds[name] == "boolean":
+            return ""
+        is_date, ends = model.encoding.kinds[name] == "date", ranges[name][:2]
+        return " to ".join(str(np.datetime64(int(end // 1), "D")) if is_date else f"{end:.5g}" for end in ends)
+
+    rows = [("Column", "Range", "Treatment"), *((name, span(name), how) for name, how in treatments[:300])]
+    yield table(rows, "<<<") if ranges else table([row[::2] for row in rows], "<<")
 
 
 def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
@@ -208,10 +217,10 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     if subject.rows is None:
         return
     yield element("h2", "What it has learned")
-    rows = "the new rows" if is_new else "a sample of rows that it may have been trained on"
+    source = "the new rows" if is_new else "a sample of rows that it may have been trained on"
     yield element(
         "p",
-        f"These describe the final model, on {rows}. They show association, not cause. Bands are 95% "
+        f"These describe the final model, on {source}. They show association, not cause. Bands are 95% "
         "confidence bands for the curve.",
     )
     # Shuffling costs rows × columns predictions, and a very wide table takes the cheaper measure.
@@ -229,8 +238,7 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     # Bands for one network need its training rows.
     shown = replace(subject, known=None) if is_new else subject
     profiles = {
-        name: explain.partial_dependence(shown, name, max_rows=100, points=20)
-        for name in ranking.index[:_MOST_PROFILES]
+        name: profile_table(shown, name, None, max_rows=100, points=25) for name in ranking.index[:_MOST_PROFILES]
     }
     every = pd.concat(profiles.values())[["lower", "mean", "upper"]].to_numpy()
 
@@ -246,13 +254,25 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     ]
     for name in [name for name in ranking.index if subject.is_continuous(name)][:2]:
         with suppress(ParameterError):  # the model has no derivatives
-            figures.append(
-                figure(
-                    partial(plot.generalized_weights, subject.sample(600), name),
-                    "The slope in each row. A level band is a linear effect.",
-                )
-            )
+            slopes = partial(plot.generalized_weights, subject.sample(600), name)
+            figures.append(figure(slopes, "The slope in each row. A level band is a linear effect."))
+    pairs = explain.interactions(subject, n_rows=256).pairs if len(subject.columns) <= 60 else []
+    if len(pairs) and (strongest := pairs.iloc[0])["share"] >= 0.01:  # type: ignore[union-attr]
+        caption = f"The strongest interaction: {strongest['share']:.0%} of the answer's variance needs both columns."
+        both = [strongest["first"], strongest["second"]]
+        figures.append(figure(partial(plot.profile, shown, both, points=12, max_rows=150), caption))
     yield box("div", figures, "figures")
+    if len(pairs) and strongest["share"] < 0.01:
+        yield element("p", "No pair of columns interacts by as much as 1% of the answer's variance.")
+    found = explain.effects(shown, columns=list(ranking.index[:_MOST_EFFECTS]), max_rows=300)[: 3 * _MOST_EFFECTS]
+    rows = [
+        (name, contrast, f"{value:.4g}", f"{low:.3g} to {high:.3g}" if np.isfinite(low) else "-")
+        for name, contrast, value, _, low, high, _ in found.itertuples(index=False)
+    ]
+    name = subject.captions[subject.output(None)]
+    name = f"the probability of {name}" if subject.task.probabilities else name
+    yield element("p", f"Average effects on {name}: the change for one unit more, or between two levels.")
+    yield table([("Column", "Contrast", "Effect", "95% interval"), *rows], "<<>>")
 
 
 def _network(subject: Subject, is_new: bool) -> Iterator[str]:
@@ -272,7 +292,11 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     )
     figures = []
     with suppress(ParameterError):  # each model has those of these plots that suit it
-        figures.append(figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member)))
+        diagram = figure(partial(plot.network, subject, member=member), caption, diagram_size(subject, member))
+        if not several and subject.layers("A diagram", 0).network.n_weights <= _MOST_DRAWN_WEIGHTS:
+            figures.append(diagram)
+        else:
+            yield box("details", [element("summary", "The wiring"), diagram])
     with suppress(ParameterError):
         caption = "The splines on the edges that leave each node." + (" One member only." if several else "")
         figures.append(figure(partial(plot.edges, subject), caption, edges_size(subject)))

@@ -74,11 +74,14 @@ class EncodedModel:
     def encode(self, data: Any, **options: Any) -> Array:
         """The estimator's inputs. One warning counts the unseen levels and far-out values."""
         oddities: Oddities = Counter()
-        inputs = self.encoding.transform(self.open(data, **options), oddities)
+        inputs = self.inputs_of(self.open(data, **options), oddities)
         if not len(inputs):
             raise DataError("The table has no rows to predict.")
         warn_about(oddities)
         return inputs
+
+    def inputs_of(self, table: Table, oddities: Oddities) -> Array:
+        return self.encoding.transform(table, oddities)
 
     def describe_task(self) -> str:
         raise NotImplementedError

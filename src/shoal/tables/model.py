@@ -1,5 +1,6 @@
 """A fitted model behind the encoding of its table: what `shoal.fit` returns."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from shoal.ensemble.model import Model, Situation, StoredEstimator, checked_leve
 from shoal.tables.display import notebook_view
 from shoal.tables.encoded import EncodedModel
 from shoal.tables.encoding.directions import describe_directions, slope_of
+from shoal.tables.encoding.encoder import Oddities
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
 from shoal.tables.reading.table import Table
@@ -22,6 +24,8 @@ from shoal.tasks.scores import Scores
 from shoal.validation.held_out import HeldOut, OutOfFold, scores_of
 from shoal.validation.learner import Learner
 from shoal.validation.summary import describe_held_out
+
+_STRANGE = 0.75  # half as far again as the most unusual training row
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +100,16 @@ class TableModel(EncodedModel):
     def transform(self, data: Any, **options: Any) -> Array:
         """The estimator's inputs."""
         return self.encode(data, **options)
+
+    def inputs_of(self, table: Table, oddities: Oddities) -> Array:
+        inputs = super().inputs_of(table, oddities)
+        if (novelty := self.model_.novelty) and (n_rows := int((novelty.stray(inputs) > _STRANGE).sum())):
+            oddities["", "whose values do not go together as in training (see novelty)"] += n_rows
+        return inputs
+
+    def novelty(self, data: Any, **options: Any) -> Array:
+        """For each row, from 0 to 1: the share of training rows whose inputs, taken together, are more usual."""
+        return self.model_.novelty_of(self.encoding.transform(self.open(data, **options), Counter()))
 
     def answers(self, inputs: Array) -> Array:
         """Rows × targets in their own units, or rows × classes, for inputs that are already encoded."""

@@ -1,6 +1,6 @@
 """How a row stands to the training rows: whether it is one of them, is of a known subject, or comes later."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -87,11 +87,25 @@ class SeenRows:
         return ~self.sketch.may_hold(keys) & self.complete
 
 
+def ranges_of(frame: pd.DataFrame) -> dict[str, tuple[float, float, bool]]:
+    """Each column of numbers or dates: its least and largest value, dates as days, and whether all are whole."""
+    found = {}
+    for name, column in frame.items():
+        if column.dtype.kind in "fiuM":
+            values = column.to_numpy()
+            values = (values - np.datetime64(0, "us")) / np.timedelta64(1, "D") if values.dtype.kind == "M" else values
+            if len(values := values[np.isfinite(values)]):
+                found[str(name)] = float(values.min()), float(values.max()), not (values[:5000] % 1).any()
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Scope:
     seen: SeenRows | None = None
     subjects: KnownSubjects | None = None
     last: LastTime | None = None
+    ranges: dict[str, tuple[float, float, bool]] = field(default_factory=dict)  # as `ranges_of` gives them
+    is_design: bool = False
 
     def situation(self, table: Table, inputs: Array) -> Situation:
         known = self.subjects.among(table, inputs) if self.subjects else np.zeros(len(inputs), bool)

@@ -152,7 +152,7 @@ class Classes(Labels):
     def describe(self, labels: Sequence[str], units: Callable[[Array], Array] = np.asarray) -> str:
         words = [self.decision.describe(labels)] if self.decision else []
         if self.focus is not None:
-            words.append(f"The average precision is that for {labels[self.focus]!r}.")
+            words.append(f"Average precision is scored for {labels[self.focus]!r}.")
         if self.rare is not None and not self.decision:
             words.append(
                 "That class is rare, so the likeliest class is seldom it. To find more of it, set threshold or costs."

@@ -132,10 +132,7 @@ class Decision:
         if self.goal in ("", "cost"):
             return rule + (", which makes the expected cost least." if self.goal else ".")
         goal = _GOALS.get(self.goal) or f"a {self.goal} of {self.level:.0%}"
-        return (
-            f"{rule}. That threshold was chosen on held-out predictions, aiming at {goal}. Each fold is scored with "
-            "one that was chosen on the others."
-        )
+        return f"{rule}. That threshold was chosen on held-out predictions, aiming at {goal}."
 
 
 def _place(parameter: str, label: Any, classes: Array) -> int:

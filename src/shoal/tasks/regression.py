@@ -33,6 +33,8 @@ class Regression(Task):
     def of(cls, y: Any, weights: Array, *, loss: Any = None) -> "Regression":
         given = column_of(y, "y", len(weights), dtype=np.float64, several=True)
         loss = None if loss is None else as_loss(loss)
+        if isinstance(loss, Multinomial) and given.size == len(given):
+            raise ParameterError("The multinomial loss needs a column for each share. For one, use loss='binomial'.")
         if isinstance(loss, ZeroOne) or (isinstance(loss, SoftmaxCrossEntropy) and given.size == len(given)):
             raise ParameterError(f"The {loss} loss is for classes. Use a classifier.")
         loss = {BinaryCrossEntropy: Binomial(), SoftmaxCrossEntropy: Multinomial()}.get(type(loss), loss)

@@ -38,6 +38,15 @@ class HeldOut:
         """The deciding score of each output, such that lower is better."""
         return np.abs(np.array(scores[self.deciding], float) - (self.deciding == "accuracy")) + 1e-300
 
+    @property
+    def least_gain(self) -> float:
+        """By which a model's error must be below a constant's, as a share, to count as better."""
+        return max(0.01, 2 / self.n_rows)
+
+    def beats_constant(self, output: int) -> bool:
+        gains = np.atleast_1d(1 - self.error(self.model) / self.error(self.constant))
+        return bool(gains[min(output, len(gains) - 1)] > self.least_gain)
+
     def over(self, other: "HeldOut") -> float:
         """The model's error here as a multiple of its error there."""
         return float(np.mean(self.error(self.model) / other.error(other.model)))
@@ -116,7 +125,12 @@ class OutOfFold:
             )
             for name, each in self.answers.items()
         }
-        return HeldOut(self.method, self.n_rows, remarks=task.remarks(own, truth, weights), **scores)
+        remarks = task.remarks(own, truth, weights)
+        if task.has_offset:
+            remarks = [*remarks, "The constant and the linear model have the offset too."]
+            if np.min(np.array(scores["model"].get("r2", 0), float)) < -0.2:
+                remarks.append("With it, the model is worse than the target's plain mean: check the offset's units.")
+        return HeldOut(self.method, self.n_rows, remarks=remarks, **scores)
 
 
 def _parts_of_rows(problem: Problem, folds: Folds) -> Indices:

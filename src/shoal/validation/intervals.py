@@ -1,6 +1,6 @@
 """Prediction intervals: noise that varies with the inputs, plus the model's own uncertainty.
 
-    variance = noise(x)² + model variance(x) + (growth × distance outside the training range)²
+    variance = noise(x)² + model variance(x) + (growth × distance from the training rows)²
 
 A quantile is the prediction plus the standard deviation times a quantile of the standardized residuals, so heavy tails
 and skew are respected. For a target with limits, all this may take place on a stretched scale.
@@ -51,8 +51,11 @@ class Intervals:
     def stretched(self, values: Array) -> Array:
         return _stretched(self.stretches, values)
 
-    def std(self, inputs: Array, predictions: Array, variance: Array, *, drift: Any = 0, noise: bool = True) -> Array:
-        """On the stretched scale, which is that of `drift` too. `variance` is the model's."""
+    def std(
+        self, inputs: Array, predictions: Array, variance: Array, *, drift: Any = 0, stray: Any = 0, noise: bool = True
+    ) -> Array:
+        """On the stretched scale, which is that of `drift` too. `variance` is the model's, and `stray` a further
+        distance from the training rows."""
         variance = _stretched_variance(self.stretches, predictions, variance) + drift
         scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(self.stretched(predictions))]))
         n_inputs = len(self.low)
@@ -61,7 +64,7 @@ class Intervals:
             for k, row in enumerate(self.coefficients)
         ]
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
-        excess = ((outside.clip(-1e100, 1e100) ** 2).sum(axis=1, keepdims=True) - self.slack).clip(0)
+        excess = ((outside.clip(-1e100, 1e100) ** 2).sum(axis=1, keepdims=True) - self.slack).clip(0) + stray**2
         own = variance * self.targets.gain**2 * (1 if self.model_factors is None else self.model_factors)
         variance = noise * np.exp(2 * np.array(log_noise).T) + own + excess * self.growth**2
         return np.sqrt(variance) * self.targets.unit

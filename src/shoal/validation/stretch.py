@@ -40,4 +40,5 @@ def stretches_for(targets: Array, low: float, high: float) -> list[Stretch]:
         return []
     small, usual = np.quantile(gaps[gaps > 0], [0.01, 0.5])
     shifts = [4 * usual, usual, usual / 4 if gaps.min() <= 0 else small / 4]
+    shifts += [small] * bool(gaps.min() <= 0 and small < usual / 16)
     return [Stretch(low - shift, high + shift, float(gaps.max() + shift)) for shift in shifts]

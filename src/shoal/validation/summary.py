@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shoal.common.arrays import Array
 from shoal.common.errors import count
 from shoal.common.text import paragraph
 from shoal.tasks.scores import Scores
@@ -20,7 +21,12 @@ SCORE_NAMES = {
     "cost": "Mean cost",
     "coverage": "95% interval coverage",
 }
+_MOST_LISTED = 6  # targets, or twice as many classes
 _DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate", "pinball": "pinball loss"}
+
+
+def score_name(key: str) -> str:
+    return SCORE_NAMES.get(key, key.capitalize().replace("_", " "))
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
@@ -40,17 +46,28 @@ def score_rows(columns: dict[str, Scores], labels: Sequence[str], *, exclusive: 
     """One column per predictor. `labels` names the entries of scores that are lists."""
     rows = [["", *columns]]
     for key, first in next(iter(columns.values())).items():
-        name = SCORE_NAMES.get(key, key.capitalize().replace("_", " "))
+        name = score_name(key)
         if key == "auc":
             name += f" (positive: {labels[1]})" if exclusive and len(labels) == 2 else " (mean over classes)"
         values = [scores[key] for scores in columns.values()]
-        if isinstance(first, list):
+        if isinstance(first, list) and len(labels) > _MOST_LISTED * (1 + exclusive):
+            rows += _spread_rows(key, name, np.array(values, float), labels)
+        elif isinstance(first, list):
             rows += [
                 [f"{name} of {label}", *(figure(key, each[i]) for each in values)] for i, label in enumerate(labels)
             ]
         else:
             rows.append([name, *(figure(key, value) for value in values)])
     return rows
+
+
+def _spread_rows(key: str, name: str, values: Array, labels: Sequence[str]) -> list[list[str]]:
+    """Of columns × many labels: the median, and for a score without units the first column's best and worst."""
+    if not len(order := np.argsort(values[0])[: np.isfinite(values[0]).sum()]):
+        return []
+    rows = [[f"{name}, median of {len(labels)}", *(figure(key, np.median(own[order])) for own in values)]]
+    ends = {"best": order[-1], "worst": order[0]} if key in ("r2", "recall", "precision", "coverage") else {}
+    return rows + [[f"{name}, {end} ({labels[k]})", *(figure(key, v) for v in values[:, k])] for end, k in ends.items()]
 
 
 def figure(key: str, value: float | None) -> str:
@@ -87,7 +104,7 @@ def scenario_rows(held_out: HeldOut) -> list[list[str]]:
         return ", ".join(figure(key, value) for value in np.atleast_1d(np.array(scores[key], float))[:4])
 
     rows = [[each.of, *map(cell, score_columns(each).values())] for each in (held_out, *held_out.others)]
-    return [[f"{SCORE_NAMES.get(key, key)} for", *score_columns(held_out)], *rows]
+    return [[f"{score_name(key)} for", *score_columns(held_out)], *rows]
 
 
 def verdict(held_out: HeldOut) -> str:
@@ -101,7 +118,9 @@ def _verdict(held_out: HeldOut) -> str:
     name = _DECIDING.get(held_out.deciding, held_out.deciding.replace("_", " "))
     model, linear, constant = map(held_out.error, (held_out.model, held_out.linear, held_out.constant))
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)
-    if not over_constant > max(0.01, 2 / held_out.n_rows):
+    if np.max(np.array(held_out.model.get("r2", 0), float)) < -1 and over_constant > 0:  # as with a wrong offset
+        return "The model is worse than the target's plain mean."
+    if not over_constant > held_out.least_gain:
         if held_out.quadratic:
             return "For a run that is left out, the model is no better than a constant. It may still show the effects."
         return "The model is no better than a constant."

@@ -65,7 +65,7 @@ def distill(model: Any, data: Any = None, hidden: Any = "auto", *, random_state:
     warm = bool((np.ptp(rest, axis=0) > 0).sum() == (np.ptp(rows, axis=0) > 0).sum())
     student = _taught(learner.plain(warm_start=warm), teacher, _between(rows, teacher, rng), first, rng)
     student.predictor.log.warn(stacklevel=2)
-    student = replace(student, distillation=figures)
+    student = replace(student, distillation=figures, novelty=teacher.novelty)
     if seen and (held := seen.out_of_fold) and teacher.task.has_intervals:
         # The copy's held-out errors are taken to be the original's, plus its difference from the original.
         known = held.rows

@@ -29,6 +29,12 @@ from shoal.workflow import large
 from shoal.workflow.preparing import prepare, reading_of, takes_trials, task_for, wants_numbers
 from shoal.workflow.scoping import notes_on_subjects, scope_of, structure_of
 
+_IN_OTHER_WORDS = {
+    "offset": "it in the formula: y ~ . + offset(x)",
+    "exposure": "it in the formula: y ~ . + offset(log(t))",
+    "family": "loss='poisson', 'gamma', 'binomial' and so on",
+}
+
 
 def fit(
     data: Any,
@@ -132,13 +138,13 @@ def fit(
     complete = prepared if known is None else prepared.part(np.flatnonzero(known.all(axis=1)))
     encoding, used = prepared.learned.encoding, complete.used
     subjects = complete.subjects.codes if complete.subjects else used.groups
-    training = Training(encoding.typed_columns(table).iloc[used.rows], used, held, subjects)
+    frame = encoding.typed_columns(table)
+    scope = scope_of(prepared, problem, fitted, frame.iloc[prepared.used.rows])
+    training = Training(frame.iloc[used.rows], used, held, subjects)
     origin = origin_of(
         data, table, target, model, task, roles, by_label, fingerprint(training.frame, used.targets), set_aside
     )
-    result = TableModel(
-        encoding, n_rows, notes, table.habits, origin, response, learner, fitted, scope_of(prepared, problem, fitted)
-    )
+    result = TableModel(encoding, n_rows, notes, table.habits, origin, response, learner, fitted, scope)
     result.training = training if len(used.rows) else None
     return result
 
@@ -153,6 +159,8 @@ def _parts_targets(model: Any, task: str, parameters: dict[str, Any]) -> bool:
 def _refuse_reading_options(parameters: dict[str, Any]) -> None:
     if "levels" in parameters:
         raise ParameterError("Give the order of levels with the table: read={'order': {COLUMN: [...]}}, or --order.")
+    if given := next((name for name in _IN_OTHER_WORDS if name in parameters), None):
+        raise ParameterError(f"There is no parameter {given}. Write {_IN_OTHER_WORDS[given]}.")
     if name := next((name for name in parameters if name in ReadOptions.__dataclass_fields__), None):
         raise ParameterError(f"{name} says how to read the table. Give it as read={{{name!r}: ...}}.")
 

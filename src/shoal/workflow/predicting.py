@@ -70,7 +70,7 @@ def prediction_batches(
     n_rows = 0
     with start_workers(None) as workers:
         for table in table_batches(data, model.read_options(options), model.habits, _BATCH_ROWS):
-            inputs = model.encoding.transform(table, oddities)
+            inputs = model.inputs_of(table, oddities)
             if not len(inputs):
                 continue
             parts = [slice(first, first + _PART_ROWS) for first in range(0, len(inputs), _PART_ROWS)]
@@ -101,4 +101,5 @@ def _answers(
     if quantiles:
         values = model.quantiles(inputs, quantiles, situation.part(rows), of).transpose(2, 0, 1)
         extras |= {f"quantile_{each:g}": own for each, own in zip(quantiles, values, strict=True)}
-    return pa.table(model.answer_columns(model.answers(inputs), extras))
+    novelty = {"novelty": model.model_.novelty(inputs)} if model.model_.novelty else {}
+    return pa.table(model.answer_columns(model.answers(inputs), extras) | novelty)

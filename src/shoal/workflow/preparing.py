@@ -23,10 +23,11 @@ from shoal.tables.notes import counts_advice, notes_on_wild_values
 from shoal.tables.reading.table import Table
 from shoal.tasks.limits import Wording
 from shoal.tasks.task import Task
-from shoal.validation.learner import Learner, learner_for, name_of
+from shoal.validation.learner import Learner, learner_for
 from shoal.validation.problem import Problem
 
 _ROWS_FOR_A_CATEGORY, _ROWS_FOR_A_DISTRICT = 10, 20
+_LARGEST_OFFSET = 50
 _BY_LABEL = ("class_weight", "priors", "threshold", "costs")
 
 
@@ -68,6 +69,11 @@ class Prepared:
         posed = replace(posed, has_offset=self.learned.encoding.has_offset)
         if posed.has_offset:
             _ = posed.offset_signs  # which fails if it can have none
+            if posed.loss.link != "identity" and (size := abs(self.learned.inputs[:, -1]).max()) > _LARGEST_OFFSET:
+                raise DataError(
+                    f"{self.formula.offset} reaches {size:.4g}, and is added on the {posed.loss.link} scale. For an "
+                    "exposure, write offset(log(...))."
+                )
         return checked_task(posed, learner.target_bounds, response, self.table, self.used)
 
     def learner_of(
@@ -77,25 +83,20 @@ class Prepared:
 
         Those are returned as given too, and then any notes.
         """
-        learner, response, notes = learner_for(model, task, parameters), self.response, []
+        learner, response, notes = learner_for(model, task, parameters), self.response, list[str]()
         settings = learner.settings()
         given = {name: dict(settings[name]) for name in _BY_LABEL if isinstance(settings.get(name), Mapping)}
         changes: dict[str, Any] = {name: response.by_place(name, value) for name, value in given.items()}
         if settings.get("monotone") is not None:
             changes["monotone"] = directions_by_input(settings["monotone"], self.table, self.learned.encoding, response)
             given["monotone"] = dict(settings["monotone"])
-        is_open = task == "regression" and not learner.task_options().get("loss") and not response.is_transformed
-        if is_open and response.failures and learner.follows_loss:
-            changes["loss"] = "binomial"
-        elif is_open and self.formula.has_exposure and (targets := self.used.targets).min() >= 0:
-            changes["loss"] = "poisson" if not (targets % 1).any() else "gamma" if targets.all() else "tweedie"
-            if not learner.follows_loss:
-                raise ParameterError(f"{name_of(learner)} has no log link for an exposure. Use an MLP or a KAN.")
-            notes.append(
-                f"The offset is a logarithm, and was taken for an exposure, under the {changes['loss']} loss. To add "
-                "it to the target as it is, write offset(I(log(...)))."
-            )
-        return learner.plain(**changes), given, notes
+        learner = learner.plain(**changes)
+        is_open = not (learner.task_options().get("loss") or "loss" in parameters)
+        if task == "regression" and response.failures and is_open and learner.follows_loss:
+            learner = learner.plain(loss="binomial")
+        elif self.formula.offset and not response.is_transformed:
+            learner, notes = _for_offset(learner, self.formula, task, self.used.targets, is_open=is_open)
+        return learner, given, notes
 
     def problem(self, task: Task, seed: int = 0) -> Problem:
         used, learned = self.used, self.learned
@@ -217,21 +218,48 @@ def task_for(model: Any, task: str) -> str:
     return tasks[0] if len(tasks) == 1 else task
 
 
+def _for_offset(
+    learner: Learner, formula: Formula, task: str, targets: Array, *, is_open: bool
+) -> tuple[Learner, list[str]]:
+    """An exposure needs a log link, and gets one if the loss `is_open`."""
+    as_it_is, is_whole = "To add it to the target as it is, write offset(I(log(...))).", not (targets % 1).any()
+    if task != "regression":
+        return learner, ["The offset is added to the log-odds. For events per unit of exposure, give loss='poisson'."]
+    if as_loss(learner.task_options().get("loss") or "squared").link != "identity" or targets.min() < 0:
+        return learner, []
+    if not formula.has_exposure:
+        note = "The offset is added to the target as it is. For an exposure, write offset(log(...)) or give a loss."
+        return learner, [note] * (is_whole and is_open)
+    if not (is_open and learner.follows_loss):
+        raise ParameterError(
+            f"{formula.offset} looks like an exposure, but this model and loss have no log link. Use an MLP or a KAN "
+            f"with loss='poisson', which gives predict_quantiles too. {as_it_is}"
+        )
+    loss = "poisson" if is_whole else "gamma" if targets.all() else "tweedie"
+    return learner.plain(loss=loss), [f"The offset was taken for an exposure, under the {loss} loss. {as_it_is}"]
+
+
 def checked_task(task: Task, bounds: Any, response: Response, table: Table, used: UsableRows) -> Task:
     """With its limits. A target that these or the loss refuse is named by its cell."""
     if response.task != "regression":
         return task
 
     def place(row: int, k: int) -> str:
-        return table.place(response.names[k], used.rows[row])
+        return f"{response.expressions[k]} of " * response.is_transformed + table.place(
+            response.names[k], used.rows[row]
+        )
 
     task.check(used.targets, place)
-    bounds = (0, 1) if response.failures and bounds is None else bounds
+    bounds = (0, 1) if response.failures and bounds is None and task.loss.scalable else bounds
     if not response.is_transformed:
         return task.within(bounds, used.targets, Wording(response.names, place))
+
+    def place_of_cell(row: int, k: int) -> str:
+        return table.place(response.names[k], used.rows[row])
+
     own = np.column_stack([table.column(name, "number")[used.rows] for name in response.names])
     own = own if used.known is None else np.where(used.known, own, response.in_own_units(used.targets))
-    return task.within(bounds, own, Wording(response.names, place, response.transformed))
+    return task.within(bounds, own, Wording(response.names, place_of_cell, response.transformed))
 
 
 def wants_numbers(model: Any, parameters: dict[str, Any]) -> bool:

@@ -9,12 +9,13 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices
 from shoal.ensemble.model import Model
 from shoal.tables.encoding.encoder import read_numbers
-from shoal.tables.scope import KnownSubjects, LastTime, Scope, SeenRows
+from shoal.tables.scope import KnownSubjects, LastTime, Scope, SeenRows, ranges_of
 from shoal.validation.crossvalidation import AsNew
 from shoal.validation.problem import Problem
 from shoal.validation.structure import Structure
 from shoal.workflow.preparing import Prepared
 
+_MOST_RANGES = 300  # no search moves more columns
 _SPECIMENS = "specimens (rows with the same inputs)"
 
 
@@ -81,7 +82,7 @@ def _recoded(prepared: Prepared, columns: list[Any], change: Callable[[Any, Any]
     return as_new if own else None
 
 
-def scope_of(prepared: Prepared, problem: Problem, model: Model) -> Scope:
+def scope_of(prepared: Prepared, problem: Problem, model: Model, frame: pd.DataFrame) -> Scope:
     table, used, subjects, times = prepared.table, prepared.used, prepared.subjects, _times(prepared)
     inputs = (
         prepared.learned.encoding.encode(prepared.learned.values)
@@ -99,4 +100,5 @@ def scope_of(prepared: Prepared, problem: Problem, model: Model) -> Scope:
         known = KnownSubjects.of(table, used.rows, inputs, subjects.column if subjects else None, places)
     if drift and prepared.time and times is not None:
         last = LastTime(prepared.time, table.kind(prepared.time), float(np.nanmax(times)), drift.horizon)
-    return Scope(seen, known, last)
+    is_narrow = len(frame.columns) <= _MOST_RANGES
+    return Scope(seen, known, last, ranges_of(frame) if is_narrow else {}, problem.is_design)

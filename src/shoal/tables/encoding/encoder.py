@@ -15,6 +15,7 @@ import pandas as pd
 from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.core.rows import Rows
+from shoal.core.scaling import is_varied
 from shoal.tables.encoding import screening, wild
 from shoal.tables.encoding.calendar import cycle_labels, cycles_in
 from shoal.tables.encoding.codings import LevelCoding, NumberCoding
@@ -23,6 +24,7 @@ from shoal.tables.encoding.formula import Formula
 from shoal.tables.encoding.means import MeanLearner, as_given, level_means
 from shoal.tables.reading.levels import match_levels, numbers_as_levels
 from shoal.tables.reading.table import Table
+from shoal.tasks.limits import skewness
 from shoal.validation.cases import distinct_cases, distinct_rows
 
 MOST_INPUTS = 100_000
@@ -199,7 +201,9 @@ class Encoding:
 
 def warn_about(oddities: Oddities) -> None:
     if oddities:
-        found = [f"{count(n, 'row')} {what} in {name!r}" for (name, what), n in oddities.most_common()]
+        found = [
+            f"{count(n, 'row')} {what}" + f" in {name!r}" * bool(name) for (name, what), n in oddities.most_common()
+        ]
         more = f"; and {len(found) - 8} more such" if len(found) > 8 else ""
         warnings.warn(f"Predicted, but trust these less: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4)
 
@@ -245,9 +249,10 @@ def check_defined(
         undefined &= ~np.isnan(read_numbers(table, name, kinds[name], gap_codes.get(name, ()))[rows])
     if undefined.any():
         place = table.place(next(expression.columns()), rows[undefined.argmax()])
-        raise DataError(
-            f"{expression} is undefined in {place}. Correct the cell, or change the formula, as to log1p()."
-        )
+        remedy = "change the formula, as to log1p()"
+        if expression.text in ("logit", "qlogis"):
+            remedy = "write logit(p / 100) for percentages; for exact 0 or 1, leave it out and give loss='binomial'"
+        raise DataError(f"{expression} is undefined in {place}. Correct the cell, or {remedy}.")
 
 
 def _check_offset(table: Table, offset: Expression, values: Array, rows: Indices) -> None:
@@ -365,6 +370,7 @@ def _with_cycles(learned: Learned, targets: Array) -> Learned:
 def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices | None) -> Learned:
     encoding, variables = learned.encoding, list(learned.encoding.variables)
     kept = targets[:, np.sort(np.argsort(-targets.var(axis=0), kind="stable")[:_MOST_MEANS])]
+    kept = np.column_stack([_tamed(column) for column in kept.T])
     blocks, end = [], learned.inputs.shape[1] - encoding.has_offset
     for v, (variable, column) in enumerate(zip(encoding.variables, learned.values, strict=True)):
         coding = variable.coding
@@ -382,6 +388,12 @@ def _with_means(learned: Learned, targets: Array, counts: Array, groups: Indices
     return Learned(
         encoding, recoder(np.arange(len(inputs)), counts, np.ones(len(inputs), bool)), learned.values, recoder
     )
+
+
+def _tamed(target: Array) -> Array:
+    """A level's mean of a very skewed amount would say only whether it holds one of the largest rows."""
+    is_amount = target.min() >= 0 and skewness(target) > 3 and is_varied(target[:, None])[0]
+    return np.log1p(target / np.median(target[target > 0])) if is_amount else target
 
 
 def _observations(rows: Rows) -> Indices:

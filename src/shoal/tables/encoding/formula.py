@@ -66,8 +66,14 @@ class Formula:
 
     @property
     def has_exposure(self) -> bool:
-        """Whether the offset is a logarithm."""
-        return bool((offset := self.offset) and (offset.parts[0].form, offset.parts[0].text) == ("call", "log"))
+        """Whether the offset is a logarithm, or a sum of them and of numbers."""
+
+        def is_logarithm(node: Expression) -> bool:
+            if node.signs and set(node.signs) <= {"+", "-"}:
+                return all(is_logarithm(part) for part in node.parts if any(part.columns()))
+            return node.form == "call" and node.text in ("log", "log1p")
+
+        return bool(self.offset and is_logarithm(self.offset.parts[0]))
 
     def removed_columns(self) -> set[str]:
         """Those that `.` leaves out: an exposure, a column that is the offset, and those after a plain minus."""

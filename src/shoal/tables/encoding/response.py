@@ -78,6 +78,8 @@ class Response:
         return np.column_stack([each.evaluate(dict.fromkeys(each.columns(), own).__getitem__) for each, own in pairs])
 
     def __str__(self) -> str:
+        if len(self.expressions) > 6:
+            return f"{len(self.expressions)} targets, {self.expressions[0]} to {self.expressions[-1]},"
         names = " and ".join(map(str, self.expressions))
         return f"the share of {names} against {self.failures}" if self.failures else names
 
@@ -143,8 +145,12 @@ def learn_response(
     if binomial and task in ("auto", "regression") and _are_trials(table, formula, kinds):
         return Response((first,), kinds, "regression", failures=expressions[1]), [
             f"cbind() of two counts was read as R reads it: {first} successes and {expressions[1]} failures. The "
-            f"prediction is the chance of a success. For two separate targets, write {first} + {expressions[1]} ~."
+            "prediction is the chance of a success."
+            + f" For two separate targets, write {first} + {expressions[1]} ~."
+            * (expressions[1].form == "column")
         ]
+    if binomial and formula.is_cbind and len(expressions) == 2:
+        notes.append("cbind() was read as two targets. For successes and failures, both must be whole numbers from 0.")
     is_nominal = task == "classification" or (_is_factor(first) and first.text != "ordered")  # where 99 may be a class
     amounts = [
         table.column(name) if kind == "number" and set_aside and not is_nominal else np.zeros(0)

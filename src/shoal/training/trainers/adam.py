@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,9 @@ class Adam(OnlineTrainer):
         update, planned, total = int(state.get("updates", 0)), int(state.get("epochs", 0)) * batches, 0.0
         epsilon = _EPSILON * objective.total_weight / batches  # gradients here are sums, not means
         pull = (2 * objective.decay / batches).astype(dtype) if objective.decay.any() else None
+        shrunk: Any = 1.0
+        if objective.loss.link == "log":  # an output's bias is then the logarithm of the target's unit
+            shrunk = (~np.isin(np.arange(len(full)), objective.network.output_biases))[objective.free].astype(dtype)
         for batch in rows.split(batches):
             loss, gradient = objective.on_tile(full, batch)
             total += loss
@@ -87,7 +91,7 @@ class Adam(OnlineTrainer):
             np.divide(mean, scratch, out=scratch)
             scratch *= rate * (1 - _BETA_1) / (1 - _BETA_1**update) / root
             if self.shrink:
-                weights *= 1 - rate * self.shrink
+                weights *= 1 - rate * self.shrink * shrunk
             weights -= scratch
             if objective.signs is not None:
                 weights[:] = objective.feasible(weights)

@@ -1,0 +1,1 @@
+"""Choosing inputs: the best settings, and the next runs."""
