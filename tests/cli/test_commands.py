@@ -37,7 +37,7 @@ def test_the_main_job(run):
     assert facts["held_out"]["model"]["accuracy"] > 0.95
     run("predict wine.shoal wine.csv -o out.csv --keep cultivar")
     out = pd.read_csv("out.csv")
-    assert list(out) == ["cultivar", "predicted_cultivar", *(f"probability_{label}" for label in "ABC")]
+    assert list(out) == ["cultivar", "predicted_cultivar", *(f"probability_{label}" for label in "ABC"), "novelty"]
     accuracy = json.loads(run("evaluate wine.shoal wine.csv --json"))["accuracy"]
     assert accuracy == pytest.approx((out.cultivar == out.predicted_cultivar).mean())
     assert "Recall of B" in run("evaluate wine.shoal wine.csv")

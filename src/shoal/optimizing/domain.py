@@ -33,11 +33,11 @@ class Factor:
     def span(self) -> float:
         return self.high - self.low
 
-    def values(self, places: Array) -> Any:
+    def values(self, places: Array) -> Array:
+        """Dates as days."""
         if self.levels:
             return np.array(self.levels, object if isinstance(self.levels[0], str) else None)[places.astype(int)]
-        values = self.low + places * self.span
-        return pd.to_datetime(values * 86_400, unit="s").round("s") if self.is_date else values
+        return self.low + places * self.span
 
     def places(self, values: pd.Series) -> Array:
         if self.levels:
@@ -101,8 +101,8 @@ class Domain:
         wider = (draws * (1 + self.steps) - self.steps / 2).clip(0, 1)
         return np.where(self.n_levels > 0, np.floor(draws * self.n_levels), self.snapped(wider) * self.is_free)
 
-    def frame(self, points: Array) -> pd.DataFrame:
-        return pd.DataFrame({each.name: each.values(own) for each, own in zip(self.factors, points.T, strict=True)})
+    def columns(self, points: Array) -> dict[str, Array]:
+        return {each.name: each.values(own) for each, own in zip(self.factors, points.T, strict=True)}
 
     def points(self, frame: pd.DataFrame) -> Array:
         """Of those rows that have a place here, moved inside the bounds."""
@@ -113,10 +113,13 @@ class Domain:
         return self.snapped(points[~np.isnan(points).any(axis=1)].clip(0, np.maximum(self.n_levels - 1, 1)))
 
     def shown(self, points: Array) -> pd.DataFrame:
-        frame = self.frame(np.where(self.n_levels > 0, points, points.round(12)))
-        return frame.assign(
-            **{f.name: frame[f.name].round().astype(int) for f in self.factors if f.whole and not f.levels}
-        )
+        columns: dict[str, Any] = self.columns(points.round(12))
+        for each in self.factors:
+            if each.is_date:
+                columns[each.name] = pd.to_datetime(columns[each.name] * 86_400, unit="s").round("s")
+            elif each.whole and not each.levels:
+                columns[each.name] = columns[each.name].round().astype(int)
+        return pd.DataFrame(columns)
 
     def at_edge(self, point: Array) -> list[str]:
         """The free numbers that lie at an end of their training range, or past it. Two values have no inside."""

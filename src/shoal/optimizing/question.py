@@ -21,14 +21,16 @@ class Batch:
     """Points, with what has been worked out about them."""
 
     def __init__(self, domain: Domain, points: Array) -> None:
-        self.frame = domain.frame(points)
+        self.columns, self.size = domain.columns(points), len(points)
         self._inputs: dict[Subject, Array] = {}
         self._answers: dict[Subject, Array] = {}
 
     def inputs(self, subject: Subject) -> Array:
         if subject not in self._inputs:
-            self._inputs[subject] = subject.encode(
-                self.frame if subject.table_model else self.frame[subject.input_names]
+            self._inputs[subject] = (
+                table.encoding.of_columns(self.columns)
+                if (table := subject.table_model)
+                else np.column_stack([self.columns[name] for name in subject.input_names])
             )
         return self._inputs[subject]
 
@@ -59,7 +61,7 @@ class Quantity:
     def __call__(self, batch: Batch) -> Array:
         def column(name: str) -> Array:
             own = self.outputs.get(name)
-            return batch.answers(own.subject)[:, own.place] if own else batch.frame[name].to_numpy(float)
+            return batch.answers(own.subject)[:, own.place] if own else batch.columns[name].astype(float)
 
         return self.expression.evaluate(column) * 1.0
 
@@ -117,19 +119,18 @@ class Question:
         """Points × conditions, each 0 or more where the data supports the models."""
         known = [(each, novelty) for each in self.subjects if (novelty := each.fitted.novelty)]
         margins = (novelty.margins(batch.inputs(each), exact_only=exact_only) for each, novelty in known)
-        return np.hstack([np.zeros((len(batch.frame), 0)), *margins])
+        return np.hstack([np.zeros((batch.size, 0)), *margins])
 
     def table(self, points: Array, level: float, of: str) -> pd.DataFrame:
         """The inputs, then each model's answers as `shoal predict` names them, then any arithmetic and the novelty."""
-        batch, columns = Batch(self.domain, points), dict[str, Any]()
+        batch, shown, columns = Batch(self.domain, points), self.domain.shown(points), dict[str, Any]()
         for subject in self.subjects:
-            own = subject.answer_columns(batch.frame, batch.inputs(subject), level, of)
+            own = subject.answer_columns(shown, batch.inputs(subject), level, of)
             columns |= {name if name not in columns else f"{name}_{len(columns)}": each for name, each in own.items()}
         quantities = [*self.aims, *(each.quantity for each in self.limits)]
         columns |= {each.name: each(batch) for each in quantities if each.expression.form != "column"}
         novelty = [each.fitted.novelty(batch.inputs(each)) for each in self.subjects if each.fitted.novelty]
         columns |= {"novelty": np.max(novelty, axis=0)} if novelty else {}
-        shown = self.domain.shown(points)
         return shown.assign(**{f"{name}_" if name in shown else name: each for name, each in columns.items()})
 
 
@@ -196,7 +197,7 @@ class _Names:
 
 def slacks(limits: list[Limit], batch: Batch, units: Array) -> tuple[Array, Array]:
     """Points × conditions: those that must be 0 or more, and those that must be 0."""
-    above, level = [np.zeros((0, len(batch.frame)))], [np.zeros((0, len(batch.frame)))]
+    above, level = [np.zeros((0, batch.size))], [np.zeros((0, batch.size))]
     for (quantity, low, high), unit in zip(limits, units, strict=True):
         values = quantity(batch)[None]
         if low == high:

@@ -41,9 +41,9 @@ def suggest(
 ) -> pd.DataFrame:
     """The `n` runs with the most expected improvement, best first; without a goal, where the model is least sure.
 
-    The parameters are those of `optimize`. A limit on an answer counts by the chance that it is met. With under 200 runs,
-    `supported` keeps only exact relations among the inputs, such as a mixture's sum. A loaded model does better if it is given its runs
-    as `data`, and an estimator needs them: X as `data`, and `y`.
+    The parameters are those of `optimize`. A limit on an answer counts by the chance that it is met. With under 200
+    runs, `supported` keeps only exact relations among the inputs, such as a mixture's sum. A loaded model does better
+    if it is given its runs as `data`, and an estimator needs them: X as `data`, and `y`.
     """
     question = Question.of(model, data, y, (maximize, minimize, target), subject_to, bounds, fixed, whole)
     n_runs, domain, chosen = checked_size(n, 1), question.domain, list[Array]()
@@ -112,7 +112,7 @@ class _Plan:
 
     @property
     def is_young(self) -> bool:
-        """Whether the runs are so few that their loose relations are a campaign's path, and no fact about the process."""
+        """Whether the runs are so few that their loose relations show only where the campaign has been."""
         return all(each.fitted.novelty.n_rows < _MANY_RUNS for each in self.question.subjects if each.fitted.novelty)
 
     @property
@@ -151,13 +151,13 @@ class _Plan:
 
     def expected_costs(self, batch: Batch) -> Array:
         if not self.aims:
-            return np.zeros(len(batch.frame))
+            return np.zeros(batch.size)
         mean, std = self._cost(batch)
         return mean if self.question.goals else np.hypot(mean, std)
 
     def _log_chance(self, batch: Batch) -> Array:
         """That all limits on answers are met."""
-        total = np.zeros(len(batch.frame))
+        total = np.zeros(batch.size)
         for quantity, low, high in self.uncertain:
             mean, std = self.believed(quantity, batch)
             a, b = ((self.on_scale(quantity, end) - mean) / std for end in (low, high))

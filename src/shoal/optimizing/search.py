@@ -4,7 +4,7 @@ Sobol' points show where to start. From the best few, SLSQP moves the numbers, a
 the levels and jump between local minima.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -71,7 +71,7 @@ class Search:
         for _ in range(n_starts):
             if not np.isfinite(promise[start := promise.argmin()]) or min(found).cost < enough:
                 break
-            found.append(self.descend(points[start]))
+            found.append(self.descend(points[start], found[1:]))
             for reached in points[start], np.array(found[-1].point):
                 promise = np.where(self.distances(points, reached) < 0.25, np.inf, promise)
         if min(found) == found[0] and values.level.size:
@@ -97,12 +97,13 @@ class Search:
         """The largest change of any input, with 1 for another level."""
         return abs(points - point).clip(0, 1).max(axis=1)
 
-    def descend(self, start: Array) -> Found:
+    def descend(self, start: Array, earlier: Sequence[Found] = ()) -> Found:
+        """It ends early where an `earlier` descent has been."""
         if (best := self._settled(start, relax=True)).miss:
             return best
         for _ in range(3 + int(np.count_nonzero(self.domain.n_levels > 1) + np.count_nonzero(self.domain.steps))):
             others = self._scan(point := np.array(best.point))
-            if not len(others):
+            if not len(others) or any(self.distances(np.array([each.point]), point) < 0.02 for each in earlier):
                 break
             values, is_discrete = self.function(others), (self.domain.n_levels > 0) | (self.domain.steps > 0)
             starts = [np.array(plain.point)] if (plain := self._best(others, values)) < _bar(best) else []
@@ -110,7 +111,9 @@ class Search:
                 # Another level may be better once the numbers have been moved to meet the constraints again.
                 changed = np.flatnonzero((others != point)[:, is_discrete].any(axis=1))
                 hopes = (values.cost + 0.3 * values.miss)[changed]
-                starts = [others[changed[k]] for k in np.argsort(hopes)[:3] if hopes[k] < best.cost + 0.3]
+                starts = [
+                    others[changed[k]] for k in np.argsort(hopes)[: 2 if earlier else 3] if hopes[k] < best.cost + 0.3
+                ]
             if not (starts and (better := min(self._settled(each) for each in starts)) < _bar(best)):
                 break
             best = better
@@ -158,7 +161,7 @@ class Search:
             }
             for kind, *args in kinds
         ]
-        options, box = {"maxiter": self.max_iter, "ftol": 1e-7}, [(0, 1)] * moving.sum()
+        options, box = {"maxiter": self.max_iter, "ftol": 1e-6}, [(0, 1)] * moving.sum()
         point = start.copy()
 
         def keep(x: Array) -> None:

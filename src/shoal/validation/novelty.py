@@ -12,7 +12,7 @@ from shoal.common.arrays import Array, Indices
 from shoal.core.scaling import Scaling, is_varied, standard_scaling, warped_scaling
 from shoal.validation.cases import Cases
 
-_MOST_ROWS, _MOST_CELLS, _N_FOLDS = 2000, 1_000_000, 4
+_MOST_ROWS, _MOST_CELLS, _N_FOLDS = 2000, 400_000, 4
 _MOST_RELATED, _MOST_MIXED, _MOST_AXES = 150, 30, 30  # inputs
 _LEAST_SPREAD = 0.02  # of an input's: what rounding may do to an exact relation
 _RELATED = 0.6  # the most of its spread that an input may keep, given the others

@@ -125,6 +125,18 @@ class Encoding:
                 oddities[name, "far outside the training range"] += n_slips
         return self.encode(values)
 
+    def of_columns(self, columns: Mapping[str, Array]) -> Array:
+        """`transform` for values that need no reading: numbers, dates as days, and words as the levels spell them."""
+
+        def values(variable: Variable) -> Any:
+            if isinstance(variable.coding, NumberCoding):
+                found = variable.expression.evaluate(lambda name: columns[name].astype(float))
+                return np.where(np.isfinite(found), found, np.nan)
+            cells = columns[next(variable.expression.columns())]
+            return pd.Categorical(cells) if cells.dtype == object else numbers_as_levels(cells.astype(float))
+
+        return self.encode(list(map(values, self.variables)))
+
     def encode(self, values: list[Any]) -> Array:
         inputs, done = np.empty((len(values[0]), len(self.inputs)), order="F"), 0
         blocks = (
