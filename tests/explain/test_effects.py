@@ -129,3 +129,13 @@ def test_a_summary_of_fifty_targets_fits_a_screen():
     assert len(lines) < 40
     assert max(map(len, lines)) < 100
     assert any(f"worst (c{np.argmin(scores) + 3})" in line and f"{min(scores):.3f}" in line for line in lines)
+
+
+@pytest.mark.parametrize("name", ["mlp", "rbf"])
+def test_a_small_designs_effects_are_about_as_sure_as_least_squares_makes_them(name):
+    runs = pd.DataFrame([*itertools.product([-1, 1], repeat=3), (0, 0, 0), (0, 0, 0)], columns=list("abc"))
+    y = 50 + 3 * runs.a + 2 * runs.b + np.random.default_rng(0).normal(0, 0.3, 10)
+    found = explain.effects(shoal.fit(runs.assign(y=y), "y", name))
+    assert ((found.lower < [3, 2, 0]) & (found.upper > [3, 2, 0])).all()
+    assert found.se.max() < 3 * 0.3 / 8**0.5
+    assert 1e-12 < found.p[0] < 1e-3

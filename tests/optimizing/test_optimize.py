@@ -223,3 +223,13 @@ def test_the_commands(model, tmp_path, monkeypatch, capfd):
     run("explain m.shoal next.csv contributions --background runs.csv -o why.csv")
     assert_matches(pd.read_csv("why.csv").sum(axis=1), pd.read_csv("next.csv").predicted_yield, 1e-6)
     assert len(json.loads(run("explain m.shoal runs.csv profile --column heat --column site --json"))) == 90
+
+
+def test_a_rounded_recipe_keeps_its_sum_and_a_hopeless_limit_is_named():
+    parts = pd.DataFrame(np.random.default_rng(1).dirichlet([2, 2, 2], 40), columns=list("abc")).round(2)
+    model = shoal.fit(parts.assign(y=10 * parts.a + 5 * parts.b + 20 * parts.a * parts.c), "y", "rbf")
+    assert_matches(shoal.suggest(model, 3, maximize="y")[list("abc")].sum(axis=1), np.ones(3), 0.015)
+    with pytest.warns(shoal.ShoalWarning, match="1% chance of meeting y at most -50"):
+        shoal.suggest(model, minimize="a", subject_to={"y": (None, -50)})
+    with pytest.warns(shoal.ShoalWarning, match="'a', 'b', 'c' cannot change"):
+        shoal.explain.effects(model)

@@ -1,6 +1,7 @@
 """The commands that put a saved model to work."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -141,6 +142,10 @@ def explain(
         table = shoal.explain.partial_dependence(fitted, column, given[1], output=of, level=level)
     else:
         table = shoal.explain.interactions(*given, output=of).table()
+    if what in ("contributions", "interactions") and len(labels := fitted.score_labels) > 1:
+        print(
+            f"For {of or labels[-1 if fitted.model_.task.probabilities else 0]!r}; --of names another.", file=sys.stderr
+        )
     _write(table, output, as_json)
 
 

@@ -116,6 +116,8 @@ def ranges(option: str, items: list[str] | None) -> dict[str, Any] | None:
     for name, _, text in (item.rpartition("=") for item in items or []):
         if not name or name[-1] in "<>":
             raise ParameterError(f"{option} needs NAME=VALUE or NAME=LOW,HIGH, with an end left empty if it is open.")
+        if name.strip() in found:
+            raise ParameterError(f"{option} names {name!r} twice. Give both ends at once: {name}=LOW,HIGH.")
         values = [_value(word.strip()) if word.strip() else None for word in text.strip("()[] ").split(",")]
         found[name.strip()] = values if values[1:] else values[0]
     return found or None

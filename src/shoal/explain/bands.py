@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from shoal.common.arrays import Array
 from shoal.common.errors import ShoalError
@@ -63,8 +63,9 @@ def contrast_and_error(subject: Subject, contrast: Contrast, k: int) -> tuple[fl
     )
     sums = np.einsum("mnk,nk->m", stack[~solved], pulls)
     of_folds = _jackknife(sums, predictor.shares[~solved], n_folds) if n_folds and len(sums) else 0.0
-    total = float(of_folds + spread * _borne_out(model, own))
-    return estimate, Doubt(total, (n_folds - 1) * total / of_folds if of_folds else _NORMAL)
+    freedom = max(model.held_out.n_rows - model.n_inputs - 1, 2) if model.held_out else _NORMAL
+    total = float(of_folds + spread * _borne_out(model, own, freedom))
+    return estimate, Doubt(total, min((n_folds - 1) * total / of_folds, freedom) if of_folds else freedom)
 
 
 def _jackknife(values: Array, shares: Array, n_folds: int) -> float:
@@ -74,12 +75,12 @@ def _jackknife(values: Array, shares: Array, n_folds: int) -> float:
     return float(of_folds.std(ddof=1) * (all_folds - 1) / all_folds**0.5)
 
 
-def _borne_out(model: Model, k: int) -> float:
+def _borne_out(model: Model, k: int, freedom: float) -> float:
     """The factor on a posterior's standard deviation that held-out errors call for."""
     intervals = model.intervals
     if not intervals or intervals.model_factors is None or any(intervals.stretches):
         return 1.0
-    return float(max(intervals.multiplier(0.95)[k] / ndtri(0.975), 1) * np.sqrt(intervals.model_factors[k]))
+    return float(max(intervals.multiplier(0.95)[k] / stdtrit(freedom, 0.975), 1) * np.sqrt(intervals.model_factors[k]))
 
 
 def _of_weights(subject: Subject, one: Any, inputs: Array, pulls: Array) -> Doubt:

@@ -1,5 +1,6 @@
 """Average slopes and contrasts, with their intervals."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ParameterError, listing
+from shoal.common.errors import ParameterError, ShoalWarning, listing
 from shoal.common.parameters import number, whole
 from shoal.explain.bands import Contrast, contrast_and_error
 from shoal.explain.debiasing import Residuals
@@ -43,7 +44,8 @@ def effects(
     """Each number's average slope, and each level's average difference from the first, over the rows.
 
     A row for each `column` and `contrast` has the `estimate`, its standard error `se`, the confidence interval from
-    `lower` to `upper`, and `p` for an effect of zero. The estimate is the model's own. But for a line, the
+    `lower` to `upper`, and `p` for an effect of zero; of several targets or classes, `output` says which.
+    The estimate is the model's own. But for a line, the
     interval is moved by what the residuals show that the model has missed, and so needs the rows' targets.
 
     Parameters
@@ -62,11 +64,12 @@ def effects(
     by = None if by is None else subject.column(by)
     wanted = [name for name in subject.columns if name != by] if columns is None else columns
     names = [subject.column(each) for each in (wanted if isinstance(wanted, list | tuple) else [wanted])]
-    groups, found = _groups(sample, by), []
+    groups, found, unsupported = _groups(sample, by), [], list[str]()
     with one_blas_thread():
         residuals = Residuals.of(subject, k)
         everyone = _groups(residuals.subject, by) if residuals else {}
         for change in (change for name in names for change in _changes(sample, name)):
+            unsupported += [change.column] * _leaves_the_data(subject, change)
             for group, members in groups.items():
                 if not len(rows := np.flatnonzero(members & np.isfinite(change.size))):
                     continue
@@ -78,15 +81,38 @@ def effects(
                 else:
                     (estimate, doubt), missed = contrast_and_error(subject, contrast, k), 0.0
                 centre = estimate + missed
-                if sample is not subject:
+                # Classes that are told apart leave no residuals, and then the rows' own differences are the doubt.
+                counts_rows = bool(residuals) and subject.task.probabilities
+                if counts_rows or sample is not subject:
                     each = (subject.answers(contrast.inputs)[:, k] * contrast.shares).reshape(2, -1).sum(axis=0)
-                    chance = len(each) * each.var() * (1 - len(sample.frame) / len(subject.frame))
+                    chance = len(each) * each.var() * (1 if counts_rows else 1 - len(sample.frame) / len(subject.frame))
                     doubt = doubt._replace(std=float(np.sqrt(doubt.std**2 + chance)))
                 reach = doubt.reach(level)
                 ends = np.minimum(centre - reach, estimate), np.maximum(centre + reach, estimate)
                 found.append((change.column, change.label, group, estimate, doubt.std, *ends, doubt.chance_of(centre)))
     table = pd.DataFrame(found, columns=["column", "contrast", "", "estimate", "se", "lower", "upper", "p"])
+    if unsupported:
+        warnings.warn(
+            f"In the training rows, {listing(dict.fromkeys(unsupported))} cannot change while the other columns stay "
+            "as they are. Those effects are extrapolations, and may be far outside their intervals.",
+            ShoalWarning,
+            stacklevel=2,
+        )
+    table = table.assign(output=subject.outputs[k]) if subject.outputs[1:] else table
     return table.drop(columns="") if by is None else table.rename(columns={"": f"{by}_" if by in table else by})
+
+
+def _leaves_the_data(subject: Subject, change: _Change) -> bool:
+    """As a part of a mixture does, or a level that the other columns give away."""
+    if not (novelty := subject.fitted.novelty):
+        return False
+    after, before = change.after[:200], change.before[:200]
+    if not change.label.startswith("slope"):
+        return bool(np.mean(np.maximum(novelty(after), novelty(before)) > 0.99) > 0.3)
+    # A step of half the column's spread shows whether it is tied to the others.
+    steps = np.nan_to_num((after - before) / change.size[:200, None])
+    spread = np.nanstd(subject.frame[change.column].to_numpy()) if change.label == "slope" else 0
+    return bool(np.mean((novelty.margins(before + steps * spread / 2, exact_only=True) < 0).any(axis=1)) > 0.7)
 
 
 def _groups(subject: Subject, by: str | None) -> dict[Any, Array]:

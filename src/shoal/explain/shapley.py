@@ -1,5 +1,6 @@
 """Why a row got its answer: Shapley values of the original columns."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -7,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array, Indices
-from shoal.common.errors import DataError
+from shoal.common.errors import DataError, ShoalWarning
 from shoal.common.parameters import whole
 from shoal.explain.subject import Subject
 from shoal.runtime.blas import one_blas_thread
 
-_BATCH_CELLS, _USUAL_STEPS = 500_000, 6400
+_BATCH_CELLS, _USUAL_STEPS, _FEW_ROWS = 500_000, 6400, 50
 
 
 def contributions(
@@ -37,9 +38,13 @@ def contributions(
     subject = Subject.of(model, data, with_gaps=True)
     frame, k = subject.frame, subject.output(output)
     usual = Subject.of(model, background)
-    usual = subject if usual.rows is None else usual
-    if len(usual.frame) < 2 and background is None:
-        raise DataError("Contributions are relative to other rows, and the model holds none. Give some as background.")
+    if usual.rows is None:
+        usual, words = subject, "Contributions are relative to other rows, and this model holds none."
+        if len(frame) < 2:
+            raise DataError(f"{words} Give the training rows as background.")
+        if len(frame) < _FEW_ROWS:
+            remedy = f"So they are relative to these {len(frame)}. For the usual ones, give those as background."
+            warnings.warn(f"{words} {remedy}", ShoalWarning, stacklevel=2)
     n_columns, rng = len(subject.columns), np.random.default_rng(0)
     n_orders = whole(
         "n_orders", n_orders or min(max(_USUAL_STEPS // (2 * n_columns), 8), max(len(usual.frame), 200), 400)
@@ -60,6 +65,7 @@ def contributions(
             path[..., 0], path[..., -1] = baselines, ends[part, None]
             path[..., 1:-1] = _answers(both, sources, k).reshape(len(part), len(ranks), -1)
             values[part] = np.tile(shares, 2) / 2 @ np.take_along_axis(np.diff(path), ranks[None], axis=2)
+    values[abs(values) < 1e-12 * abs(starts).max()] = 0
     table = pd.DataFrame(values, frame.index, list(subject.columns))
     return table.assign(**{"baseline_" if "baseline" in table else "baseline": shares @ starts[: len(rows)]})
 

@@ -46,7 +46,7 @@ class Surface:
         return {name: value for name, value in vars(self).items() if name != "_whitening"}
 
     def variance(self, scaled: Array, shares: Array | None = None) -> Array:
-        """Rows × outputs: the posterior's, of each row's value, or of their mean by `shares`."""
+        """Rows × outputs: the posterior's, of each row's value, or of their sum by `shares`."""
         if self.spread is not None:
             values = self.terms.values(scaled)
             return np.outer(
@@ -60,7 +60,11 @@ class Surface:
         else:
             prior, cross = shares @ kernel.between(points, points) @ shares, shares[None] @ cross
         known = cross @ root.T
-        left = prior - 2 * half_squares(known) + (1 - known @ ones) ** 2 / (ones @ ones)
+        left = (
+            prior
+            - 2 * half_squares(known)
+            + ((1 if shares is None else shares.sum()) - known @ ones) ** 2 / (ones @ ones)
+        )
         return np.outer(np.maximum(left, 1e-15 * prior), self.scale)
 
 

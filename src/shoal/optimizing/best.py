@@ -80,6 +80,7 @@ def optimize(
         n_tight = (margins < 1e-3).sum(axis=1) - (
             question.support(Batch(question.domain, points), exact_only=True) < 1e-3
         ).sum(axis=1)
+    n_tight += np.asarray(table.get("novelty", 0)) > 0.99
     edges = [question.domain.at_edge(point) + ["data"] * bool(own) for point, own in zip(points, n_tight, strict=True)]
     table["edge_" if "edge" in table else "edge"] = [", ".join(each) for each in edges]
     for note in _notes(solver, points[0], [] if question.goals[1:] else edges[0]):
@@ -213,7 +214,7 @@ def _notes(solver: _Solver, point: Array, edge: list[str]) -> list[str]:
     if edge:
         names = [name for name in edge if name != "data"]
         where = [f"at or past the end of the training range of {listing(names)}"] * bool(names)
-        where += ["where the inputs only just go together as in training"] * ("data" in edge)
+        where += ["at a combination of values that is rare or unseen in training"] * ("data" in edge)
         notes.append(
             f"The best setting lies on the edge of the data, {', and '.join(where)}. A better one may lie beyond, "
             "where the model cannot tell: make runs there."

@@ -62,6 +62,8 @@ class Domain:
                 e for e in factors if folded(e) == folded(str(name))
             ]:
                 return own[0]
+            if any(name in each.outputs for each in subjects):
+                raise ParameterError(f"{parameter} is for inputs, and {name!r} is an answer. Limit it with subject_to.")
             raise ParameterError(f"{parameter} names {name!r}, which is no input. {suggest(name, factors)}")
 
         if whole is not None:
@@ -175,7 +177,7 @@ def _bounded(factor: Factor, given: Any) -> Factor:
     if isinstance(given, list | tuple | np.ndarray) and len(given) == 2:
         low, high = (own if end is None else _number(factor, end) for end, own in zip(given, factor.seen, strict=True))
         if low <= high:
-            return replace(factor, low=low, high=high, whole=factor.whole and np.ceil(low) <= high)
+            return replace(factor, low=low, high=high)
     raise ParameterError(f"The bounds of {factor.name!r} must be (lowest, highest), not {given!r}.")
 
 
@@ -210,5 +212,5 @@ def _on_whole_numbers(factor: Factor) -> Factor:
     if not factor.whole or factor.levels:
         return factor
     if np.ceil(factor.low) > factor.high:
-        raise ParameterError(f"The bounds of {factor.name!r} hold no whole number.")
+        raise ParameterError(f"The bounds of {factor.name!r} hold no whole number. Widen them, or give whole=False.")
     return replace(factor, low=float(np.ceil(factor.low)), high=float(np.floor(factor.high)))

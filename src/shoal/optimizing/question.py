@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array
-from shoal.common.errors import ParameterError, suggest
+from shoal.common.errors import ParameterError, listing, suggest
 from shoal.explain.subject import Subject
 from shoal.optimizing.domain import Domain
 from shoal.tables.encoding.expression import Expression, parse
@@ -106,6 +106,8 @@ class Question:
         for parameter, given, sign in ("maximize", maximize, -1), ("minimize", minimize, 1):
             listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
             ways += [Goal(names.quantity(parameter, each), sign) for each in listed]
+        if len({each.quantity.expression for each in ways}) < len(ways):
+            raise ParameterError("A goal is named twice in maximize and minimize. Keep one.")
         targets, limits = names.limits("target", target), names.limits("subject_to", subject_to)
         if any(each.low != each.high for each in targets):
             raise ParameterError("target takes one number for each name. Give a range in subject_to.")
@@ -158,6 +160,8 @@ class _Names:
 
         def found(name: str) -> str:
             own = [each for each in known if each == name] or [each for each in known if folded(each) == folded(name)]
+            if not own and (classes := [each for each in known if each.startswith(f"{name}=")]):
+                raise ParameterError(f"{parameter} names {name!r}, which has classes. Name one: {listing(classes)}.")
             if not own:
                 raise ParameterError(f"{parameter} names {name!r}, which is no answer or input. {suggest(name, known)}")
             factor = factors.get(own[0]) if own[0] not in self.outputs else None
@@ -179,6 +183,7 @@ class _Names:
             raise ParameterError(f"{parameter} must be a dict, such as {{'y': 80}}, not {given!r}.")
         found = []
         for name, value in (given or {}).items():
+            quantity = self.quantity(parameter, name)
             pair = list(value) if isinstance(value, list | tuple) and len(value) == 2 else [value, value]
             low, high = (blank if end is None else end for end, blank in zip(pair, (-np.inf, np.inf), strict=True))
             if not (
@@ -191,7 +196,7 @@ class _Names:
                     f"{parameter} needs for {name!r} a number, or (lowest, highest) with None for an open end, not "
                     f"{value!r}."
                 )
-            found.append(Limit(self.quantity(parameter, name), float(low), float(high)))
+            found.append(Limit(quantity, float(low), float(high)))
         return found
 
 

@@ -76,6 +76,10 @@ def suggest(
                 )
                 break
             chosen.append(options[0] if point is None else point)
+            if len(chosen) == 1 and plan.log_chance(Batch(domain, chosen[0][None]))[0] < np.log(0.01):
+                limits = " and ".join(map(str, plan.uncertain))
+                words = f"No run has even a 1% chance of meeting {limits}. These are the nearest misses."
+                warnings.warn(words, ShoalWarning, stacklevel=2)
             plan.add(chosen[-1])
         return question.table(np.array(chosen), level, "observation")
 
@@ -135,7 +139,7 @@ class _Plan:
         batch = Batch(self.question.domain, np.vstack([made, self.planned]))
         mean, std = self._cost(batch)
         above, level = slacks(self.certain, batch, self.units)
-        is_met = (self._log_chance(batch) > np.log(0.4)) & (Values(mean, above, level).miss < 0.05)
+        is_met = (self.log_chance(batch) > np.log(0.4)) & (Values(mean, above, level).miss < 0.05)
         # Without the runs themselves, the best is the one that the model is fairly sure of.
         costs = self.expected_costs(batch) + std * (not any(each.rows is not None for each in self.question.subjects))
         self.best = float(costs[is_met].min() if is_met.any() else costs.max())
@@ -155,7 +159,7 @@ class _Plan:
         mean, std = self._cost(batch)
         return mean if self.question.goals else np.hypot(mean, std)
 
-    def _log_chance(self, batch: Batch) -> Array:
+    def log_chance(self, batch: Batch) -> Array:
         """That all limits on answers are met."""
         total = np.zeros(batch.size)
         for quantity, low, high in self.uncertain:
@@ -184,7 +188,7 @@ class _Plan:
         batch = Batch(self.question.domain, points)
         above, level = slacks(self.certain, batch, self.units)
         above = np.hstack([above, self.question.support(batch, exact_only=self.is_young)]) if self.supported else above
-        return Values(np.arcsinh(-self._log_worth(batch) - self._log_chance(batch)), above, level)
+        return Values(np.arcsinh(-self._log_worth(batch) - self.log_chance(batch)), above, level)
 
     def add(self, point: Array) -> None:
         self.planned = np.vstack([self.planned, point])

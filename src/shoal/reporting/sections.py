@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
 from shoal import __version__, explain, plot
-from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.markup import box, element, figure, page, table
 from shoal.common.registry import purpose_of
 from shoal.core.stopping import STOP_WORDS, StopReason
@@ -264,15 +265,17 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     yield box("div", figures, "figures")
     if len(pairs) and strongest["share"] < 0.01:
         yield element("p", "No pair of columns interacts by as much as 1% of the answer's variance.")
-    found = explain.effects(shown, columns=list(ranking.index[:_MOST_EFFECTS]), max_rows=300)[: 3 * _MOST_EFFECTS]
+    with catch_warnings(record=True, action="always", category=ShoalWarning) as doubts:
+        found = explain.effects(shown, columns=list(ranking.index[:_MOST_EFFECTS]), max_rows=300)[: 3 * _MOST_EFFECTS]
     rows = [
-        (name, contrast, f"{value:.4g}", f"{low:.3g} to {high:.3g}" if np.isfinite(low) else "-")
-        for name, contrast, value, _, low, high, _ in found.itertuples(index=False)
+        (name, contrast, f"{value:.4g}", f"{low:.4g} to {high:.4g}" if np.isfinite(low) else "-")
+        for name, contrast, value, _, low, high, *_ in found.itertuples(index=False)
     ]
     name = subject.captions[subject.output(None)]
     name = f"the probability of {name}" if subject.task.probabilities else name
     yield element("p", f"Average effects on {name}: the change for one unit more, or between two levels.")
     yield table([("Column", "Contrast", "Effect", "95% interval"), *rows], "<<>>")
+    yield from (element("p", each.message, "warning") for each in doubts if each.category is ShoalWarning)
 
 
 def _network(subject: Subject, is_new: bool) -> Iterator[str]:

@@ -13,7 +13,7 @@ from shoal.tasks.coding import TargetCoding
 from shoal.tasks.limits import Limits, skewness
 
 _SKEWED = 0.8
-_HEADROOM = 2  # a log link's answers end at this multiple of the largest target
+_HEADROOM = 16  # where errors are relative, answers may reach this multiple of the largest target
 
 
 def suited_coding(limits: Limits, rows: Rows) -> TargetCoding | None:
@@ -30,8 +30,9 @@ def suited_coding(limits: Limits, rows: Rows) -> TargetCoding | None:
     scaling = Scaling(low, np.average(rows.targets - low, axis=0, weights=rows.weights))
     sizes = scaling.apply(rows.targets)
     if not spans_magnitudes(sizes):
-        return TargetCoding(Poisson(ceiling=float(np.log(_HEADROOM * sizes.max()))), scaling)
-    ceiling = float(np.log(_HEADROOM**4 * sizes.max()))
+        # exp() runs away on a row that is large in every way. Past the largest target, the other members have the say.
+        return TargetCoding(Poisson(ceiling=float(np.log(sizes.max()))), scaling)
+    ceiling = float(np.log(_HEADROOM * sizes.max()))
     return TargetCoding(Gamma(ceiling=ceiling) if sizes.all() else Tweedie(1.8, ceiling=ceiling), scaling)
 
 

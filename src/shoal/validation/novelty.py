@@ -16,6 +16,7 @@ _MOST_ROWS, _MOST_CELLS, _N_FOLDS = 2000, 400_000, 4
 _MOST_RELATED, _MOST_MIXED, _MOST_AXES = 150, 30, 30  # inputs
 _LEAST_SPREAD = 0.02  # of an input's: what rounding may do to an exact relation
 _RELATED = 0.6  # the most of its spread that an input may keep, given the others
+_EXACT = 0.2  # of an input's spread
 _ROWS_PER_COMPONENT = 40
 
 
@@ -82,7 +83,8 @@ class Relations:
 
     @property
     def are_exact(self) -> Array:
-        return self.reach < 3 * _LEAST_SPREAD
+        """But for rounding."""
+        return self.reach < _EXACT
 
     @classmethod
     def of(cls, scaling: Scaling, inputs: Array, fold: Indices, rival: Array) -> tuple["Relations", Array, Array]:
