@@ -48,7 +48,7 @@ def test_identify_simulate_and_forecast(run):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (LOG.iloc[[0, 2, 1, *range(3, 200)]], "column 'time', row 4 is missing or not after"),
+        (LOG.iloc[[0, 2, 1, *range(3, 200)]], "column 'time', row 4 is not after"),
         (LOG.assign(time=LOG.time + 0.04 * (LOG.index > 9)), "row 12 is 1.40 times the usual"),
         (LOG.head(2), "longer"),
     ],

@@ -14,7 +14,7 @@ from shoal.common import registry
 from shoal.common.errors import DataError, ModelFileError, ParameterError, count
 
 Outputs = Annotated[list[str], Option("--output", metavar="COLUMN", help="A measured output. Repeatable.")]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="Time stamps, to check for order and gaps.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="The time stamps, or none to take the rows as they are.")]
 Recording = Annotated[str | None, Option(metavar="COLUMN", help="Tells several recordings apart.")]
 Result = Annotated[Path | None, Option("--save", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")]
 
@@ -26,27 +26,25 @@ def _table(data: Path, read: dict[str, Any]) -> Any:
     return open_table(data, read_options(read))
 
 
-def _identified(
-    table: Any,
-    inputs: list[str],
-    outputs: list[str],
-    model: str,
-    settings: list[str] | None,
-    time: str | None,
-    recording: str | None,
-) -> Any:
-    from shoal.common.parameters import named
-    from shoal.workflow.signals import recordings_in
+def _logs(table: Any, names: list[str], time: str | None, recording: str | None) -> list[Any]:
+    from shoal.workflow.signals import logs_in
 
-    inputs, outputs = ([table.find(name) for name in names] for names in (inputs, outputs))
+    logs, notes = logs_in(table, names, time, recording)
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+    return logs
+
+
+def _identified(logs: list[Any], inputs: list[str], outputs: list[str], model: str, settings: list[str] | None) -> Any:
+    from shoal.common.parameters import named
+
     if both := set(inputs) & set(outputs):
         raise ParameterError(f"{both.pop()!r} is named as input and as output. Its past is used anyway; name it once.")
     kind = registry.resolve(named("model", model, registry.SIGNAL_MODELS).estimators["signals"])
     estimator = kind(**options.parameters(settings))
-    frames = recordings_in(table, [*inputs, *outputs], time, recording)
     with progress_bar():
         return estimator.fit(
-            [frame[inputs] for frame in frames] if inputs else None, [frame[outputs] for frame in frames]
+            [log.frame[inputs] for log in logs] if inputs else None, [log.frame[outputs] for log in logs]
         )
 
 
@@ -75,8 +73,10 @@ def identify(
 ) -> None:
     """Fit a simulator to a recording and print its held-out errors."""
     check_outputs([save, report], [data])
+    table = _table(data, read)
+    inputs, outputs = ([table.find(name) for name in names] for names in (inputs or [], outputs))
     with options.long_run(checkpoint, scheduler):
-        fitted = _identified(_table(data, read), inputs or [], outputs, model, settings, time, recording)
+        fitted = _identified(_logs(table, [*inputs, *outputs], time, recording), inputs, outputs, model, settings)
     deliver(fitted, save, report, as_json)
 
 
@@ -97,26 +97,28 @@ def simulate(
     """Run a dynamic model free on a table's inputs."""
     import numpy as np
 
-    from shoal.workflow.signals import recordings_in
-
     check_outputs([save], [model, data])
     fitted, table = _dynamic_model(model), _table(data, read)
-    inputs, outputs, runs, errors = fitted.input_names_, fitted.output_names_, [], []
+    inputs, outputs = fitted.input_names_, fitted.output_names_
     measured = outputs if all(map(table.has, outputs)) else []
-    for frame in recordings_in(table, [*inputs, *measured], time, recording):
-        if (gaps := frame[inputs].isna().any(axis=1)).any():
-            raise DataError(f"An input has a gap in row {gaps.idxmax()}. Fill it: a simulation needs every input.")
-        n_given = (
-            min(start, len(frame) // 2 + 1, int(frame[measured].notna().all(axis=1).cumprod().sum())) if measured else 0
+    runs, truth = np.full((2, len(table), len(outputs)), np.nan)
+    is_warm_up = np.zeros(len(table), bool)
+    for log in _logs(table, [*inputs, *measured], time, recording):
+        frame, own = log.frame, log.rows >= 0
+        n_given = min(start and max(start, fitted.warm_up_), len(frame) // 2 + 1) if measured else 0
+        n_given *= bool(frame[measured][:n_given].notna().any().all())
+        run = fitted.simulate(frame[inputs], frame[measured][:n_given] if n_given else None).reshape(len(frame), -1)
+        runs[log.rows[own]], is_warm_up[log.rows[own]] = (
+            run[own],
+            (np.arange(len(frame)) < (n_given or fitted.warm_up_))[own],
         )
-        given = frame[measured][:n_given] if n_given else None
-        runs.append(fitted.simulate(frame[inputs], given).reshape(len(frame), -1))
-        errors += [(runs[-1] - frame[measured]).iloc[n_given:].dropna().to_numpy()] if measured else []
-    columns = {f"simulated_{name}": values for name, values in zip(outputs, np.vstack(runs).T, strict=True)}
-    write_rows([columns], save, as_json)
-    for name, own in zip(outputs, np.vstack(errors).T, strict=True) if sum(map(len, errors)) else ():
-        rmse = np.sqrt(np.mean(own**2))
-        print(f"Free-run RMSE of {name}: {rmse:.4g}, over {count(len(own), 'sample')}.", file=sys.stderr)
+        truth[log.rows[own]] = frame[measured][own] if measured else np.nan
+    columns = {f"simulated_{name}": values for name, values in zip(outputs, runs.T, strict=True)}
+    write_rows([columns | {"warm_up": is_warm_up}], save, as_json)
+    for name, errors in zip(outputs, (runs - truth)[~is_warm_up].T, strict=True):
+        if len(errors := errors[~np.isnan(errors)]):
+            rmse = np.sqrt(np.mean(errors**2))
+            print(f"Free-run RMSE of {name}: {rmse:.4g}, over {count(len(errors), 'sample')}.", file=sys.stderr)
 
 
 @reads_a_table
@@ -129,42 +131,81 @@ def forecast(
     save: Result = None,
     settings: Settings = None,
     time: Time = None,
+    recording: Annotated[str | None, Option(metavar="COLUMN", help="Tells series apart. Each is forecast.")] = None,
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="COLUMN", help="Known for the future rows too. Repeatable.")
+    ] = None,
     report: Report = None,
     as_json: Json = False,
     *,
     read: dict[str, Any],
 ) -> None:
-    """Forecast a series, with intervals."""
-    import numpy as np
-
+    """Forecast a series, or many, with intervals."""
+    from shoal.common.parameters import at_most, number
+    from shoal.dynamic.running import MOST_STEPS
     from shoal.tables.writer import table_format
-    from shoal.workflow.signals import recordings_in
 
     check_outputs([save, report], [source, data])
     table_format(save, as_json=as_json)
-    if bool(data) == bool(outputs) or (data and settings):
+    at_most("--steps", steps or 1, MOST_STEPS), number("--interval", interval, high=1)
+    if bool(data) == bool(outputs) or (data and (settings or inputs)):
         raise ParameterError("Use `shoal forecast DATA --output COLUMN [--set ...]`, or `shoal forecast MODEL DATA`.")
-    table = _table(data or source, read)
-    fitted = _dynamic_model(source) if data else _identified(table, [], outputs or [], "narx", settings, time, None)
-    inputs, names = fitted.input_names_, fitted.output_names_
-    frame = recordings_in(table, [*inputs, *names], time, None)[-1]
-    known = np.flatnonzero(frame.notna().all(axis=1))
-    if not len(known):
-        raise DataError("The last stretch of the table has no complete row to forecast from.")
-    first, end = known[np.flatnonzero(np.diff(known, prepend=-2) > 1)[-1]], known[-1] + 1
-    steps = steps or int(len(frame) - end) or 10
-    if inputs and end + steps > len(frame):
+    table, saved = _table(data or source, read), _dynamic_model(source) if data else None
+    inputs, names = (
+        (saved.input_names_, saved.output_names_)
+        if saved
+        else ([table.find(name) for name in each or []] for each in (inputs, outputs))
+    )
+    by_name: dict[Any, list[Any]] = {}
+    for log in _logs(table, [*inputs, *names], time, recording):
+        by_name.setdefault(log.name, []).append(log)
+    if report and len(by_name) > 1:
+        raise ParameterError("A report is about one series. Leave out --report or --recording.")
+    parts = []
+    for name, logs in by_name.items():
+        try:
+            fitted = saved or _identified(logs, inputs, names, "narx", settings)
+            columns = _forecast(fitted, logs[-1], steps, interval)
+        except DataError as error:
+            raise DataError(f"In the recording {name!r}: {error}" if recording else str(error)) from None
+        parts.append(({table.find(recording): [name] * len(columns["step"])} if recording else {}) | columns)
+        if len(by_name) == 1:
+            print(fitted.summary(), file=sys.stderr)
+        elif fitted.held_out_ and not saved:
+            print(f"{name}: {fitted.held_out_.verdict()}", file=sys.stderr)
+    write_rows([_stacked(parts)], save, as_json)
+    if report:
+        shoal.report(fitted, report)
+
+
+def _stacked(parts: list[dict[str, Any]]) -> Any:
+    import pandas as pd
+    import pyarrow as pa
+
+    frame = pd.concat(map(pd.DataFrame, parts))
+    if "time" in frame and frame["time"].dtype.kind == "M" and (frame["time"].dt.normalize() == frame["time"]).all():
+        frame["time"] = frame["time"].dt.date
+    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+
+
+def _forecast(fitted: Any, log: Any, steps: int | None, level: float) -> dict[str, Any]:
+    """From the last row that has an output."""
+    import numpy as np
+
+    frame, inputs, names = log.frame, fitted.input_names_, fitted.output_names_
+    if not len(known := np.flatnonzero(frame[names].notna().any(axis=1))):
+        raise DataError("The last stretch of the table has no output to forecast from.")
+    end = int(known[-1]) + 1
+    steps = steps or len(frame) - end or 10
+    if inputs and (end + steps > len(frame) or frame[inputs].iloc[end + steps - 1].isna().any()):
         raise DataError(f"This model needs its future inputs: add {count(steps, 'row')} with inputs and empty outputs.")
-    past = frame[names].iloc[first:end], steps, frame[inputs].iloc[first : end + steps] if inputs else None
+    past = frame[names].iloc[:end], steps, frame[inputs].iloc[: end + steps] if inputs else None
     middle, columns = fitted.forecast(*past).reshape(steps, -1), {"step": np.arange(1, steps + 1)}
-    bounds = fitted.forecast_interval(*past, interval).reshape(steps, -1, 2) if fitted.held_out_ else None
+    bounds = fitted.forecast_interval(*past, level).reshape(steps, -1, 2) if fitted.held_out_ else None
     for k, name in enumerate(names):
         columns[f"forecast_{name}"] = middle[:, k]
         columns |= {} if bounds is None else {f"lower_{name}": bounds[:, k, 0], f"upper_{name}": bounds[:, k, 1]}
-    print(fitted.summary(), file=sys.stderr)
-    write_rows([columns], save, as_json)
-    if report:
-        shoal.report(fitted, report)
+    return columns if (times := log.times_after(end, steps)) is None else columns | {"time": np.asarray(times)}
 
 
 ALL = (identify, simulate, forecast)

@@ -1,15 +1,17 @@
 """How a dynamic model does on held-out time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Mask
 from shoal.common.text import paragraph
 from shoal.dynamic.ensemble import Ensemble
-from shoal.dynamic.recordings import Recording
+from shoal.dynamic.forecaster import Forecaster
+from shoal.dynamic.recordings import Recording, held
 from shoal.validation.summary import figure, table
 
+Runner = Ensemble | Forecaster
 HORIZONS = 50  # over which errors are measured for the intervals
 FORECAST_STEPS = 10  # the "free run" of a series without inputs, which has nothing to hold it on course
 
@@ -27,72 +29,91 @@ class Traces:
     """Over the held-out stretches, end to end."""
 
     inputs: Array
-    truth: Array
+    truth: Array  # NaN where it was not measured
     one_step: Array
     free_run: Array
     last_value: tuple[Array, Array]  # what repeating it predicts, one step ahead and in free run
 
-    def error(self, predictions: Array) -> Array:
-        return np.sqrt(np.mean((predictions - self.truth).clip(-1e100, 1e100) ** 2, axis=0))
+    last_season: tuple[Array, Array] | None = None  # likewise
+
+    def error(self, predictions: Array, rows: Mask | slice = slice(None)) -> Array:
+        return _root_mean_square((predictions - self.truth)[rows], np.isnan(self.truth[rows]))
+
+    def mixed_with(self, other: "Traces", share: Array | float) -> "Traces":
+        """With this `share` of the other's predictions."""
+        one_step, free_run = (
+            np.where(share == 1, b, a + share * np.nan_to_num(b - a).clip(-1e100, 1e100))
+            for a, b in [(self.one_step, other.one_step), (self.free_run, other.free_run)]
+        )
+        return replace(self, one_step=one_step, free_run=free_run)
 
 
-def traces(ensemble: Ensemble, stretches: list[Stretch]) -> Traces:
+def _root_mean_square(errors: Array, unknown: Mask) -> Array:
+    squares = np.where(unknown, 0, errors.clip(-1e100, 1e100)) ** 2
+    return np.sqrt(squares.sum(axis=0) / np.maximum((~unknown).sum(axis=0), 1))
+
+
+def traces(runner: Runner, stretches: list[Stretch], season: int = 0) -> Traces:
+    """With a `season`, or without inputs, the free run is begun anew after a while."""
     parts = []
     for stretch in stretches:
         (inputs, outputs), first = stretch.recording, stretch.first
-        times = np.arange(first, len(outputs))
-        length = len(times) if inputs.shape[1] else min(FORECAST_STEPS, len(times))
+        times, known = np.arange(first, len(outputs)), held(outputs)
+        length = min(forecast_steps(season) if season or not inputs.shape[1] else len(times), len(times))
         starts = np.minimum(times[::length], len(outputs) - length)
-        free_run = np.empty_like(outputs)
-        free_run[starts[:, None] + np.arange(length)] = ensemble.ahead(stretch.recording, starts, length)
-        held = np.empty_like(outputs)
-        held[starts[:, None] + np.arange(length)] = outputs[starts - 1, None]
-        one_step = ensemble.ahead(stretch.recording, times, 1)[:, 0]
-        parts.append((inputs[first:], outputs[first:], one_step, free_run[first:], outputs[times - 1], held[first:]))
-    inputs, truth, one_step, free_run, previous, held = map(np.vstack, zip(*parts, strict=True))
-    return Traces(inputs, truth, one_step, free_run, (previous, held))
+        places, runs = starts[:, None] + np.arange(length), np.empty((3, *outputs.shape))
+        runs[0, places] = runner.ahead(stretch.recording, starts, length)
+        runs[1, places] = known[starts - 1, None]
+        runs[2, places] = known[(starts[:, None] - season + np.arange(length) % max(season, 1)).clip(0)]
+        one_step = runner.ahead(stretch.recording, times, 1)[:, 0]
+        naive = known[times - 1], runs[1, first:], known[(times - season).clip(0)], runs[2, first:]
+        parts.append((inputs[first:], outputs[first:], one_step, runs[0, first:], *naive))
+    inputs, truth, one_step, free_run, *others = map(np.vstack, zip(*parts, strict=True))
+    return Traces(inputs, truth, one_step, free_run, (others[0], others[1]), (others[2], others[3]) if season else None)
 
 
-def errors_by_horizon(ensemble: Ensemble, stretches: list[Stretch]) -> Array:
-    """Horizons × outputs: the RMSE of forecasts from many starts, made never to fall with the horizon."""
+def forecast_steps(season: int) -> int:
+    return min(max(season, FORECAST_STEPS), 24)
+
+
+def errors_by_horizon(runner: Runner, stretches: list[Stretch], *, relative: bool = False) -> Array:
+    """Horizons × outputs: the RMSE of forecasts from many starts, or of their logarithms, made never to fall."""
     length = int(np.clip(max(len(each.recording[1]) - each.first for each in stretches) // 3, 1, HORIZONS))
-    errors = []
+    errors, unknown = [], []
     for stretch in stretches:
         outputs = stretch.recording[1]
-        starts = np.arange(stretch.first, len(outputs) - length + 1)[:: len(outputs) // 2000 + 1]
-        errors.append(ensemble.ahead(stretch.recording, starts, length) - outputs[starts[:, None] + np.arange(length)])
-    return np.maximum.accumulate(np.sqrt((np.vstack(errors).clip(-1e100, 1e100) ** 2).mean(axis=0)), axis=0)
+        if len(starts := np.arange(stretch.first, len(outputs) - length + 1)[:: len(outputs) // 2000 + 1]):
+            said, truth = runner.ahead(stretch.recording, starts, length), outputs[starts[:, None] + np.arange(length)]
+            errors.append(np.log(np.maximum(said / truth, 0.01)) if relative else said - truth)
+            unknown.append(np.isnan(truth))
+    return np.maximum.accumulate(_root_mean_square(np.vstack(errors), np.vstack(unknown)), axis=0)
 
 
 @dataclass(frozen=True)
 class TimeScores:
-    """RMSE for each output, by predictor: "model", "linear" (ARX) and "last_value"."""
+    """RMSE for each output, by predictor: "model", "linear" (ARX), "last_value", and with a season "last_season"."""
 
     n_samples: int
     has_inputs: bool
     one_step: dict[str, list[float]]
     free_run: dict[str, list[float]]
+    season: int = 0
 
     @classmethod
-    def of(cls, model: Traces, linear: Traces) -> "TimeScores":
-        one_step, free_run = (
-            {
-                name: model.error(values).tolist()
-                for name, values in zip(("model", "linear", "last_value"), three, strict=True)
-            }
-            for three in (
-                (model.one_step, linear.one_step, model.last_value[0]),
-                (model.free_run, linear.free_run, model.last_value[1]),
-            )
-        )
-        return cls(len(model.truth), bool(model.inputs.shape[1]), one_step, free_run)
+    def of(cls, model: Traces, linear: Traces, season: int = 0) -> "TimeScores":
+        pairs = {"model": (model.one_step, model.free_run), "linear": (linear.one_step, linear.free_run)}
+        pairs |= {"last_value": model.last_value} | ({"last_season": model.last_season} if model.last_season else {})
+        one_step, free_run = ({name: model.error(pair[k]).tolist() for name, pair in pairs.items()} for k in (0, 1))
+        return cls(len(model.truth), bool(model.inputs.shape[1]), one_step, free_run, season)
+
+    @property
+    def run_name(self) -> str:
+        is_free = self.has_inputs and not self.season
+        return "Free run" if is_free else f"Up to {min(forecast_steps(self.season), self.n_samples)} steps"
 
     def rows(self, names: list[str]) -> list[list[str]]:
-        kinds = {
-            "One step": self.one_step,
-            "Free run" if self.has_inputs else f"Up to {FORECAST_STEPS} steps": self.free_run,
-        }
-        return [["RMSE", "Model", "Linear ARX", "Last value"]] + [
+        kinds = {"One step": self.one_step, self.run_name: self.free_run}
+        return [["RMSE", "Model", "Linear ARX", "Last value", *["Last season"] * bool(self.season)]] + [
             [
                 f"{kind} of {name}" if len(names) > 1 else kind,
                 *(figure("rmse", errors[k]) for errors in scores.values()),
@@ -102,9 +123,14 @@ class TimeScores:
         ]
 
     def verdict(self) -> str:
-        model, linear, last = (
-            np.add(errors, 1e-300) for errors in (self.free_run if self.has_inputs else self.one_step).values()
-        )
+        scores = self.free_run if self.has_inputs or self.season else self.one_step
+        model, linear, last, *seasonal = (np.add(errors, 1e-300) for errors in scores.values())
+        if seasonal:
+            gain = 1 - np.mean(model / seasonal[0])
+            if abs(gain) < 0.05:
+                return "The model is about as good as repeating the last season."
+            way = f"{min(gain, 0.99):.0%} below" if gain > 0 else f"{-gain:.0%} above"
+            return f"The model's error is {way} that of repeating the last season."
         what, margin = "free-run" if self.has_inputs else "one-step", 1 - max(0.03, 3 / self.n_samples)
         steps = {
             name: np.mean(np.add(errors, 1e-300) / np.add(self.one_step["last_value"], 1e-300))
@@ -124,12 +150,15 @@ class TimeScores:
 
     def method(self) -> str:
         return (
-            f"Scored on the last {self.n_samples:,} samples, by networks trained on the time before them. Lags and "
-            "size "
-            "were chosen there too, where not given, and the final model was then trained on all samples."
+            f"Scored on the last {self.n_samples:,} samples, by models fitted to the time before them. For each half, "
+            "any choice among those was made on the other. The final model was then fitted to all samples."
         )
 
     def describe(self, names: list[str]) -> str:
         return "\n".join(
-            ["Held-out score", table(self.rows(names), "<>>>"), paragraph(f"{self.verdict()} {self.method()}")]
+            [
+                "Held-out score",
+                table(self.rows(names), "<" + ">" * len(self.one_step)),
+                paragraph(f"{self.verdict()} {self.method()}"),
+            ]
         )

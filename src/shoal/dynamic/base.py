@@ -1,28 +1,35 @@
-"""What the dynamic estimators share: choosing a form on held-out time, training a committee, and running it."""
+"""What the dynamic estimators share: choosing a form on held-out time, and training a committee."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
-from shoal.common.errors import DataError, ParameterError, count
+from shoal.common.errors import DataError, ParameterError, count, suggest
 from shoal.common.parameters import at_most, flag, networks, number, one_of, seed_from, whole
 from shoal.common.text import Text, paragraph
-from shoal.core.estimator import Estimator
+from shoal.core.loss_names import as_loss
+from shoal.core.losses import Loss, Squared
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.stopping import STOP_WORDS, StopReason, warn_about_stops
 from shoal.dynamic import forms
-from shoal.dynamic.assessment import Stretch, TimeScores, Traces, errors_by_horizon, traces
-from shoal.dynamic.ensemble import Ensemble, History
+from shoal.dynamic.assessment import Runner, Stretch, TimeScores, Traces, errors_by_horizon, traces
+from shoal.dynamic.choosing import Choice, Contest, split_in_time
+from shoal.dynamic.ensemble import Ensemble
+from shoal.dynamic.forecaster import Forecaster
 from shoal.dynamic.learning import Member, Plan, learn, linear_start
-from shoal.dynamic.orders import best_linear_lags, needs_differences
-from shoal.dynamic.recordings import Recording, Track, as_recordings, as_signal, is_several
+from shoal.dynamic.logs import dead_times, unexplained, without_spikes
+from shoal.dynamic.orders import Lags, best_linear_lags, find_seasons, is_nonlinear, needs_differences
+from shoal.dynamic.recordings import Recording, Track, as_recordings, bridged, is_several
 from shoal.dynamic.recurrence import Recurrence
+from shoal.dynamic.running import FittedDynamics
+from shoal.dynamic.smoothing import seasonal_share
+from shoal.dynamic.stamps import likely_seasons
 from shoal.feedforward.architecture import hidden_sizes, is_auto
 from shoal.runtime.workers import Workers, start_workers
 from shoal.training.config import checked_decay
@@ -34,23 +41,13 @@ _MOST_AUTO_WEIGHTS = 1000  # of a form that is only one of the choices; a step c
 
 
 @dataclass(eq=False, repr=False)
-class DynamicModel(Estimator, ABC):
-    saved: ClassVar[dict[str, Any]] = {
-        "ensemble_": Ensemble,
-        "held_out_": TimeScores | None,
-        "spread_": np.ndarray | None,
-        "input_names_": list[str],
-        "output_names_": list[str],
-        "flat_output_": bool,
-        "history_": dict[str, np.ndarray],
-        "n_iter_": int,
-        "stop_reason_": str,
-    }
-    purpose = "signals"
+class DynamicModel(FittedDynamics, ABC):
     traces_ = cast(Traces | None, None)  # the held-out samples, which are not saved
-    difference, horizon, warm_start = False, "free", False  # for the models that have no such parameter
+    difference, horizon, warm_start, season = False, "free", False, False  # for models that have no such parameter
     hidden: Any = "auto"
     _: KW_ONLY
+    delay: Any = "auto"
+    loss: Any = "squared"
     n_networks: int | None = None
     trainer: Any = "auto"
     weight_decay: float | str = "auto"
@@ -63,8 +60,20 @@ class DynamicModel(Estimator, ABC):
     random_state: Any = 0
 
     @abstractmethod
-    def _candidates(self, channels: forms.Channels, recordings: list[Recording]) -> list[Recurrence]:
-        """The forms to choose among, for these scaled recordings."""
+    def _candidates(
+        self, channels: forms.Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
+        """The forms to choose among, for these scaled recordings, whose best `linear` model has these lags."""
+
+    @property
+    def _chooses_lags(self) -> bool:
+        """Whether the user has left the inputs' lags open."""
+        return is_auto(vars(self).get("input_lags", "auto"))
+
+    @property
+    def _chooses_all(self) -> bool:
+        """Whether a linear model or exponential smoothing may take the networks' place."""
+        return False
 
     def _start_weights(self, form: Recurrence) -> Array | None:
         return None
@@ -79,29 +88,120 @@ class DynamicModel(Estimator, ABC):
     def fit(self, u: Any, y: Any) -> Self:
         """Fit to a recording of inputs and outputs, each samples × channels, or to lists of recordings.
 
-        `u` is None for a series without inputs. A NaN splits a recording in two.
+        `u` is None for a series without inputs. A NaN marks a value that was not measured.
         """
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:
-            recordings = as_recordings(u, y)
-            previous = getattr(self, "ensemble_", None) if flag("warm_start", self.warm_start) else None
+            recordings, remarks = as_recordings(u, y)
             self.learn_names(u, y, recordings[0])
-            self.held_out_: TimeScores | None = None
-            self.spread_: Array | None = None
             self.traces_ = None
-            if previous:
-                blank = self._continued(previous)
-                shapes, starts = [each.form for each in previous.members], [each.weights for each in previous.members]
+            if flag("warm_start", self.warm_start) and (previous := getattr(self, "ensemble_", None)):
+                runs = self._go_on(previous, recordings, workers)
             else:
-                blank = self._blank(recordings)
-                shapes, starts = self._chosen_forms(recordings, blank, workers), None
-            scaled = [blank.for_training(pair) for pair in recordings]
-            results = self._train(shapes, scaled, blank, 1, workers, "Training", starts)
-            self.ensemble_: Ensemble = replace(blank, members=tuple(member for member, _ in results))
-            run = results[0][1]
-        self.history_, self.n_iter_ = run.history, run.n_iter
-        self.stop_reason_ = (StopReason.INTERRUPTED if workers.interrupted.is_set() else run.stop_reason).value
+                self.held_out_ = self.spread_ = self.relative_spread_ = self.forecaster_ = self.input_range_ = None
+                self.remarks_ = remarks
+                runs = self._fit_afresh(recordings, self._seasons(y, recordings), workers)
+            inputs = np.vstack(
+                [*(each for each, _ in recordings), *([] if self.input_range_ is None else [self.input_range_])]
+            )
+            self.input_range_ = np.array([inputs.min(axis=0), inputs.max(axis=0)])
+        self.history_, self.n_iter_ = (runs[0].history, runs[0].n_iter) if runs else ({}, 0)
+        reason = runs[0].stop_reason if runs else StopReason.CONVERGED
+        self.stop_reason_ = (StopReason.INTERRUPTED if workers.interrupted.is_set() else reason).value
         warn_about_stops([self.stop_reason_], stacklevel=2)
         return self
+
+    def _go_on(self, previous: Ensemble, recordings: list[Recording], workers: Workers) -> list[Run]:
+        """The score and the intervals stay. Smoothing needs no update: it reads the past that it is given."""
+        blank, members = self._continued(previous), previous.members
+        scaled = [blank.for_training(pair) for pair in recordings]
+        shapes, starts = [each.form for each in members], [each.weights for each in members]
+        return self._keep(blank, self._train(shapes, scaled, blank, 1, workers, "Training", starts) if members else [])
+
+    def _keep(self, blank: Ensemble, results: list[tuple[Member, Run]]) -> list[Run]:
+        self.ensemble_ = replace(blank, members=tuple(member for member, _ in results))
+        if self.forecaster_:
+            self.forecaster_ = replace(self.forecaster_, networks=self.ensemble_ if results else None)
+        return [run for _, run in results]
+
+    def _fit_afresh(self, recordings: list[Recording], seasons: Lags, workers: Workers) -> list[Run]:
+        if not seasons:
+            recordings, counts = map(list, zip(*map(without_spikes, recordings), strict=True))
+            words = (
+                f"Set aside {count(sum(counts), 'spike')}: outputs that leap and return for no reason in the inputs."
+            )
+            self.remarks_ = [*(self.remarks_ or []), *[words] * any(counts)]
+        blank = self._blank(recordings, seasons)
+        smooths = self._chooses_all and bool(seasons or not self.input_names_)
+        fraction = number("validation_fraction", self.validation_fraction, high=1, closed=True)
+        training, stretches = split_in_time(recordings, fraction, 6 if smooths else 40)
+        earlier = [blank.for_training(pair) for pair in training]
+        lags = best_linear_lags(earlier, seasons)
+        linear = forms.narx(channels := (len(self.input_names_), len(self.output_names_)), *lags, 0)
+        tries_networks = not smooths or bool(self.input_names_) or is_nonlinear(earlier, lags[0])
+        candidates = _affordable(self._candidates(channels, earlier, lags)) if tries_networks else []
+        choice, effort = Choice([len(candidates) // 2] * (not smooths), float(not smooths)), 1.0
+        if stretches:
+            smooth = Forecaster.fitted(training, seasons, blank.input_scaling) if smooths else None
+            choice = self._pilot(
+                candidates, linear, smooth, blank, earlier, stretches, max(seasons, default=0), workers
+            )
+            assert self.traces_
+            # Where there is next to no noise, longer training goes on gaining.
+            left = self.traces_.error(self.traces_.free_run) / (np.nanstd(self.traces_.truth, axis=0) + 1e-300)
+            effort = 2.5 if left.max() < 0.03 else 1
+        if choice.share < 1:
+            self.forecaster_ = replace(Forecaster.fitted(recordings, seasons, blank.input_scaling), share=choice.share)
+        if not choice.share:
+            return self._keep_smoothing(blank, recordings, bool(stretches))
+        scaled = [blank.for_training(pair) for pair in recordings]
+        shapes = self._committee([candidates[k] for k in choice.teams] or [linear], recordings)
+        horizon = None if choice.teams else 1
+        return self._keep(blank, self._train(shapes, scaled, blank, effort, workers, "Training", horizon=horizon))
+
+    def _keep_smoothing(self, blank: Ensemble, recordings: list[Recording], has_score: bool) -> list[Run]:
+        """It has so few settings that its errors can be measured on most of the series."""
+        assert self.forecaster_
+        season = max(self.forecaster_.seasons, default=0)
+        firsts = [max(len(y) // 4, min(2 * season, len(y) - 4), len(y) - 1000, 2) for _, y in recordings]
+        if has_score and (
+            stretches := [Stretch(*each) for each in zip(recordings, firsts, strict=True) if len(each[0][1]) > each[1]]
+        ):
+            self._measure_spread(self.forecaster_, stretches)
+        return self._keep(blank, [])
+
+    def _measure_spread(self, runner: Runner, stretches: list[Stretch]) -> None:
+        self.spread_ = errors_by_horizon(runner, stretches)
+        is_positive = not self.input_names_ and all(np.nanmin(each.recording[1]) > 0 for each in stretches)
+        self.relative_spread_ = errors_by_horizon(runner, stretches, relative=True) if is_positive else None
+
+    def _seasons(self, y: Any, recordings: list[Recording]) -> Lags:
+        given: Any = self.season
+        if not is_auto(given):
+            listed = (
+                []
+                if given is None or given is False
+                else given
+                if np.iterable(given) and not isinstance(given, str)
+                else [given]
+            )
+            seasons = tuple(sorted({at_most("season", each, 10_000) for each in listed} - {1}))
+            if seasons and (longest := max(len(y) for _, y in recordings)) < seasons[-1] + 4:
+                raise DataError(f"A season of {seasons[-1]:,} needs more than {longest:,} samples. Give season=False.")
+            return seasons
+        inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
+        if len(outputs) < 8 or np.isnan(outputs).mean() > 0.3 or not np.nanstd(outputs[:, 0]):
+            return ()
+        likely = likely_seasons(getattr(y[0] if is_several(y) else y, "index", None))
+        if not inputs.shape[1]:
+            return find_seasons(outputs[:, 0], likely)
+        # A season that the inputs bring with them is none of the output's own.
+        left = unexplained(inputs, outputs[:, 0])
+        own = (
+            find_seasons(left, likely)
+            if self._chooses_all and np.nanvar(left) > 0.02 * np.nanvar(outputs[:, 0])
+            else ()
+        )
+        return own if own and 4 * own[0] <= len(left) and seasonal_share(left, own) > 0.3 else ()
 
     def _continued(self, previous: Ensemble) -> Ensemble:
         channels = len(previous.input_scaling.unit), len(previous.output_scaling.unit)
@@ -112,19 +212,8 @@ class DynamicModel(Estimator, ABC):
             )
         return replace(previous, members=())
 
-    def _chosen_forms(self, recordings: list[Recording], blank: Ensemble, workers: Workers) -> list[Recurrence]:
-        """A network's form for each member of the committee."""
-        fraction = number("validation_fraction", self.validation_fraction, high=1, closed=True)
-        training, stretches = _split(recordings, fraction)
-        earlier = [blank.for_training(pair) for pair in training]
-        candidates = self._candidates((len(self.input_names_), len(self.output_names_)), earlier)
-        sizes = [int(form.present.sum()) * bool(form.n_hidden) for form in candidates]
-        affordable = max(_MOST_AUTO_WEIGHTS, min(filter(None, sizes), default=0))
-        candidates = [form for form, size in zip(candidates, sizes, strict=True) if size <= affordable]
-        if stretches:
-            chosen = self._pilot(candidates, blank, earlier, stretches, workers)
-        else:
-            chosen = [candidates[len(candidates) // 2]]
+    def _committee(self, chosen: list[Recurrence], recordings: list[Recording]) -> list[Recurrence]:
+        """A form for each member."""
         n_samples, size = sum(len(outputs) for _, outputs in recordings), 1
         if self.n_networks is not None:
             size = networks("n_networks", self.n_networks)
@@ -143,12 +232,12 @@ class DynamicModel(Estimator, ABC):
         self.flat_output_ = np.ndim(y[0] if is_several(y) else y) == 1
         self.n_features_in_ = len(self.input_names_)
 
-    def _blank(self, recordings: list[Recording]) -> Ensemble:
-        """The scalings, without members."""
+    def _blank(self, recordings: list[Recording], seasons: Lags) -> Ensemble:
+        """The scalings and delays, without members."""
         difference = needs_differences(recordings) if is_auto(self.difference) else flag("difference", self.difference)
         signals = (
             np.vstack([u for u, _ in recordings]),
-            np.vstack([np.diff(y, int(difference), axis=0) for _, y in recordings]),
+            np.vstack([np.diff(bridged(y), int(difference), axis=0) for _, y in recordings]),
         )
         if len(signals[1]) < 3:
             raise DataError(f"The recording has {count(len(signals[1]), 'usable sample')}. Use a longer one.")
@@ -158,7 +247,22 @@ class DynamicModel(Estimator, ABC):
             else Scaling.identity(each.shape[1])
             for each in signals
         )
-        return Ensemble((), inputs, outputs, difference)
+        given, n_inputs = self.delay, len(self.input_names_)
+        if is_auto(given):
+            self.dead_times_ = dead_times(recordings) if self._chooses_lags and not seasons else (0,) * n_inputs
+            # An estimate may be a little late, and the lags that follow cover one that is early.
+            return Ensemble((), inputs, outputs, difference, tuple(max(each - 2, 0) for each in self.dead_times_))
+        if isinstance(given, Mapping):
+            if unknown := given.keys() - set(self.input_names_):
+                name = unknown.pop()
+                raise ParameterError(f"delay names {name!r}, which is no input. {suggest(name, self.input_names_)}")
+            given = [given.get(name, 0) for name in self.input_names_]
+        if len(listed := list(given) if np.ndim(given) else [given or 0] * n_inputs) != n_inputs:
+            raise ParameterError(f"delay must be 'auto', a number of samples, or one for each of {n_inputs} inputs.")
+        self.dead_times_ = tuple(at_most("delay", each, 10_000, least=0) for each in listed)
+        if (longest := max(len(y) for _, y in recordings)) < 2 * max(self.dead_times_, default=0):
+            raise DataError(f"A delay of {max(self.dead_times_):,} needs twice as many samples, not {longest:,}.")
+        return Ensemble((), inputs, outputs, difference, self.dead_times_)
 
     def _train(
         self,
@@ -169,15 +273,16 @@ class DynamicModel(Estimator, ABC):
         workers: Workers,
         stage: str,
         starts: list[Array] | None = None,
+        horizon: Any = None,
     ) -> list[tuple[Member, Run]]:
-        horizon: Any = self.horizon
+        horizon = horizon or self.horizon
         if isinstance(horizon, str):
             horizon = 1 if one_of("horizon", horizon, ("auto", "free")) == "auto" and not self.input_names_ else None
         trainer, seed = as_trainer(self.trainer), seed_from(self.random_state)
         steps = self.max_iter if self.max_iter is not None or trainer else int(60 * effort)
         unit, stopping = float(np.mean(blank.output_scaling.unit**2)), Stopping(steps, self.tol)
         horizon = None if horizon is None else whole("horizon", horizon)
-        plan = Plan(horizon, trainer, checked_decay(self.weight_decay), stopping, unit)
+        plan = Plan(horizon, trainer, checked_decay(self.weight_decay), stopping, unit, self._robust_loss(blank))
         tracks = {lead: Track.of(recordings, lead) for lead in {form.lead for form in shapes}}
 
         def job_for(k: int) -> partial[tuple[Member, Run]]:
@@ -186,15 +291,26 @@ class DynamicModel(Estimator, ABC):
 
         return workers.spread(stage, job_for, range(len(shapes)))
 
+    def _robust_loss(self, blank: Ensemble) -> Loss | None:
+        if type(loss := as_loss(self.loss)) is Squared:
+            return None
+        if not loss.robust or loss.own_score:
+            raise ParameterError(f"loss must be 'squared', 'huber', 'absolute', 'log_cosh' or 'cauchy', not {loss}.")
+        has_width = getattr(loss, "width", None) is not None
+        return loss.rescaled(blank.output_scaling, lambda: np.ones(1)) if has_width else loss
+
     def _pilot(
         self,
         candidates: list[Recurrence],
+        arx: Recurrence,
+        smooth: Forecaster | None,
         blank: Ensemble,
         earlier: list[Recording],
         stretches: list[Stretch],
+        season: int,
         workers: Workers,
-    ) -> list[Recurrence]:
-        """Train on the earlier time, score on the later, and return the forms that did best there."""
+    ) -> Choice:
+        """Train on the earlier time, score on the later, and say what did best there."""
         room, brief = _PILOT_SAMPLES, []
         for inputs, outputs in reversed(earlier):
             if room > 0:
@@ -202,137 +318,44 @@ class DynamicModel(Estimator, ABC):
             room -= len(outputs)
         repeats = (3 if room > 3000 else 1) if is_auto(self.hidden) else 1
         shapes = [form for form in candidates for _ in range(repeats)]
-        trained = [member for member, _ in self._train(shapes, brief, blank, 0.7, workers, "Trying lags and sizes")]
-        teams = [tuple(trained[first : first + repeats]) for first in range(0, len(trained), repeats)]
-        results = [traces(replace(blank, members=team), stretches) for team in teams]
-        spread = results[0].truth.std(axis=0) + 1e-100
-        errors = np.array(
-            [np.mean(each.error(each.free_run if self.input_names_ else each.one_step) / spread) for each in results]
-        )
-        # A short stretch cannot tell forms apart, so more of them are kept.
-        most, margin = (3, 1.15) if len(results[0].truth) >= 1000 or not self.input_names_ else (6, 1.5)
-        best = [k for k in np.argsort(errors, kind="stable")[:most] if not errors[k] > margin * np.nanmin(errors)]
-        pilot = replace(blank, members=sum((teams[k] for k in best), ()))
-        arx = forms.narx((len(self.input_names_), len(self.output_names_)), *best_linear_lags(earlier), 0)
-        weights = linear_start(arx, Track.of(earlier, arx.lead), np.random.default_rng(0))
-        linear = replace(blank, members=(Member(arx, weights),))
-        self.traces_, self.spread_ = traces(pilot, stretches), errors_by_horizon(pilot, stretches)
-        self.held_out_ = TimeScores.of(self.traces_, traces(linear, stretches))
-        return [candidates[k] for k in best]
-
-    def _signals(self, u: Any, y: Any, n_samples: int | None = None) -> Recording:
-        """Frames are matched by name."""
-        check_is_fitted(self)
-        u, y = (
-            given[names] if set(names) <= set(getattr(given, "columns", [0])) and names else given
-            for given, names in ((u, self.input_names_), (y, self.output_names_))
-        )
-        outputs = as_signal(np.zeros((0, len(self.output_names_))) if y is None else y, "y", len(self.output_names_))
-        if u is None and self.input_names_:
-            raise DataError(f"This model needs its inputs, u: {', '.join(self.input_names_)}.")
-        u = np.zeros((len(outputs) + (n_samples or 0), 0)) if u is None else u
-        return as_signal(u, "u", len(self.input_names_)), outputs
-
-    def _shaped(self, values: Array) -> Array:
-        return values[:, 0] if self.flat_output_ else values
-
-    def simulate(self, u: Any, y_start: Any = None) -> Array:
-        """Free run: a row for each row of `u`, the first len(y_start) being the given ones."""
-        inputs, given = self._signals(u, y_start)
-        if len(given) > len(inputs):
-            raise DataError(f"y_start has {len(given):,} samples, more than u's {len(inputs):,}.")
-        state = self.ensemble_.start((inputs[: len(given)], given))
-        return self._shaped(np.vstack([given, self.ensemble_.advance(inputs[len(given) :], state, len(given))[0]]))
-
-    def predict(self, u: Any, y: Any = None, horizon: int = 1) -> Array:
-        """Row t predicts y[t] from the inputs up to t and the outputs up to t − horizon.
-
-        The first `horizon` rows have no such outputs, and are the given ones. Without `y` this is `simulate`.
-        """
-        if y is None:
-            return self.simulate(u)
-        (inputs, outputs), horizon = self._signals(u, y), whole("horizon", horizon)
-        if len(inputs) != len(outputs):
-            raise DataError(
-                f"u has {count(len(inputs), 'sample')} and y has {len(outputs):,}. They must be equally long."
-            )
-        firsts = np.arange(1, len(outputs) - horizon + 1)
-        blocks = np.array_split(firsts, len(firsts) * horizon // 2**20 + 1)
-        ahead = [self.ensemble_.ahead((inputs, outputs), block, horizon)[:, -1] for block in blocks]
-        return self._shaped(np.vstack([outputs[:horizon], *ahead]))
-
-    def forecast(self, y: Any, steps: int, u: Any = None) -> Array:
-        """The `steps` samples after `y`. `u` covers both: len(y) + steps samples."""
-        inputs, past = self._signals(u, y, whole("steps", steps))
-        if len(inputs) != len(past) + steps:
-            raise DataError(
-                f"u must cover the past and the future: {len(past) + steps:,} samples, not {len(inputs):,}."
-            )
-        return self.simulate(inputs, past)[len(past) :]
-
-    def forecast_interval(self, y: Any, steps: int, u: Any = None, level: float = 0.95) -> Array:
-        """Steps × (lower, upper), or steps × outputs × (lower, upper), from the held-out errors at each horizon."""
-        middle = self.forecast(y, steps, u)
-        if self.spread_ is None or self.held_out_ is None:
-            raise ParameterError(
-                "Intervals need held-out time. Fit with validation_fraction above 0, on 40 samples or more."
-            )
-        horizons, known = np.arange(1, steps + 1)[:, None], len(self.spread_)
-        spread = self.spread_[np.minimum(horizons[:, 0], known) - 1]
-        if self.ensemble_.difference:  # errors add up, at least as a random walk's do
-            spread = np.maximum(
-                spread * np.sqrt(np.maximum(horizons / known, 1)), self.spread_[0] * np.sqrt(horizons) / 2
-            )
-        # Forecasts that overlap share their errors, so a long horizon has few independent ones.
-        freedom = np.maximum(self.held_out_.n_samples / np.minimum(horizons, known), 3)
-        half = self._shaped(spread * stdtrit(freedom, 0.5 + number("level", level, high=1) / 2))
-        return np.stack([middle - half, middle + half], axis=-1)
-
-    def start(self, u: Any = None, y: Any = None) -> History:
-        """The state after this past, for `step`; without one, at rest."""
-        check_is_fitted(self)
-        inputs, outputs = self._signals(np.zeros((0, len(self.input_names_))) if u is None and y is None else u, y)
-        if len(inputs) != len(outputs):
-            raise DataError("The past needs as many samples of u as of y.")
-        return self.ensemble_.start((inputs, outputs))
-
-    def step(self, u: Any, state: History) -> tuple[Any, History]:
-        """One sample of free run: the output and the next state. Neither the model nor `state` is changed."""
-        inputs = as_signal(np.reshape([] if u is None else u, (1, -1)), "u", len(self.input_names_))
-        outputs, state = self.ensemble_.advance(inputs, state)
-        return self._shaped(outputs)[0], state
-
-    def check_state(self) -> None:
-        self.ensemble_.advance(np.zeros((1, len(self.input_names_))), self.start(), None)
+        results = self._train(shapes, brief, blank, 0.7, workers, "Trying lags and sizes") if shapes else []
+        teams = [tuple(one for one, _ in results[first : first + repeats]) for first in range(0, len(shapes), repeats)]
+        linear = (Member(arx, linear_start(arx, Track.of(earlier, arx.lead), np.random.default_rng(0))),)
+        *own, plain = (traces(replace(blank, members=team), stretches, season) for team in (*teams, linear))
+        smoothed = traces(smooth, stretches, season) if smooth else None
+        choice, self.traces_ = Contest(own, plain, smoothed, self._chooses_all, bool(self.input_names_)).outcome()
+        self.held_out_ = TimeScores.of(self.traces_, plain, season)
+        if choice.share:
+            pilot = replace(blank, members=sum((teams[k] for k in choice.teams), ()) or linear)
+            mixed = replace(smooth, networks=pilot, share=choice.share) if smooth and choice.share < 1 else pilot
+            self._measure_spread(mixed, stretches)
+        return choice
 
     def describe(self) -> str:
-        members = self.ensemble_.members
+        smoothing = self.forecaster_.describe() if self.forecaster_ else ""
+        if not (members := self.ensemble_.members):
+            return paragraph(smoothing)
         shapes = "; ".join(dict.fromkeys(member.form.label for member in members))
         name = type(self).__name__
         who = f"The median of {len(members)} {name} networks" if members[1:] else f"One {name} network"
         changes = " It models the changes from sample to sample, and sums them." if self.ensemble_.difference else ""
         stop = f"Training stopped after {count(self.n_iter_, 'step')}: {STOP_WORDS[self.stop_reason_]}."
         given = self.stop_reason_ == StopReason.GIVEN
-        return paragraph(f"{who} ({shapes}).{changes} {'Its weights were given, not trained.' if given else stop}")
+        late = [f"{name} {own:,}" for name, own in zip(self.input_names_, self.dead_times_ or (), strict=False) if own]
+        changes += f" Dead times, in samples: {', '.join(late)}." * bool(late)
+        how = "Its weights were given, not trained." if given else stop
+        return paragraph(f"{smoothing} {who} ({shapes}).{changes} {how}".strip())
 
     def summary(self) -> Text:
         check_is_fitted(self)
         none = "No held-out score: no time was set aside."
         score = self.held_out_.describe(self.output_names_) if self.held_out_ else none
-        return Text(f"{score}\n\n{self.describe()}")
+        return Text(
+            "\n\n".join([score, self.describe(), *(paragraph(f"Note: {each}") for each in self.remarks_ or ())])
+        )
 
 
-def _split(recordings: list[Recording], fraction: float) -> tuple[list[Recording], list[Stretch]]:
-    """The last share of the time is held out, up to 10,000 samples: whole recordings, then the end of one."""
-    total = sum(len(outputs) for _, outputs in recordings)
-    wanted = min(int(fraction * total), 10_000) * (total >= 40)
-    training: list[Recording] = []
-    stretches: list[Stretch] = []
-    for inputs, outputs in reversed(recordings):
-        first = max(len(outputs) - wanted, 0)
-        if first:
-            training.insert(0, (inputs[:first], outputs[:first]))
-        if (lead := max(first, min(len(outputs) // 4, 50), 1)) < len(outputs):
-            stretches.insert(0, Stretch((inputs, outputs), lead))
-        wanted -= len(outputs) - first
-    return training, stretches
+def _affordable(candidates: list[Recurrence]) -> list[Recurrence]:
+    sizes = [int(form.present.sum()) * bool(form.n_hidden) for form in candidates]
+    most = max(_MOST_AUTO_WEIGHTS, min(filter(None, sizes), default=0))
+    return [form for form, size in zip(candidates, sizes, strict=True) if size <= most]

@@ -9,7 +9,7 @@ from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError
 from shoal.core.scaling import Scaling
 from shoal.dynamic.learning import Member
-from shoal.dynamic.recordings import Recording, delayed, times_of
+from shoal.dynamic.recordings import Recording, bridged, delayed, held, runs_of, times_of
 
 _BLOWN_UP = 1e4  # standard deviations
 _BLOCK = 8192
@@ -23,6 +23,7 @@ class History(NamedTuple):
     """All that a stream remembers. Steps return a new one."""
 
     inputs: Array  # the latest, scaled
+    outputs: Array  # likewise, as the members model them
     states: tuple[Array, ...]  # of each member
     level: Array  # the latest output
 
@@ -35,21 +36,42 @@ class Ensemble:
     input_scaling: Scaling
     output_scaling: Scaling
     difference: bool  # whether the members model the outputs' changes
+    delays: tuple[int, ...] = ()  # by which each input reaches the members late
 
     @property
     def lead(self) -> int:
-        return max(member.form.lead for member in self.members) + self.difference
+        return max(member.form.lead for member in self.members) + self.difference + max(self.delays, default=0)
+
+    def _late(self, inputs: Array) -> Array:
+        if not any(self.delays):
+            return inputs
+        return np.hstack([delayed(inputs[:, [j]], [delay]) for j, delay in enumerate(self.delays)])
+
+    def _modelled(self, outputs: Array) -> Array:
+        return self.output_scaling.apply(np.diff(outputs, axis=0, prepend=outputs[:1]) if self.difference else outputs)
 
     def scaled(self, recording: Recording) -> Recording:
-        inputs, outputs = recording
-        if self.difference:
-            outputs = np.diff(outputs, axis=0, prepend=outputs[:1])
-        return self.input_scaling.apply(inputs), self.output_scaling.apply(outputs)
+        return self._late(self.input_scaling.apply(recording[0])), self._modelled(recording[1])
 
     def for_training(self, recording: Recording) -> Recording:
-        """The scaled recording. A model of changes drops the first sample, whose change is unknown."""
-        inputs, outputs = self.scaled(recording)
-        return inputs[self.difference :], outputs[self.difference :]
+        """The scaled recording, without the first samples, whose change or whose delayed inputs are not known."""
+        inputs, outputs = recording
+        if self.difference and np.isnan(outputs).mean() > 0.3:  # too few samples have a known neighbour
+            outputs = bridged(outputs)
+        (inputs, outputs), first = self.scaled((inputs, outputs)), max([int(self.difference), *self.delays])
+        return inputs[first:], outputs[first:]
+
+    def completed(self, recording: Recording) -> Recording:
+        """With the model's own free run in each gap of the outputs. A gap's start needs the gaps before it filled."""
+        inputs, given = recording
+        if not (gaps := np.isnan(given)).any():
+            return recording
+        outputs, spans = held(given), runs_of(gaps.any(axis=1))
+        spans = spans[spans[:, 0] > 0]
+        for _ in range(4 if len(spans) > 1 else len(spans)):
+            values, times = self._runs((inputs, outputs), spans), times_of(spans)
+            outputs[times] = np.where(gaps[times] & np.isfinite(values), values, outputs[times])
+        return inputs, outputs
 
     def _combined(self, runs: list[Array]) -> Array:
         return self.output_scaling.invert(np.median(runs, axis=0) if len(runs) > 1 else runs[0])
@@ -58,17 +80,33 @@ class Ensemble:
         """The state after a recorded past or, without any, at rest at the training means."""
         if at_rest := not len(past[1]):
             past = self.input_scaling.centre[None], self.output_scaling.centre[None] * (not self.difference)
+        past = self.completed(past)
         level, (inputs, outputs), states = past[1][-1], self.scaled(past), []
         for member in self.members:
             form = member.form
             states.append(form.first_states(member.weights, form.pasts(inputs, outputs, np.array([len(outputs)]))))
             if form.start == "rest" and not at_rest:
                 form.run(member.weights, form.features(inputs), np.array([[0, len(inputs)]]), states[-1])
-        return History(delayed(inputs, [0], np.arange(len(inputs) - self.lead, len(inputs))), tuple(states), level)
+        latest = np.arange(len(inputs) - self.lead, len(inputs))
+        recent = (delayed(each, [0], latest) for each in (self.input_scaling.apply(past[0]), outputs))
+        return History(next(recent), next(recent), tuple(states), level)
+
+    def observe(self, inputs: Array, measured: Array, state: History) -> tuple[Array, History]:
+        """One sample's prediction, and the state once its outputs have been measured; NaN for those that were not."""
+        predicted, free = self.advance(inputs, state)
+        level = np.where(np.isnan(measured), predicted, measured)
+        outputs = np.vstack([state.outputs, self._modelled(np.vstack([state.level, level]))[1:]])[1:]
+        late, end = self._late(free.inputs), np.array([len(outputs)])
+        states = tuple(
+            own if one.form.start == "rest" else one.form.first_states(one.weights, one.form.pasts(late, outputs, end))
+            for one, own in zip(self.members, free.states, strict=True)
+        )
+        return predicted, free if np.isnan(measured).all() else History(free.inputs, outputs, states, level[0])
 
     def advance(self, inputs: Array, state: History, first_step: int | None = 0) -> tuple[Array, History]:
         """Run free over these inputs. Unless `first_step` is None, a blow-up is an error that names its step."""
-        inputs = np.vstack([state.inputs, self.input_scaling.apply(inputs)])
+        given = np.vstack([state.inputs, self.input_scaling.apply(inputs)])
+        inputs = self._late(given)
         states = tuple(each.copy() for each in state.states)
         blocks = [np.zeros((0, len(state.level)))]
         for first in range(len(state.inputs), len(inputs), _BLOCK):
@@ -81,7 +119,8 @@ class Ensemble:
             runs = [one.form.run(one.weights, features[one.form.input_lags], span, own) for one, own in pairs]
             blocks.append(self._combined(runs))
         outputs = np.vstack(blocks)
-        tame = np.abs(self.output_scaling.apply(outputs)) < _BLOWN_UP
+        recent = np.vstack([state.outputs, modelled := self.output_scaling.apply(outputs)])[len(outputs) :]
+        tame = np.abs(modelled) < _BLOWN_UP
         if first_step is not None and not tame.all():
             raise SimulationError(
                 f"The simulation blew up at step {first_step + int(tame.all(axis=1).argmin())} (counting from 0). The "
@@ -90,12 +129,16 @@ class Ensemble:
         if self.difference:
             outputs = state.level + np.cumsum(outputs, axis=0)
         level = outputs[-1] if len(outputs) else state.level
-        return outputs, History(inputs[len(inputs) - len(state.inputs) :], states, level)
+        return outputs, History(given[len(given) - len(state.inputs) :], recent, states, level)
 
     def ahead(self, recording: Recording, firsts: Indices, length: int) -> Array:
         """Starts × length × outputs: free runs that each begin at one of `firsts`, knowing the outputs before it."""
-        (inputs, outputs), spans = self.scaled(recording), np.column_stack([firsts, firsts + length])
-        runs = []
+        values = self._runs(self.completed(recording), np.column_stack([firsts, firsts + length]))
+        return values.reshape(len(firsts), length, recording[1].shape[1])
+
+    def _runs(self, recording: Recording, spans: Indices) -> Array:
+        """Over the spans, end to end."""
+        (inputs, outputs), firsts, runs = self.scaled(recording), spans[:, 0], []
         for member in self.members:
             form, features = member.form, member.form.features(inputs)
             if form.start == "rest":  # it never looks at measured outputs
@@ -105,5 +148,9 @@ class Ensemble:
             else:
                 states = form.first_states(member.weights, form.pasts(inputs, outputs, firsts))
                 runs.append(form.run(member.weights, features, spans, states))
-        values = self._combined(runs).reshape(len(firsts), length, outputs.shape[1])
-        return recording[1][firsts - 1, None] + np.cumsum(values, axis=1) if self.difference else values
+        values = self._combined(runs)
+        if not self.difference:
+            return values
+        lengths, totals = spans[:, 1] - firsts, np.cumsum(values.clip(-1e100, 1e100), axis=0)
+        before = (totals - values)[np.cumsum(lengths) - lengths]
+        return totals + (recording[1][firsts - 1] - before).repeat(lengths, axis=0)

@@ -12,7 +12,7 @@ from shoal.common.parameters import flag, number, one_of, whole
 from shoal.dynamic import forms
 from shoal.dynamic.base import DynamicModel
 from shoal.dynamic.forms import Channels
-from shoal.dynamic.orders import Lags, best_linear_lags
+from shoal.dynamic.orders import Lags
 from shoal.dynamic.recordings import Recording
 from shoal.dynamic.recurrence import ACTIVATIONS, Recurrence
 from shoal.feedforward.architecture import is_auto
@@ -59,6 +59,12 @@ class NARX(DynamicModel):
         one step for a series without inputs.
     difference : "auto" or bool
         Whether to model the changes and sum them, as for a trend or an integrating plant.
+    season : "auto", False, int or list
+        The samples in a season, such as 12, or [24, 168]. "auto" looks in the time stamps of y's index and in the data.
+    delay : "auto", int, list or dict
+        Each input's dead time in samples, after which its lags are counted. "auto" finds it, unless lags are given.
+    loss : str or Loss
+        "squared", or against wild outputs "huber", "absolute", "log_cosh" or "cauchy".
     n_networks : int, optional
         The answer is their median.
     trainer : str or Trainer
@@ -72,7 +78,7 @@ class NARX(DynamicModel):
         The last share of the time, on which forms are chosen and the score and intervals measured. The final model
         is trained on all.
     warm_start : bool
-        Whether a further `fit` goes on from the fitted networks and scaling. It holds no time out.
+        Whether a further `fit` goes on from the fitted networks and scaling. It keeps the score and the intervals.
     """
 
     output_lags: Any = "auto"
@@ -80,11 +86,20 @@ class NARX(DynamicModel):
     form: str = "additive"
     horizon: Any = "auto"
     difference: Any = "auto"
+    season: Any = "auto"
     warm_start: bool = False
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    @property
+    def _chooses_all(self) -> bool:
+        is_open = all(
+            is_auto(vars(self)[name]) for name in ("hidden", "output_lags", "input_lags", "horizon", "trainer")
+        )
+        return is_open and self.form == "additive" and is_auto(self.difference)
+
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         form = one_of("form", self.form, ("additive", "coefficients", "linear_inputs"))
-        linear = best_linear_lags(recordings)
         orders = [tuple(range(1, p + 1)) for p in (2, 3, 5, 9) if p == 2 or 12 * p < _longest(recordings)]
         # The linear model's lags find a long delay or a season. Many lags make a free run costly, so they are capped.
         options = [*orders, linear[0]] if not channels[0] or linear[0][-1] <= 9 else orders
@@ -114,7 +129,9 @@ class TimeDelayNetwork(DynamicModel):
 
     input_lags: Any = "auto"
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         _need_inputs(self, channels)
         usual = [p for p in (3, 8, 20, 50) if p == 3 or 15 * p < _longest(recordings)]
         depths = usual if is_auto(self.input_lags) else [self.input_lags]
@@ -137,7 +154,9 @@ class FIRNetwork(DynamicModel):
 
     taps: Any = (6, 6)
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         _need_inputs(self, channels)
         if np.shape(self.taps) != (2,):
             raise ParameterError(f"taps must be two filter lengths, such as (6, 6), not {self.taps!r}.")
@@ -170,7 +189,9 @@ class Elman(DynamicModel):
     context_start: Any = 0.0
     start_weights: Any = None
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         _need_inputs(self, channels)
         settings: dict[str, Any] = {
             "rest": tuple(number("context_start", value, -np.inf) for value in np.ravel(self.context_start)),
@@ -216,7 +237,9 @@ class RecurrentNetwork(DynamicModel):
 
     feedback: Any = "all"
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         _need_inputs(self, channels)
         return [forms.feedback(channels, size, self._mask(size, channels[1])) for size in self._units(3, 6)]
 
@@ -254,7 +277,9 @@ class StateSpaceNetwork(DynamicModel):
     horizon: Any = "free"
     difference: Any = "auto"
 
-    def _candidates(self, channels: Channels, recordings: list[Recording]) -> list[Recurrence]:
+    def _candidates(
+        self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
+    ) -> list[Recurrence]:
         usual = [channels[1] + extra for extra in (1, 2, 3)]
         orders = usual if is_auto(self.n_states) else [whole("n_states", self.n_states)]
         # The network gives the state's rate, in units of the outputs' usual change per step.

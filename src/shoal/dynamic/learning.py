@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Mask
+from shoal.core.losses import Loss
+from shoal.core.scaling import Scaling
 from shoal.core.stopping import StopReason
 from shoal.dynamic.recordings import Track, delayed, times_of
 from shoal.dynamic.recurrence import Recurrence
@@ -22,6 +24,7 @@ class Plan:
     weight_decay: float | str
     stopping: Stopping
     loss_unit: float = 1.0
+    loss: Loss | None = None  # a robust one, in the scaled outputs' units
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,12 @@ def _stages(form: Recurrence, horizon: int | None, longest: int) -> list[int | N
     return [*(length for length in shorter if 2 * length <= (horizon or longest)), horizon]
 
 
+def _robust_weights(loss: Loss, errors: Array, known: Mask) -> Array:
+    noise = np.array([np.median(abs(own[mask])) / 0.6745 + 1e-12 for own, mask in zip(errors.T, known.T, strict=True)])
+    weights = loss.rescaled(Scaling.identity(len(noise)), lambda: noise).curvature(errors, 0 * errors)
+    return np.minimum(weights / np.median(weights[known]), 10)
+
+
 def learn(
     form: Recurrence, track: Track, plan: Plan, key: list[int], start: Array | None, workers: Workers
 ) -> tuple[Member, Run]:
@@ -80,7 +89,8 @@ def learn(
     stages = _stages(form, plan.horizon, int(np.diff(track.spans).max()))
     weights, decay = linear_start(form, track, rng) if start is None else start, None
     runs: list[Run] = []
-    for length in stages if start is None else stages[-1:]:
+    stages, known = stages if start is None else stages[-1:], track.say
+    for length in [*stages, *stages[-1:] * (2 if plan.loss else 0)]:
         objective = SequenceObjective(form, track, track.cut(length), weights, workers, plan.loss_unit)
         evidence, stopping = None, plan.stopping
         if not isinstance(plan.weight_decay, str):
@@ -95,6 +105,10 @@ def learn(
             break  # it cannot run that long; the shorter stretches' weights are the best there are
         weights, decay = run.weights, objective.decay
         runs.append(run)
+        if plan.loss:  # iteratively reweighted least squares
+            times = times_of(track.cut(length))
+            track = replace(track, say=known.copy())
+            track.say[times] *= _robust_weights(plan.loss, objective.errors(weights[objective.free]), known[times] > 0)
     if form.n_past and plan.stopping.max_iter != 0:
         # Long stretches have too few starts to keep the encoder right, so it is fitted again, alone, on short ones.
         encoder = replace(form, present=np.arange(form.n_weights) >= form.n_weights - form.n_states * form.n_past)

@@ -38,7 +38,8 @@ class SequenceObjective(Objective):
             weights[
                 self._times - np.repeat(spans[:, 0], lengths) < np.repeat(np.minimum(lengths // 10, 50), lengths)
             ] = 1e-3
-        rows = Rows(np.zeros((len(weights), 0)), track.outputs[self._times], weights)
+        self._say = weights[:, None] * track.say[self._times]
+        rows = Rows(np.zeros((len(weights), 0)), track.outputs[self._times], self._say.mean(axis=1))
         super().__init__(
             network, Squared(), rows, free=network.present, fixed=start, workers=workers, loss_unit=loss_unit
         )
@@ -47,14 +48,15 @@ class SequenceObjective(Objective):
         self._fresh = np.full(len(weights), -1)
         self._fresh[np.cumsum(spans[:, 1] - spans[:, 0]) - (spans[:, 1] - spans[:, 0])] = np.arange(len(spans))
 
+    def errors(self, weights: Array, visited: Array | None = None) -> Array:
+        network, full = self.network, np.ascontiguousarray(self.expand(weights))
+        states = network.first_states(full, self._pasts)
+        return network.run(full, self._features, self._spans, states, visited) - self.rows.targets
+
     def at(self, weights: Array, *, gradient: bool = True) -> Point:
         network, full = self.network, np.ascontiguousarray(self.expand(weights))
-        visited = np.empty((len(self._times) * gradient, network.n_states))
-        errors = (
-            network.run(full, self._features, self._spans, network.first_states(full, self._pasts), visited)
-            - self.rows.targets
-        )
-        delta = np.ascontiguousarray(2 * errors * self.rows.weights[:, None])
+        errors = self.errors(weights, visited := np.empty((len(self._times) * gradient, network.n_states)))
+        delta = np.ascontiguousarray(2 * errors * self._say)
         loss = 0.5 * float(np.vdot(delta, np.ascontiguousarray(errors)))
         if not gradient:
             return Point(weights, loss)
@@ -90,7 +92,7 @@ class SequenceObjective(Objective):
         for first in range(0, len(rows), step):
             block = slice(first, min(first + step, len(rows)))
             jacobian = sensitivities(weights, block)[1]
-            jacobian *= np.sqrt(2 * self.rows.weights[block])[:, None, None]
+            jacobian *= np.sqrt(2 * self._say[block])[:, :, None]
             yield jacobian.reshape(-1, self.n_free)
 
     def curvature(self, weights: Array, dtype: DTypeLike = np.float64, sample: slice = slice(None)) -> Curvature:
@@ -110,10 +112,10 @@ class SequenceObjective(Objective):
 
     def one_by_one(self, weights: Array, order: Indices | None, *, roots: bool) -> Iterator[tuple[float, Array]]:
         sensitivities = self._forward_sensitivities()
-        for t, (target, weight) in enumerate(zip(self.rows.targets, self.rows.weights, strict=True)):
+        for t, (target, weight) in enumerate(zip(self.rows.targets, self._say, strict=True)):
             (output,), (jacobian,) = sensitivities(weights, slice(t, t + 1))
             error = output - target
             yield (
-                weight * float(error @ error),
-                np.vstack([2 * weight * error @ jacobian, np.sqrt(2 * weight) * jacobian]).T,
+                float(weight @ error**2),
+                np.vstack([2 * weight * error @ jacobian, np.sqrt(2 * weight)[:, None] * jacobian]).T,
             )

@@ -1,4 +1,4 @@
-"""Recorded signals: checked, cut at their gaps, and laid end to end with their delayed copies."""
+"""Recorded signals: checked, cut at their long gaps, and laid end to end with their delayed copies."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,9 @@ from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, count
 from shoal.core.checks import check_finite
 
-Recording = tuple[Array, Array]  # inputs and outputs, each samples × channels
+Recording = tuple[Array, Array]  # inputs and outputs, each samples × channels; an output is NaN where it is not known
+SHORT_GAP = 10  # samples of an input that are bridged
+_LONG_GAP = 100  # samples without any output, or ten times as many as is usual, end a recording
 
 
 def as_signal(values: Any, what: str, n_channels: int | None = None, *, gaps: bool = False) -> Array:
@@ -31,14 +33,52 @@ def is_several(values: Any) -> bool:
     return isinstance(values, list | tuple) and bool(values) and getattr(values[0], "ndim", 0) > 0
 
 
-def as_recordings(u: Any, y: Any) -> list[Recording]:
-    """A gap in any channel ends one recording and begins another."""
+def runs_of(mask: Any) -> Indices:
+    """The first and the end of each run of True."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def bridged(signal: Array, longest: float = np.inf) -> Array:
+    """With straight lines across the gaps that are no longer than this, and level ones at the ends."""
+    if not (gaps := np.isnan(signal)).any():
+        return signal
+    signal = signal.copy()
+    for values, own in zip(signal.T, gaps.T, strict=True):
+        short = times_of((runs := runs_of(own))[np.diff(runs)[:, 0] <= longest])
+        values[short] = np.interp(short, np.flatnonzero(~own), values[~own]) if not own.all() else np.nan
+    return signal
+
+
+def _safely_bridged(inputs: Array) -> Array:
+    """Across short gaps, where an input is so smooth or so steady that a straight line is nearly right."""
+    filled = bridged(inputs, SHORT_GAP)
+    for own, given in zip(filled.T, inputs.T, strict=True) if filled is not inputs else ():
+        runs, spread = runs_of(np.isnan(given) & ~np.isnan(own)), np.nanstd(own) if not np.isnan(own).all() else 0
+        for length in np.unique(np.diff(runs)):
+            k, same = (length + 1) // 2, runs[np.diff(runs)[:, 0] == length]
+            bends = abs(given[k:-k] - (given[: -2 * k] + given[2 * k :]) / 2)
+            is_rough = np.mean(bends[~np.isnan(bends)] > 0.25 * spread) > 0.4 if np.isfinite(bends).any() else False
+            leaps = abs(own[same[:, 1].clip(max=len(own) - 1)] - own[(same[:, 0] - 1).clip(0)]) > spread
+            own[times_of(same[leaps | is_rough])] = np.nan
+    return filled
+
+
+def held(signal: Array) -> Array:
+    """With the last known value in each gap, and the first before any."""
+    known = ~np.isnan(signal)
+    places = np.maximum.accumulate(np.where(known, np.arange(len(signal))[:, None], known.argmax(axis=0)), axis=0)
+    return np.take_along_axis(signal, places, axis=0)
+
+
+def as_recordings(u: Any, y: Any) -> tuple[list[Recording], list[str]]:
+    """A gap in the inputs that cannot be bridged ends a recording. Returns notes on that too."""
     ys = list(y) if is_several(y) else [y]
     us = [None] * len(ys) if u is None else list(u) if is_several(u) else [u]
     if len(us) != len(ys):
         raise DataError(f"u has {count(len(us), 'recording')} and y has {len(ys)}. Give a list of arrays for each.")
     pieces: list[Recording] = []
     widths: list[int | None] = [None, None]
+    n_given = n_bridged = 0
     for own_u, own_y in zip(us, ys, strict=True):
         outputs = as_signal(own_y, "y", widths[1], gaps=True)
         inputs = outputs[:, :0] if own_u is None else as_signal(own_u, "u", widths[0], gaps=True)
@@ -47,12 +87,28 @@ def as_recordings(u: Any, y: Any) -> list[Recording]:
             raise DataError(
                 f"u has {count(len(inputs), 'sample')} and y has {len(outputs):,}. They must be equally long."
             )
-        whole = ~np.isnan(np.hstack([inputs, outputs])).any(axis=1)
-        edges = np.flatnonzero(np.diff(whole, prepend=False, append=False)).reshape(-1, 2)
-        pieces += [(inputs[first:end], outputs[first:end]) for first, end in edges]
+        n_given, had_gap, inputs = n_given + len(outputs), np.isnan(inputs).sum(axis=1) > 0, _safely_bridged(inputs)
+        usable, silences = np.isnan(inputs).sum(axis=1) == 0, runs_of(np.isnan(outputs).all(axis=1))
+        lengths = np.diff(silences)[:, 0]
+        longest = max(_LONG_GAP, 10 * np.median(lengths) * (len(lengths) > 10)) if len(lengths) else 0
+        usable[times_of(silences[lengths > longest])] = False
+        for first, end in runs_of(usable):
+            if (known := ~np.isnan(outputs[first:end])).any(axis=0).all():
+                own = slice(*(first + np.flatnonzero(known.any(axis=1))[[0, -1]] + [0, 1]))
+                pieces.append((inputs[own], outputs[own]))
+                n_bridged += int(had_gap[own].sum())
     if not pieces:
-        raise DataError("The recording has no complete sample.")
-    return pieces
+        raise DataError("The recording has no sample with its inputs and outputs.")
+    n_masked, n_lost = sum(np.isnan(y).any(axis=1).sum() for _, y in pieces), n_given - sum(len(y) for _, y in pieces)
+    notes = [f"{count(n_masked, 'sample')} without an output served only by their inputs and their place."] * bool(
+        n_masked
+    )
+    notes += [f"Gaps in the inputs were bridged in {count(n_bridged, 'sample')}."] * bool(n_bridged)
+    notes += [
+        f"Gaps that could not be bridged cost {n_lost:,} of the {n_given:,} samples, and left "
+        f"{count(len(pieces), 'stretch')}."
+    ] * bool(n_lost)
+    return pieces, notes
 
 
 def delayed(signal: Array, lags: Any, times: Indices | range | None = None) -> Array:
@@ -71,6 +127,7 @@ class Track:
     inputs: Array
     outputs: Array
     spans: Indices
+    say: Array  # of each output of each sample; 0 in a gap, where `outputs` has a straight line
 
     @classmethod
     def of(cls, recordings: list[Recording], lead: int) -> "Track":
@@ -83,8 +140,12 @@ class Track:
                 f"than {lead}. Use fewer lags, or a longer recording."
             )
         ends = np.cumsum([len(y) for _, y in kept])
-        inputs, outputs = (np.vstack(signals) for signals in zip(*kept, strict=True))
-        return cls(inputs, outputs, np.column_stack([np.append(0, ends[:-1]) + lead, ends]))
+        inputs, given = (np.vstack(signals) for signals in zip(*kept, strict=True))
+        outputs, spans = (
+            np.vstack([bridged(y) for _, y in kept]),
+            np.column_stack([np.append(0, ends[:-1]) + lead, ends]),
+        )
+        return cls(inputs, np.nan_to_num(outputs), spans, 1.0 - np.isnan(given))
 
     def cut(self, length: int | None) -> Indices:
         """The spans in stretches of at most `length` samples."""

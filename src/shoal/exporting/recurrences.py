@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.errors import ParameterError
 from shoal.core.graph import Node, affine, constant, join, logistic
 from shoal.dynamic.learning import Member
 from shoal.exporting.program import Stepper
@@ -46,6 +47,11 @@ def _observed_state(member: Member, inputs: Node, outputs: Node) -> Node:
 
 
 def stepper_of(model: Any, title: str) -> Stepper:
+    if model.forecaster_:
+        raise ParameterError(
+            "This model mixes in exponential smoothing, which needs the whole past and cannot be exported. For "
+            "networks alone, fit it with hidden=(3,), or hidden=() for a linear one."
+        )
     ensemble, at_rest = model.ensemble_, model.start()
     n_inputs, n_outputs, depth = len(model.input_names_), len(model.output_names_), max(ensemble.lead, 1)
     parts: list[Any] = [
@@ -60,9 +66,15 @@ def stepper_of(model: Any, title: str) -> Stepper:
     fresh, level, inputs, outputs, *own = (state[end - len(part) : end] for part, end in zip(parts, ends, strict=True))
     now = ensemble.input_scaling.graph(Node("input", n_inputs, data="u")) if n_inputs else constant([])
 
+    def late(recent: Node) -> Any:
+        delays = np.array(ensemble.delays or [0] * n_inputs, int)
+        times = np.arange(depth + 1 - delays.max(initial=0))[:, None] + delays
+        return recent[(times * n_inputs + np.arange(n_inputs)).ravel()]
+
     recent = join([now, inputs])
     runs, following = zip(
-        *(_member_step(member, each, recent) for member, each in zip(ensemble.members, own, strict=True)), strict=True
+        *(_member_step(member, each, late(recent)) for member, each in zip(ensemble.members, own, strict=True)),
+        strict=True,
     )
     middle: Any = Node("median", n_outputs, runs) if len(runs) > 1 else runs[0]
     output: Any = ensemble.output_scaling.invert(middle) + (level if ensemble.difference else 0)
@@ -77,7 +89,9 @@ def stepper_of(model: Any, title: str) -> Stepper:
     change = np.where(fresh, 0, measured - level) if ensemble.difference else measured
     recent, seen = pushed(now, inputs), pushed(ensemble.output_scaling.graph(change), outputs)
     known = [
-        _member_step(member, each, recent)[1] if member.form.start == "rest" else _observed_state(member, recent, seen)
+        _member_step(member, each, late(recent))[1]
+        if member.form.start == "rest"
+        else _observed_state(member, late(recent), seen)
         for member, each in zip(ensemble.members, own, strict=True)
     ]
     after_observing = join([0, measured, recent[: inputs.size], seen[: outputs.size], *known])

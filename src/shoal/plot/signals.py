@@ -8,7 +8,7 @@ from scipy.signal import correlate
 
 from shoal.common.errors import ParameterError, suggest
 from shoal.common.registry import purpose_of
-from shoal.dynamic.assessment import FORECAST_STEPS, Traces
+from shoal.dynamic.assessment import Traces
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, text
 
 
@@ -26,9 +26,11 @@ def free_run(model: Any, *, output: str | None = None, ax: Axes | None = None) -
     """The last 2,000 held-out samples, and the model's free run over them."""
     (traces, k), ax = _held_out(model, output), axes(ax, (8, 3.2))
     times = np.arange(len(traces.truth))[-MOST_POINTS:]
-    lines = ax.plot(times, traces.truth[times, k], color=GREY, linewidth=1)
+    lines = ax.plot(
+        times, traces.truth[times, k], ".-" if np.isnan(traces.truth).any() else "-", color=GREY, linewidth=1
+    )
     lines += ax.plot(times, traces.free_run[times, k], "--", color=BLUE, linewidth=1)
-    run = "free run" if model.input_names_ else f"forecast, begun anew every {FORECAST_STEPS} steps"
+    run = model.held_out_.run_name.lower().replace("up to", "forecasts of")
     legend(ax, lines, ["measured", run])
     ax.set(xlabel="Held-out sample", ylabel=text(model.output_names_[k]), title="On held-out time")
     return ax
@@ -41,7 +43,7 @@ def residual_correlation(
     traces, k = _held_out(model, output)
     if with_input is not None and with_input not in model.input_names_:
         raise ParameterError(f"The model has no input {with_input!r}. {suggest(with_input, model.input_names_)}")
-    errors = traces.truth[:, k] - traces.one_step[:, k]
+    errors = np.nan_to_num(traces.truth[:, k] - traces.one_step[:, k])
     other = errors if with_input is None else traces.inputs[:, model.input_names_.index(with_input)]
     errors, other = ((each - each.mean()) / (each.std() or 1) for each in (errors, other))
     shown, ax = np.arange(with_input is None, min(lags + 1, len(errors))), axes(ax)

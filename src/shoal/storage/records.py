@@ -94,11 +94,13 @@ RECORDS = {
     "decimal_in grouped_in unit_in clock_in first_year_in cased_in not_missing_in",
     "origin": "tables.encoded.Origin file target model task sample_weight groups read by_label fingerprint counts "
     "time set_aside",
-    "dynamic_ensemble": "dynamic.ensemble.Ensemble members input_scaling output_scaling difference",
+    "dynamic_ensemble": "dynamic.ensemble.Ensemble members input_scaling output_scaling difference delays",
+    "forecaster": "dynamic.forecaster.Forecaster smoothers input_scaling effects means networks share",
+    "smoother": "dynamic.smoothing.Smoother seasons settings shares is_positive",
     "dynamic_member": "dynamic.learning.Member recurrence:form weights",
     "recurrence": "dynamic.recurrence.Recurrence n_inputs n_targets input_lags n_states n_hidden n_outputs wiring "
     "gains present label start window rest gated squashed activation",
-    "time_scores": "dynamic.assessment.TimeScores n_samples has_inputs one_step free_run",
+    "time_scores": "dynamic.assessment.TimeScores n_samples has_inputs one_step free_run season",
     "lattice": "selforganizing.lattice.Lattice rows columns hexagonal toroidal",
     "space": "selforganizing.space.Space scaling metric length",
     "template": "energy.cells.Template A B z initial",
@@ -111,7 +113,8 @@ _COMPONENTS = f"{_TRAINING} mean components n_rows_seen"
 STATES = {
     **dict.fromkeys(
         [entry.estimators["signals"] for entry in registry.SIGNAL_MODELS.values()],
-        f"{_TRAINING} ensemble held_out spread input_names output_names flat_output",
+        f"{_TRAINING} ensemble held_out spread input_names output_names flat_output forecaster "
+        "relative_spread input_range dead_times remarks",
     ),
     "AdaptiveFilter": "state",
     "SOM": f"{_UNITS} lattice topographic_error",

@@ -1,58 +1,144 @@
-"""Recorded signals from a table."""
+"""Recorded signals from a table: in the order of time, with a row for each step."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shoal.common.errors import DataError
+from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError, count
+from shoal.dynamic.stamps import Calendar
 from shoal.tables.encoding.encoder import read_numbers
 from shoal.tables.reading.table import Table
 
-Frames = list[pd.DataFrame]
+_LONG_JUMP = 100  # steps, or a tenth of the rows; a longer one begins a new stretch
+_TIME_WORDS = "t", "time", "timestamp", "year", "seconds", "column 1"
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """One recording's unbroken stretch. A step that the table lacks has a row of gaps."""
+
+    frame: pd.DataFrame  # indexed by any stamps
+    rows: Indices  # for each of those, its place in the table, or −1
+    name: Any = None  # of the recording
+    calendar: Calendar | None = None
+    step: float | None = None  # if the times are plain numbers
+
+    def times_after(self, end: int, n_steps: int) -> Any:
+        """Those of the steps that follow the first `end` rows, if it has times."""
+        last, steps = self.frame.index[end - 1], np.arange(1, n_steps + 1)
+        if self.calendar:
+            return self.calendar.after(last, steps)
+        return None if self.step is None else (last + steps * self.step).round(10)
 
 
 def signal_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
     columns = {
         name: read_numbers(table, name, "boolean" if table.kind(name) == "boolean" else "number") for name in names
     }
-    return pd.DataFrame(columns, index=table.rows)
+    return pd.DataFrame(columns)
 
 
-def time_column(table: Table, given: str | None, signals: Sequence[str]) -> str | None:
-    """By default the one column of dates, or one that is named like time."""
-    if given:
-        return table.find(given)
+def time_columns(table: Table, given: str | None, signals: Sequence[str]) -> list[str]:
+    """By default the one column of dates, or one that is named like time. A date may have its time of day beside it."""
+    if given and given.lower() == "none" and not table.has(given):
+        return []
     others = [name for name in table.names if name not in signals]
-    found = [
-        n
-        for n in others
-        if table.kind(n) == "date" or (table.kind(n) == "number" and n.casefold() in ("t", "time", "timestamp"))
-    ]
-    return found[0] if len(found) == 1 else None
+    dates = [name for name in others if table.kind(name) == "date"]
+    clocks = [name for name in dates if np.nanmax(abs(read_numbers(table, name, "date")), initial=0) < 1]
+    days = [table.find(given)] if given else [name for name in dates if name not in clocks]
+    if len(days) > 1:
+        raise DataError(f"{days[0]!r} and {days[1]!r} both hold dates. Say which is the time, with --time.")
+    if days:
+        is_day = table.kind(days[0]) == "date" and not np.nansum(read_numbers(table, days[0], "date") % 1)
+        return [*days, *(clocks if is_day and len(clocks) == 1 else [])]
+    named = [name for name in others if table.kind(name) == "number" and name.casefold() in _TIME_WORDS]
+    # A year that comes with a month or a quarter is not the whole time.
+    named = [name for name in named if name.casefold() != "year" or (np.diff(table.column(name)) != 0).all()]
+    return clocks[:1] or named[:1]
 
 
-def recordings_in(table: Table, names: Sequence[str], time: str | None, group: str | None) -> Frames:
-    """One frame per unbroken stretch. A new `group` begins one, and so does a jump of whole steps in `time`."""
-    frame, breaks = signal_frame(table, names), np.zeros(max(len(table) - 1, 0), bool)
-    if group:
-        breaks |= np.diff(table.column(group, "text").codes) != 0
-    if (time := time_column(table, time, [*names, group or ""])) and not breaks.all():
-        steps = np.diff(read_numbers(table, time, table.kind(time)))
-        if (backward := ~(steps > 0) & ~breaks).any():
-            raise DataError(
-                f"The time in {table.place(time, int(backward.argmax()) + 1)} is missing or not after the one before. "
-                "Sort the rows by time; if the file holds several recordings, name their column with --recording."
-            )
-        ratios = steps / np.median(steps[~breaks])
-        # A tenth of a step is allowed for jitter, and for months of unequal length.
-        if (uneven := ((np.abs(ratios - np.rint(ratios)) > 0.11) | (ratios < 0.5)) & (ratios < 5) & ~breaks).any():
-            place = int(uneven.argmax())
-            raise DataError(
-                f"The time step before {table.place(time, place + 1)} is {ratios[place]:.2f} times the usual one. "
-                "Resample the recording to even steps."
-            )
-        breaks |= ratios > 1.5
-    edges = [0, *(np.flatnonzero(breaks) + 1), len(frame)]
-    return [frame.iloc[first:end] for first, end in pairwise(edges)]
+def logs_in(table: Table, names: Sequence[str], time: str | None, group: str | None) -> tuple[list[Log], list[str]]:
+    """Each `group`'s rows, cut at long jumps in `time`; and notes on what was done."""
+    frame, group = signal_frame(table, names), group and table.find(group)
+    columns, notes, logs = time_columns(table, time, [*names, group or ""]), list[str](), []
+    labels = table.column(group, "text") if group else pd.Categorical(np.zeros(len(table), int))
+    if group and (labels.codes < 0).any():
+        raise DataError(f"The recording in {table.place(group, int(labels.codes.argmin()))} is missing. Name it.")
+    times = sum((read_numbers(table, name, table.kind(name)) for name in columns), np.zeros(len(table)))
+    for rows in frame.groupby(labels.codes, sort=False).indices.values():
+        name = labels[rows[0]] if group else None
+        if not columns or len(rows) < 3:
+            logs.append(Log(frame.iloc[rows].reset_index(drop=True), rows, name))
+        else:
+            logs += _timed(table, frame, rows, times[rows], columns[0], name, notes)
+    return logs, list(dict.fromkeys(notes))
+
+
+def _timed(
+    table: Table, frame: pd.DataFrame, rows: Indices, times: Array, column: str, name: Any, notes: list[str]
+) -> list[Log]:
+    if np.isnan(times).any():
+        raise DataError(f"The time in {table.place(column, rows[np.isnan(times).argmax()])} is missing. Fill it in.")
+    if np.mean(np.diff(times) < 0) > 0.9:
+        rows, times = rows[::-1], times[::-1]
+        notes.append("The rows were newest first, and were put in the order of time.")
+    stamps, calendar, step = (
+        pd.Index(times),
+        None,
+        float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 1.0,
+    )
+    places = (times - times[0]) / step
+    if table.kind(column) == "date":
+        if abs(times).max() < 1:  # times of day alone start again at midnight
+            times = times + np.cumsum(np.diff(times, prepend=times[0]) < -0.5)
+        stamps = pd.DatetimeIndex((times * 86_400_000).round().astype("datetime64[ms]"))
+        calendar = Calendar.of(stamps.sort_values())
+        places = _without_clock_changes(calendar.places(stamps), stamps, calendar, notes)
+    ratios = np.diff(places)
+    if (backward := ratios <= 0).any():
+        first = int(backward.argmax()) + 1
+        is_repeat = (places[:first] == places[first]).any()
+        remedy = "Delete or average the repeated row" if is_repeat else "Sort the rows by time"
+        raise DataError(
+            f"The time in {table.place(column, rows[first])} is not after the one before. {remedy}; or if the file "
+            "holds several recordings, name their column with --recording; or take the rows as they are with "
+            "--time none."
+        )
+    # A tenth of a step is allowed for jitter.
+    if (uneven := ((np.abs(ratios - np.rint(ratios)) > 0.11) | (ratios < 0.5)) & (ratios < 5)).any():
+        first = int(uneven.argmax())
+        raise DataError(
+            f"The time step before {table.place(column, rows[first + 1])} is {ratios[first]:.2f} times the usual one. "
+            "Resample the recording to even steps, or take the rows as they are with --time none."
+        )
+    logs = []
+    for first, end in pairwise([0, *(np.flatnonzero(ratios > max(_LONG_JUMP, len(rows) / 10)) + 1), len(rows)]):
+        numbers = np.append(0, np.cumsum(np.rint(ratios[first : end - 1]))).astype(int)
+        source, every = np.full(numbers[-1] + 1, -1), np.arange(numbers[-1] + 1)
+        source[numbers] = rows[first:end]
+        before = np.searchsorted(numbers, every, "right") - 1
+        index = stamps[first:end][before]
+        if (lacking := np.flatnonzero(source < 0)).size:
+            notes.append(f"The table has no row for {count(len(lacking), 'step')} of time, taken for gaps.")
+            if not calendar:
+                index = index + step * (every - numbers[before])
+            elif (regular := calendar.after(stamps[first], every)) is not None:
+                index = index.where(source >= 0, regular)
+        logs.append(Log(frame.reindex(source).set_axis(index), source, name, calendar, step))
+    return logs
+
+
+def _without_clock_changes(places: Array, stamps: Any, calendar: Calendar, notes: list[str]) -> Array:
+    """In the small hours of a Sunday in autumn or spring, a local clock repeats or skips an hour."""
+    if not 0 < calendar.seconds <= 3600 or calendar.slots is not None:
+        return places
+    leaps, hour = np.diff(places, prepend=places[0] - 1) - 1, 3600 / calendar.seconds
+    is_change = np.isin(stamps.month, [3, 4, 9, 10, 11]) & (stamps.hour <= 4) & (stamps.dayofweek == 6)
+    is_change &= abs(abs(leaps) - hour) < 0.11
+    notes += ["The clock changed by an hour, and the rows were taken to go on evenly."] * bool(is_change.any())
+    return places - np.cumsum(np.where(is_change, leaps, 0))
