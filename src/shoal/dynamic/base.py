@@ -19,7 +19,7 @@ from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.stopping import STOP_WORDS, StopReason, warn_about_stops
 from shoal.dynamic import forms
 from shoal.dynamic.assessment import Runner, Stretch, TimeScores, Traces, errors_by_horizon, traces
-from shoal.dynamic.choosing import Choice, Contest, split_in_time
+from shoal.dynamic.choosing import Choice, Contest, latest, split_in_time
 from shoal.dynamic.ensemble import Ensemble
 from shoal.dynamic.forecaster import Forecaster
 from shoal.dynamic.learning import Member, Plan, learn, linear_start
@@ -36,7 +36,7 @@ from shoal.training.config import checked_decay
 from shoal.training.loop import Run, Stopping
 from shoal.training.trainers.choice import as_trainer
 
-_PILOT_SAMPLES = 6000
+_PILOT_SAMPLES, _STEP_WORK = 6000, 2.5e9
 _MOST_AUTO_WEIGHTS = 1000  # of a form that is only one of the choices; a step costs their square
 
 
@@ -155,6 +155,13 @@ class DynamicModel(FittedDynamics, ABC):
             return self._keep_smoothing(blank, recordings, bool(stretches))
         scaled = [blank.for_training(pair) for pair in recordings]
         shapes = self._committee([candidates[k] for k in choice.teams] or [linear], recordings)
+        # A step costs about the square of the weights for each sample.
+        most = max(
+            int(min(_STEP_WORK / form.n_weights / (form.n_weights + 3 * form.n_states) for form in shapes)), 15_000
+        )
+        if is_auto(self.hidden) and sum(len(y) for _, y in scaled) > 1.5 * most:
+            scaled = latest(scaled, most)
+            self.remarks_ = [*(self.remarks_ or []), f"Networks so large were trained on the last {most:,} samples."]
         horizon = None if choice.teams else 1
         return self._keep(blank, self._train(shapes, scaled, blank, effort, workers, "Training", horizon=horizon))
 
@@ -279,10 +286,13 @@ class DynamicModel(FittedDynamics, ABC):
         if isinstance(horizon, str):
             horizon = 1 if one_of("horizon", horizon, ("auto", "free")) == "auto" and not self.input_names_ else None
         trainer, seed = as_trainer(self.trainer), seed_from(self.random_state)
-        steps = self.max_iter if self.max_iter is not None or trainer else int(60 * effort)
+        steps = self.max_iter if self.max_iter is not None or trainer else int(60 * min(effort, 1))
+        finish = max(effort, 1) if self.max_iter is None else 1
         unit, stopping = float(np.mean(blank.output_scaling.unit**2)), Stopping(steps, self.tol)
         horizon = None if horizon is None else whole("horizon", horizon)
-        plan = Plan(horizon, trainer, checked_decay(self.weight_decay), stopping, unit, self._robust_loss(blank))
+        plan = Plan(
+            horizon, trainer, checked_decay(self.weight_decay), stopping, unit, finish, self._robust_loss(blank)
+        )
         tracks = {lead: Track.of(recordings, lead) for lead in {form.lead for form in shapes}}
 
         def job_for(k: int) -> partial[tuple[Member, Run]]:
@@ -311,12 +321,8 @@ class DynamicModel(FittedDynamics, ABC):
         workers: Workers,
     ) -> Choice:
         """Train on the earlier time, score on the later, and say what did best there."""
-        room, brief = _PILOT_SAMPLES, []
-        for inputs, outputs in reversed(earlier):
-            if room > 0:
-                brief.append((inputs[-room:], outputs[-room:]))
-            room -= len(outputs)
-        repeats = (3 if room > 3000 else 1) if is_auto(self.hidden) else 1
+        brief = latest(earlier, _PILOT_SAMPLES)
+        repeats = 3 if is_auto(self.hidden) and sum(len(y) for _, y in earlier) < _PILOT_SAMPLES / 2 else 1
         shapes = [form for form in candidates for _ in range(repeats)]
         results = self._train(shapes, brief, blank, 0.7, workers, "Trying lags and sizes") if shapes else []
         teams = [tuple(one for one, _ in results[first : first + repeats]) for first in range(0, len(shapes), repeats)]

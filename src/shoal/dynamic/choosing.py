@@ -80,3 +80,12 @@ def split_in_time(recordings: list[Recording], fraction: float, fewest: int) -> 
             stretches.insert(0, Stretch((inputs, outputs), lead))
         wanted -= len(outputs) - first
     return training, stretches
+
+
+def latest(recordings: list[Recording], n_samples: int) -> list[Recording]:
+    kept = []
+    for inputs, outputs in reversed(recordings):
+        if n_samples > 0:
+            kept.append((inputs[-n_samples:], outputs[-n_samples:]))
+        n_samples -= len(outputs)
+    return kept

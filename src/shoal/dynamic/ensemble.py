@@ -66,6 +66,13 @@ class Ensemble:
         inputs, given = recording
         if not (gaps := np.isnan(given)).any():
             return recording
+        if gaps.mean() > 0.5 and inputs.shape[1] and len(given) > 1:
+            from scipy.signal import lfilter
+
+            # A lone measurement among predictions would read as a slope. So a free run is drawn gently toward them.
+            run = np.vstack([(filled := held(given))[:1], self._runs((inputs, filled), np.array([[1, len(given)]]))])
+            pole = gaps.mean()
+            return inputs, run + lfilter([1 - pole], [1, -pole], held(given - run), axis=0)
         outputs, spans = held(given), runs_of(gaps.any(axis=1))
         spans = spans[spans[:, 0] > 0]
         for _ in range(4 if len(spans) > 1 else len(spans)):

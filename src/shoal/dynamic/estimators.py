@@ -13,7 +13,7 @@ from shoal.dynamic import forms
 from shoal.dynamic.base import DynamicModel
 from shoal.dynamic.forms import Channels
 from shoal.dynamic.orders import Lags
-from shoal.dynamic.recordings import Recording
+from shoal.dynamic.recordings import Recording, bridged
 from shoal.dynamic.recurrence import ACTIVATIONS, Recurrence
 from shoal.feedforward.architecture import is_auto
 
@@ -40,6 +40,12 @@ def _need_inputs(model: DynamicModel, channels: Channels) -> None:
 
 def _longest(recordings: list[Recording]) -> int:
     return max(len(outputs) for _, outputs in recordings)
+
+
+def _state_space(channels: Channels, recordings: list[Recording], order: int, n_hidden: int, window: int) -> Recurrence:
+    # The network gives the state's rate, in units of the outputs' usual change per step.
+    changes = np.vstack([np.diff(bridged(outputs), axis=0) for _, outputs in recordings])
+    return forms.state_space(channels, order, n_hidden, window, min(float(np.sqrt(np.nanmean(changes**2))) or 1.0, 1))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -119,6 +125,13 @@ class NARX(DynamicModel):
         candidates = [
             forms.narx(channels, *pair, size, **settings) for pair in dict.fromkeys(pairs) for size in self._units(3, 7)
         ]
+        if self._chooses_all and channels[0]:
+            # A force enters linearly, and a model that knows so holds outside the training range.
+            candidates += [forms.narx(channels, *pair, 5, linear_inputs=True) for pair in pairs[:2]]
+            if (size := sum(len(outputs) for _, outputs in recordings)) > 5000:
+                candidates += [forms.narx(channels, *pair, 12) for pair in pairs[2:3]]
+            elif size < 2000:  # few noisy samples suit a small state better than many lags
+                candidates += [_state_space(channels, recordings, channels[1] + extra, 6, 8) for extra in (1, 2)]
         plain = linear if is_auto(self.output_lags) and is_auto(self.input_lags) else pairs[-1]
         return [forms.narx(channels, *plain, 0), *candidates] if is_auto(self.hidden) else candidates
 
@@ -148,16 +161,20 @@ class FIRNetwork(DynamicModel):
 
     Parameters
     ----------
-    taps : (int, int)
-        The length of the filters into the hidden units, and of those into the outputs.
+    taps : "auto" or (int, int)
+        The length of the filters into the hidden units, and of those into the outputs. "auto" tries 6, 14 and 40.
     """
 
-    taps: Any = (6, 6)
+    taps: Any = "auto"
 
     def _candidates(
         self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
     ) -> list[Recurrence]:
         _need_inputs(self, channels)
+        if is_auto(self.taps):
+            lengths = [each for each in (6, 14, 40) if each == 6 or 100 * each < _longest(recordings)]
+            sizes = {6: self._units(2, 5), 14: self._units(3), 40: self._units(2)}
+            return [forms.fir(channels, range(each), size, each - 1) for each in lengths for size in sizes[each]]
         if np.shape(self.taps) != (2,):
             raise ParameterError(f"taps must be two filter lengths, such as (6, 6), not {self.taps!r}.")
         first, second = (whole("Each of taps", length) - 1 for length in self.taps)
@@ -281,11 +298,10 @@ class StateSpaceNetwork(DynamicModel):
         self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]
     ) -> list[Recurrence]:
         usual = [channels[1] + extra for extra in (1, 2, 3)]
+        if channels[0] and _longest(recordings) > 5000 and (order := min(len(linear[0]) + 1, 8)) > usual[-1]:
+            usual = [usual[1], usual[-1], order]  # as many as the linear model needs
         orders = usual if is_auto(self.n_states) else [whole("n_states", self.n_states)]
-        # The network gives the state's rate, in units of the outputs' usual change per step.
-        step = float(np.sqrt(np.mean(np.vstack([np.diff(outputs, axis=0) for _, outputs in recordings]) ** 2))) or 1.0
+        window = whole("window", self.window)
         return [
-            forms.state_space(channels, order, size, whole("window", self.window), min(step, 1))
-            for order in orders
-            for size in self._units(4, 8)
+            _state_space(channels, recordings, order, size, window) for order in orders for size in self._units(4, 8)
         ]

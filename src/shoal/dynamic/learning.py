@@ -24,6 +24,7 @@ class Plan:
     weight_decay: float | str
     stopping: Stopping
     loss_unit: float = 1.0
+    finish: float = 1.0  # how many times the steps the longest stretches get
     loss: Loss | None = None  # a robust one, in the scaled outputs' units
 
 
@@ -100,6 +101,8 @@ def learn(
             evidence = EvidenceUpdates(objective, 3 if isinstance(trainer, LevenbergMarquardt) else trainer.patience)
         if length != stages[-1] and stopping.max_iter:
             stopping = replace(stopping, max_iter=-(-stopping.max_iter // 2))
+        elif stopping.max_iter:
+            stopping = replace(stopping, max_iter=int(stopping.max_iter * plan.finish))
         run = train(objective, trainer, weights[objective.free], stopping, rng=rng, evidence=evidence)
         if runs and run.stop_reason == StopReason.DIVERGED and not run.n_iter:
             break  # it cannot run that long; the shorter stretches' weights are the best there are

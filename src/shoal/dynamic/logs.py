@@ -6,8 +6,6 @@ Both come from regressing the outputs on the inputs behind a few first-order lag
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.signal import lfilter
 
 from shoal.common.arrays import Array, Indices
 from shoal.dynamic.recordings import Recording, bridged, delayed
@@ -17,6 +15,8 @@ _MOST_DELAY, _LEAST_DELAY, _MOST_INPUTS, _ROWS = 500, 4, 20, 3000
 
 
 def _lagged(signal: Array) -> Array:
+    from scipy.signal import lfilter  # slow to import, and a series has no use for it
+
     return np.column_stack([lfilter([1 - pole], [1, -pole], signal - signal[0]) for pole in _POLES])
 
 
@@ -86,6 +86,8 @@ def unexplained(inputs: Array, y: Array) -> Array:
 
 def without_spikes(recording: Recording) -> tuple[Recording, int]:
     """With gaps for outputs that leap and return within three samples for no reason in the inputs, and their number."""
+    from scipy.ndimage import median_filter
+
     inputs, outputs = recording
     if not 0 < inputs.shape[1] <= _MOST_INPUTS or len(outputs) < 100 or np.isnan(outputs).mean() > 0.3:
         return recording, 0

@@ -48,7 +48,7 @@ def best_linear_lags(recordings: list[Recording], seasons: Lags = ()) -> tuple[L
 
 
 def find_seasons(y: Array, likely: Lags = ()) -> Lags:
-    """Up to two periods, shortest first: of the `likely` ones, or else of the usual ones and the autocorrelation's."""
+    """Up to two periods, shortest first: `likely` ones, or else usual ones and the autocorrelation's peaks."""
     y = y[-20_000:]
     found: Lags = ()
     for period in likely or sorted({*_USUAL_SEASONS, *_peaks(bridged(y[:, None])[:, 0])}):
@@ -56,7 +56,7 @@ def find_seasons(y: Array, likely: Lags = ()) -> Lags:
         bar = 1 + (2.5 if likely and not found else 7) * np.sqrt(2 / (period - 1)) * (1 + period / len(y))
         if 2 * period <= len(y) and seasonal_strength(y, found, period) > bar and _recurs(y, found, period, likely):
             found = (*(each for each in found if period % each or period > 4 * each or likely), period)[-2:]
-    return found
+    return found or (find_seasons(y) if likely else ())
 
 
 def _recurs(y: Array, known: Lags, period: int, likely: Lags) -> bool:

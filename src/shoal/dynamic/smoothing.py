@@ -33,6 +33,10 @@ class States(NamedTuple):
     relative: Array  # likewise: 1 if its seasons are factors
     rings: list[Array]  # for each season: row t + period holds its value for that phase once sample t is known
 
+    def of(self, kept: Indices) -> "States":
+        rings = [ring[:, kept] for ring in self.rings]
+        return States(self.level[:, kept], self.trend[:, kept], self.drift[kept], self.relative[kept], rings)
+
 
 @dataclass(frozen=True, eq=False)
 class Smoother:
@@ -136,7 +140,7 @@ class Smoother:
         within /= np.bincount(family, within)[family]
         length = min(max([*seasons, 4]), 24, max(len(y) // 4, 1))
         firsts = np.arange(max(len(y) // 3, 1), len(y) - length + 1)[-120:]
-        states = States._make([*(part[..., kept] for part in states[:4]), [ring[:, kept] for ring in states.rings]])
+        states = states.of(kept)
         by_family = best.each_ahead(states, firsts, length) @ (within[:, None] * (family[:, None] == np.unique(family)))
         misses = np.nan_to_num(abs(by_family - y[firsts[:, None] + np.arange(length), None])).mean(axis=(0, 1)) + 1e-300
         say = _ODDS[np.unique(family)] * (misses / misses.min()) ** -(_SHARPNESS * np.sqrt(len(firsts) / length))
