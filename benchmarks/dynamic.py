@@ -15,21 +15,8 @@ from benchmarks.common import case, median_time, rmse, timed
 # For each system: its unit, the test outputs that are given, its test files, and the models to fit.
 SYSTEMS = {
     "cascaded-tanks": ("V", 50, ["test"], [shoal.NARX(), shoal.StateSpaceNetwork(n_networks=48)]),
-    "emps": (
-        "mm",
-        20,
-        ["test"],
-        [
-            shoal.NARX(),
-            *(shoal.NARX(form="linear_inputs", **lags) for lags in ({}, {"output_lags": 1, "input_lags": 1})),
-        ],
-    ),
-    "silverbox": (
-        "mV",
-        50,
-        ["test-multisine", "test-arrow"],
-        [shoal.NARX(), shoal.NARX((7,), output_lags=5, input_lags=5, n_networks=2, max_iter=120)],
-    ),
+    "emps": ("mm", 20, ["test"], [shoal.NARX()]),
+    "silverbox": ("mV", 50, ["test-multisine", "test-arrow"], [shoal.NARX()]),
 }
 
 

@@ -81,7 +81,7 @@ def test_the_linear_form_and_the_step_response_are_the_plants(kind):
     truth = signal.lfilter(NUMERATOR, DENOMINATOR, np.arange(80) >= 7)
     assert_matches(model.step_response([0.2], steps=80), truth, 0.02)
     assert_matches(signal.dstep(model.linearize([0.2]), n=80)[1][0][:, 0], truth, 0.02)
-    gain, constant, dead_time = model.characteristics().loc["u", "y"]
+    gain, constant, dead_time, _ = model.characteristics().loc["u", "y"]
     assert (gain, constant + dead_time) == pytest.approx((20, np.interp(0.632 * 20, truth, np.arange(80))), rel=0.01)
 
 
@@ -110,3 +110,19 @@ def test_the_score_is_not_flattered_by_the_choice():
         scores = shoal.TimeDelayNetwork(max_iter=3, n_networks=1, n_jobs=1).fit(*(pair := rng.normal(size=(2, 160))))
         ratios.append(scores.held_out_.free_run["model"][0] / np.sqrt(np.mean(pair[1, 120:] ** 2)))
     assert np.mean(ratios) > 1
+
+
+def test_a_dead_time_is_found_from_a_few_lab_values():
+    u, y = plant(700, 25)
+    model = shoal.NARX(n_networks=2, max_iter=20, n_jobs=1).fit(u, np.where(np.arange(700) % 10, np.nan, noisy(y)))
+    assert abs(model.dead_times_[0] - 26) <= 3
+    assert error_of(model, 25) < 0.6
+
+
+def test_an_integrators_gain_is_its_rate():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 90).repeat(10)
+    y = 0.05 * np.cumsum(np.append(np.zeros(8), u[:-8])) + rng.normal(0, 0.02, 900)
+    found = shoal.NARX(()).fit(u, y).characteristics().iloc[0]
+    assert found.integrating
+    assert (found.gain, found.dead_time + found.time_constant) == pytest.approx((0.05, 8), rel=0.15)

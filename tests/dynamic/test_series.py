@@ -148,3 +148,49 @@ def test_a_calendar_goes_on_as_pandas_does(frequency, day, size):
     calendar = Calendar.of(every[:size])
     assert_matches(calendar.places(every[:size]), np.arange(size))
     assert list(calendar.after(every[size - 1], np.arange(1, 10))) == list(every[size:])
+
+
+@pytest.mark.parametrize("y", [np.zeros(30), np.full(6, 5.0), np.full(60, -2.0), np.arange(1.0, 7)], ids=len)
+def test_constants_and_lines_go_on(y):
+    model = shoal.NARX().fit(None, y)
+    assert model.forecast(y, 2) == pytest.approx(y[-1] + (y[-1] - y[-2]) * np.array([1, 2]), abs=0.3)
+    assert np.isfinite(model.forecast_interval(y, 2)).all()
+
+
+def test_intervals_know_additive_noise_and_a_last_leap():
+    rng = np.random.default_rng(0)
+    for y, least in (
+        (np.linspace(100, 1, 40) + rng.uniform(0, 1, 40), 0.5),
+        (np.append(rng.normal(10, 0.3, 60), 100), 20),
+    ):
+        assert np.ptp(shoal.NARX().fit(None, y).forecast_interval(y, 1)) > least
+
+
+def test_an_index_of_dates_counts():
+    y = pd.Series(sales(60)[0], pd.date_range("2020-01-01", periods=60, freq="MS"))
+    model, lacking = shoal.NARX().fit(None, y), y.drop(y.index[[50, 55]])
+    assert_matches(model.forecast(lacking, 3), model.forecast(lacking.reindex(y.index), 3))
+    assert_matches(shoal.NARX().fit(None, lacking).forecast(y, 3), model.forecast(y, 3), 0.02)
+    with pytest.raises(shoal.DataError, match="sort_index"):
+        model.forecast(y[::-1], 3)
+    with pytest.raises(shoal.DataError, match="86,400 seconds apart"):
+        model.forecast(y.set_axis(pd.date_range("2020-01-01", periods=60)), 3)
+
+
+@pytest.mark.parametrize(
+    "forms", [{"Year": "%Y", "Month": "%B"}, {"year": "%Y", "month": "%m"}, {"when": "%b-%y"}, {"q": ""}]
+)
+def test_months_and_quarters_in_words_are_stamps(forecast, forms):
+    stamps = pd.date_range("1980-01-01", periods=24, freq="QS" if "q" in forms else "MS")
+    columns = {
+        name: stamps.strftime(form) if form else stamps.to_period("Q").astype(str) for name, form in forms.items()
+    }
+    found = forecast(pd.DataFrame(columns | {"y": 10.0 + np.arange(24)})[::-1], "--output y --steps 1")
+    assert found.forecast_y[0] == pytest.approx(34, abs=0.1)
+    assert found.time[0].startswith("1986-01-01" if "q" in forms else "1982-01-01")
+
+
+def test_a_released_file_forecasts_as_it_did():
+    past = [80, 101, 134, 93, 82, 106, 141, 98, 85, 106, 141, 100, 86, 113, 145, 102, 92, 116, 155, 109]
+    bounds = shoal.load(Path(__file__).with_name("v2-series.shoal")).forecast_interval(past, 2)
+    assert_matches(bounds, [[90.475341, 98.875065], [114.799823, 126.693119]], 1e-6)

@@ -167,12 +167,17 @@ def forecast(
             fitted = saved or _identified(logs, inputs, names, "narx", settings)
             columns = _forecast(fitted, logs[-1], steps, interval)
         except DataError as error:
-            raise DataError(f"In the recording {name!r}: {error}" if recording else str(error)) from None
+            if len(by_name) == 1:
+                raise
+            print(f"Warning: {name!r} has no forecast. {error}", file=sys.stderr)
+            continue
         parts.append(({table.find(recording): [name] * len(columns["step"])} if recording else {}) | columns)
         if len(by_name) == 1:
             print(fitted.summary(), file=sys.stderr)
         elif fitted.held_out_ and not saved:
             print(f"{name}: {fitted.held_out_.verdict()}", file=sys.stderr)
+    if not parts:
+        raise DataError("No series could be forecast.")
     write_rows([_stacked(parts)], save, as_json)
     if report:
         shoal.report(fitted, report)

@@ -81,9 +81,16 @@ def errors_by_horizon(runner: Runner, stretches: list[Stretch], *, relative: boo
     length = int(np.clip(max(len(each.recording[1]) - each.first for each in stretches) // 3, 1, HORIZONS))
     errors, unknown = [], []
     for stretch in stretches:
-        outputs = stretch.recording[1]
-        if len(starts := np.arange(stretch.first, len(outputs) - length + 1)[:: len(outputs) // 2000 + 1]):
-            said, truth = runner.ahead(stretch.recording, starts, length), outputs[starts[:, None] + np.arange(length)]
+        (inputs, outputs), size = stretch.recording, len(stretch.recording[1])
+        if len(starts := np.arange(size - 1, stretch.first - 1, -(size // 2000 + 1))[::-1]):
+            # The latest forecasts run past the end, and count as far as they can be checked.
+            inputs = np.vstack([inputs, inputs[-1:].repeat(length, axis=0)])
+            said = runner.ahead(
+                (inputs, np.vstack([outputs, held(outputs)[-1:].repeat(length, axis=0)])), starts, length
+            )
+            truth = np.vstack([outputs, np.full((length, outputs.shape[1]), np.nan)])[
+                starts[:, None] + np.arange(length)
+            ]
             errors.append(np.log(np.maximum(said / truth, 0.01)) if relative else said - truth)
             unknown.append(np.isnan(truth))
     return np.maximum.accumulate(_root_mean_square(np.vstack(errors), np.vstack(unknown)), axis=0)

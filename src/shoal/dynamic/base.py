@@ -28,8 +28,8 @@ from shoal.dynamic.orders import Lags, best_linear_lags, find_seasons, is_nonlin
 from shoal.dynamic.recordings import Recording, Track, as_recordings, bridged, is_several
 from shoal.dynamic.recurrence import Recurrence
 from shoal.dynamic.running import FittedDynamics
-from shoal.dynamic.smoothing import seasonal_share
-from shoal.dynamic.stamps import likely_seasons
+from shoal.dynamic.smoothing import borne_out, seasonal_share
+from shoal.dynamic.stamps import likely_seasons, on_calendar, sample_seconds
 from shoal.feedforward.architecture import hidden_sizes, is_auto
 from shoal.runtime.workers import Workers, start_workers
 from shoal.training.config import checked_decay
@@ -91,6 +91,7 @@ class DynamicModel(FittedDynamics, ABC):
         `u` is None for a series without inputs. A NaN marks a value that was not measured.
         """
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:
+            u, y = on_calendar(u, y)
             recordings, remarks = as_recordings(u, y)
             self.learn_names(u, y, recordings[0])
             self.traces_ = None
@@ -98,7 +99,7 @@ class DynamicModel(FittedDynamics, ABC):
                 runs = self._go_on(previous, recordings, workers)
             else:
                 self.held_out_ = self.spread_ = self.relative_spread_ = self.forecaster_ = self.input_range_ = None
-                self.remarks_ = remarks
+                self.remarks_, self.sample_seconds_ = remarks, sample_seconds(y[0] if is_several(y) else y)
                 runs = self._fit_afresh(recordings, self._seasons(y, recordings), workers)
             inputs = np.vstack(
                 [*(each for each, _ in recordings), *([] if self.input_range_ is None else [self.input_range_])]
@@ -113,6 +114,7 @@ class DynamicModel(FittedDynamics, ABC):
     def _go_on(self, previous: Ensemble, recordings: list[Recording], workers: Workers) -> list[Run]:
         """The score and the intervals stay. Smoothing needs no update: it reads the past that it is given."""
         blank, members = self._continued(previous), previous.members
+        self.remarks_ = ["The model has been updated since its score and intervals were measured."]
         scaled = [blank.for_training(pair) for pair in recordings]
         shapes, starts = [each.form for each in members], [each.weights for each in members]
         return self._keep(blank, self._train(shapes, scaled, blank, 1, workers, "Training", starts) if members else [])
@@ -180,6 +182,10 @@ class DynamicModel(FittedDynamics, ABC):
         self.spread_ = errors_by_horizon(runner, stretches)
         is_positive = not self.input_names_ and all(np.nanmin(each.recording[1]) > 0 for each in stretches)
         self.relative_spread_ = errors_by_horizon(runner, stretches, relative=True) if is_positive else None
+        if self.relative_spread_ is not None:  # they stay unless errors plainly do not grow with the level
+            logs = np.log(np.vstack([each.recording[1][each.first :] for each in stretches]))
+            if (self.relative_spread_[0] * np.exp(np.nanmean(logs, axis=0)) > 1.2 * self.spread_[0]).any():
+                self.relative_spread_ = None
 
     def _seasons(self, y: Any, recordings: list[Recording]) -> Lags:
         given: Any = self.season
@@ -194,7 +200,11 @@ class DynamicModel(FittedDynamics, ABC):
             seasons = tuple(sorted({at_most("season", each, 10_000) for each in listed} - {1}))
             if seasons and (longest := max(len(y) for _, y in recordings)) < seasons[-1] + 4:
                 raise DataError(f"A season of {seasons[-1]:,} needs more than {longest:,} samples. Give season=False.")
-            return seasons
+            inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
+            kept = seasons if inputs.shape[1] else borne_out(outputs[:, 0], seasons)
+            words = [f"The data does not bear out a season of {each}." for each in seasons if each not in kept]
+            self.remarks_ = [*(self.remarks_ or []), *words]
+            return kept
         inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
         if len(outputs) < 8 or np.isnan(outputs).mean() > 0.3 or not np.nanstd(outputs[:, 0]):
             return ()
@@ -329,7 +339,9 @@ class DynamicModel(FittedDynamics, ABC):
         linear = (Member(arx, linear_start(arx, Track.of(earlier, arx.lead), np.random.default_rng(0))),)
         *own, plain = (traces(replace(blank, members=team), stretches, season) for team in (*teams, linear))
         smoothed = traces(smooth, stretches, season) if smooth else None
-        choice, self.traces_ = Contest(own, plain, smoothed, self._chooses_all, bool(self.input_names_)).outcome()
+        # Least squares on the straight lines across many gaps is no model.
+        admits_linear = self._chooses_all and (np.isnan(plain.truth).mean() < 0.3 or not own)
+        choice, self.traces_ = Contest(own, plain, smoothed, admits_linear, bool(self.input_names_)).outcome()
         self.held_out_ = TimeScores.of(self.traces_, plain, season)
         if choice.share:
             pilot = replace(blank, members=sum((teams[k] for k in choice.teams), ()) or linear)

@@ -28,7 +28,7 @@ class Contest:
     def _error(self, own: Traces, rows: Mask, *, both: bool = False) -> float:
         spread = np.nanstd(own.truth, axis=0) + 1e-100
         free, step = (float(np.mean(own.error(each, rows) / spread)) + 1e-300 for each in (own.free_run, own.one_step))
-        return float(np.nan_to_num(np.sqrt(free * step) if both else free if self.by_free_run else step, nan=np.inf))
+        return float(np.nan_to_num(free**0.5 * step**0.5 if both else free if self.by_free_run else step, nan=np.inf))
 
     def choice(self, rows: Mask) -> Choice:
         errors, n_rows = np.array([self._error(each, rows) for each in self.teams]), int(rows.sum())
@@ -43,7 +43,12 @@ class Contest:
             return Choice(best, 1.0)
         # Smoothing has won most forecasting competitions on short series, and is given long odds there.
         own, smooth = (self._error(each, rows, both=True) for each in (self._median(best), self.smooth))
-        share = 1 / (1 + np.exp(np.clip(np.log(own / smooth) * 1.5 * np.sqrt(n_rows) + 60 / n_rows, -50, 50)))
+        share = 1 / (
+            1
+            + np.exp(
+                np.clip((np.log(own + 1e-12) - np.log(smooth + 1e-12)) * 1.5 * np.sqrt(n_rows) + 60 / n_rows, -50, 50)
+            )
+        )
         return Choice(best, 0.0 if share < 0.3 else 1.0 if share > 0.95 else float(share))
 
     def _median(self, teams: list[int]) -> Traces:

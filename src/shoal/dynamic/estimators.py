@@ -39,7 +39,8 @@ def _need_inputs(model: DynamicModel, channels: Channels) -> None:
 
 
 def _longest(recordings: list[Recording]) -> int:
-    return max(len(outputs) for _, outputs in recordings)
+    """In measured samples."""
+    return max(int(np.isfinite(outputs).sum(axis=0).min()) for _, outputs in recordings)
 
 
 def _state_space(channels: Channels, recordings: list[Recording], order: int, n_hidden: int, window: int) -> Recurrence:
@@ -205,6 +206,10 @@ class Elman(DynamicModel):
     output_activation: str = "identity"
     context_start: Any = 0.0
     start_weights: Any = None
+
+    @property
+    def _chooses_lags(self) -> bool:
+        return self.start_weights is None and np.ndim(self.input_lags) == 0 and self.input_lags == 0
 
     def _candidates(
         self, channels: Channels, recordings: list[Recording], linear: tuple[Lags, Lags]

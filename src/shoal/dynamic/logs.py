@@ -34,7 +34,8 @@ def dead_times(recordings: list[Recording]) -> tuple[int, ...]:
     most = min(len(inputs) // 4, _MOST_DELAY)
     if most < 2 * _LEAST_DELAY or not 0 < inputs.shape[1] <= _MOST_INPUTS:
         return (0,) * inputs.shape[1]
-    bases = [_lagged(signal) for signal in inputs.T]
+    ramp = np.linspace(0, 1, len(inputs))  # with an input's sum, for an integrating plant
+    bases = [np.column_stack([_lagged(u), np.cumsum(u - u.mean()) / len(u) ** 0.5, ramp * u.std()]) for u in inputs.T]
     found = np.array([_delays_of(inputs, bases, signal, most) for signal in outputs.T[:6]]).min(axis=0)
     return tuple(np.where(np.isfinite(found), found, 0).astype(int).tolist())
 
@@ -44,7 +45,7 @@ def _delays_of(inputs: Array, bases: list[Array], y: Array, most: int) -> Array:
     times = most + np.flatnonzero(~np.isnan(y[most:]))
     times = times[:: len(times) // _ROWS + 1]
     delays, gains = np.zeros(len(bases), int), np.zeros((len(bases), 2))
-    if len(times) < 10 * len(_POLES) * len(bases) ** 0.5:
+    if len(times) < 25 * len(bases):
         return delays * 1.0
     parts = np.zeros((len(bases), len(times)))
     for j in list(range(len(bases))) * (1 + 2 * (len(bases) > 1)):
@@ -57,15 +58,19 @@ def _delays_of(inputs: Array, bases: list[Array], y: Array, most: int) -> Array:
         stride = 1 if np.diff(inputs[:, j]).var() > 0.5 * inputs[:, j].var() else 3
         coarse: Any = min(range(0, most + 1, stride), key=misfit)
         delays[j] = min(np.arange(coarse - 3, coarse + 4).clip(0, most), key=misfit)
+        # Between sparse outputs many delays fit alike, and one that is too late cannot be made up for.
+        earlier = np.arange(max(delays[j] - int(np.diff(times).min() * np.isnan(y).mean() / 2), 0), delays[j] + 1)
+        delays[j] = next(each for each in earlier if misfit(each) <= misfit(delays[j]) * (1 + 6 / len(times)))
         parts[j], least = _fitted(bases[j][times - delays[j]], left), misfit(delays[j])
-        gains[j] = left.var() / least, misfit(0) / least
+        gains[j] = left.var() / least * (parts[j].var() > 0.01 * y[times].var()), misfit(0) / least
     delays *= (delays >= _LEAST_DELAY) & (gains[:, 1] > 1.03) & (gains[:, 0] > 1.2)
     for j in np.flatnonzero(delays).tolist() if np.isnan(y).mean() < 0.3 else ():
-        # A resonance can pass for a delay, but its first response is prompt.
-        if _one_step_misfit(inputs, y, delays, most) > 1.01 * _one_step_misfit(
-            inputs, y, delays * (np.arange(len(delays)) != j), most
-        ):
+        # A resonance can pass for a delay, but its first response is prompt. And a slow drift can, but it has none.
+        own, others = _one_step_misfit(inputs, y, delays, most), np.arange(len(delays)) != j
+        if own > 1.01 * _one_step_misfit(inputs, y, delays * others, most):
             delays[j] = 0
+        elif own > (1 - 15 / len(times)) * _one_step_misfit(inputs[:, others], y, delays[others], most):
+            gains[j, 0] = 0
     return np.where(gains[:, 0] > 1.05, delays, np.inf)
 
 

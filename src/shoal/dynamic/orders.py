@@ -28,8 +28,9 @@ def needs_differences(recordings: list[Recording]) -> bool:
 def best_linear_lags(recordings: list[Recording], seasons: Lags = ()) -> tuple[Lags, Lags]:
     """The output and input lags of the ARX model with the least BIC. A series may get lags at its season too."""
     inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
-    n_channels = inputs.shape[1] + outputs.shape[1]
-    orders = [p for p in (1, 2, 3, 4, 6, 9, 12, 16, 24, 32) if p == 1 or p * (4 + 2 * n_channels) < len(outputs)]
+    n_channels, n_known = inputs.shape[1] + outputs.shape[1], np.isfinite(outputs).sum(axis=0).min()
+    orders = [p for p in (1, 2, 3, 4, 6, 9, 12, 16, 24, 32) if p == 1 or p * (4 + 2 * n_channels) < n_known]
+    orders = orders[: 2 if n_known < 0.7 * len(outputs) else None]  # straight lines across gaps would call for many
     options = [tuple(range(1, p + 1)) for p in orders]
     if not inputs.shape[1] and (period := next((each for each in seasons[::-1] if 2 * each + 8 < len(outputs)), 0)):
         options += [(*short, period, period + 1) for short in options if short[-1] < period]

@@ -70,6 +70,11 @@ def held(signal: Array) -> Array:
     return np.take_along_axis(signal, places, axis=0)
 
 
+def _n_future(outputs: Array) -> int:
+    """The last rows, if they have no outputs."""
+    return int((np.cumsum(np.isfinite(outputs).sum(axis=1)[::-1]) == 0).sum())
+
+
 def as_recordings(u: Any, y: Any) -> tuple[list[Recording], list[str]]:
     """A gap in the inputs that cannot be bridged ends a recording. Returns notes on that too."""
     ys = list(y) if is_several(y) else [y]
@@ -87,7 +92,11 @@ def as_recordings(u: Any, y: Any) -> tuple[list[Recording], list[str]]:
             raise DataError(
                 f"u has {count(len(inputs), 'sample')} and y has {len(outputs):,}. They must be equally long."
             )
-        n_given, had_gap, inputs = n_given + len(outputs), np.isnan(inputs).sum(axis=1) > 0, _safely_bridged(inputs)
+        n_given, had_gap, inputs = (
+            n_given + len(outputs) - _n_future(outputs),
+            np.isnan(inputs).sum(axis=1) > 0,
+            _safely_bridged(inputs),
+        )
         usable, silences = np.isnan(inputs).sum(axis=1) == 0, runs_of(np.isnan(outputs).all(axis=1))
         lengths = np.diff(silences)[:, 0]
         longest = max(_LONG_GAP, 10 * np.median(lengths) * (len(lengths) > 10)) if len(lengths) else 0

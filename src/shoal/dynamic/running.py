@@ -17,6 +17,7 @@ from shoal.dynamic.assessment import TimeScores
 from shoal.dynamic.ensemble import Ensemble
 from shoal.dynamic.forecaster import Forecaster
 from shoal.dynamic.recordings import SHORT_GAP, Recording, as_signal, bridged, is_several
+from shoal.dynamic.stamps import check_order, on_calendar, sample_seconds
 
 MOST_STEPS = 100_000
 _DRIFTING = 0.6  # the power of the horizon with which a smoothed series' errors grow, past those that were measured
@@ -32,6 +33,7 @@ class FittedDynamics(Estimator):
         "input_range_": np.ndarray | None,
         "dead_times_": tuple[int, ...] | None,
         "remarks_": list[str] | None,
+        "sample_seconds_": float | None,
         "input_names_": list[str],
         "output_names_": list[str],
         "flat_output_": bool,
@@ -51,6 +53,7 @@ class FittedDynamics(Estimator):
     relative_spread_ = cast(Array | None, None)  # of the logarithms, for a positive series
     input_range_ = cast(Array | None, None)
     dead_times_ = cast(tuple[int, ...] | None, None)
+    sample_seconds_ = cast(float | None, None)
     remarks_ = cast(list[str] | None, None)
 
     @property
@@ -71,6 +74,13 @@ class FittedDynamics(Estimator):
             given[names] if set(names) <= set(getattr(given, "columns", [0])) and names else given
             for given, names in ((u, self.input_names_), (y, self.output_names_))
         )
+        for given in u, y:
+            check_order(given)
+            if (own := sample_seconds(given)) and self.sample_seconds_ and not 0.8 < own / self.sample_seconds_ < 1.25:
+                raise DataError(
+                    f"These samples are {own:,g} seconds apart, and the model's were {self.sample_seconds_:,g}. "
+                    "Resample them, or fit a model at this rate."
+                )
         width = len(self.output_names_)
         outputs = as_signal(np.zeros((0, width)) if y is None else y, "y", width, gaps=True)
         if len(outputs) and np.isnan(outputs).all(axis=0).any():
@@ -148,7 +158,9 @@ class FittedDynamics(Estimator):
         """The `steps` samples after `y`. `u` covers both: len(y) + steps samples. Lists give a list."""
         if is_several(y):
             return [self.forecast(own, steps, fed) for own, fed in zip(y, _as_many(u, y, "u"), strict=True)]
-        inputs, past = self._signals(u, y, steps := at_most("steps", steps, MOST_STEPS))
+        inputs, past = self._signals(
+            u, on_calendar(None, y)[1] if u is None else y, steps := at_most("steps", steps, MOST_STEPS)
+        )
         if len(inputs) != len(past) + steps:
             raise DataError(
                 f"u must cover the past and the future: {len(past) + steps:,} samples, not {len(inputs):,}."
@@ -214,8 +226,8 @@ class FittedDynamics(Estimator):
             outputs, state = (self.forecaster_ or self.ensemble_).observe(inputs, measured, state)
         return self._shaped(outputs)[0], state
 
-    def _operating_point(self, u0: Any, size: Any = None) -> tuple[Ensemble, Array, Array]:
-        """The networks, the inputs, and a step for each."""
+    def _operating_point(self, u0: Any, size: Any = None) -> tuple[Ensemble, Array, Array, int]:
+        """The networks, the inputs, a step for each, and the samples over which a ramp counts as an integrator's."""
         check_is_fitted(self)
         if self.forecaster_ or not self.input_names_:
             raise ParameterError("This needs a model with inputs and without a season. Fit one with season=False.")
@@ -230,7 +242,12 @@ class FittedDynamics(Estimator):
         sizes = 0.01 * np.where(scaling.unit > 0, scaling.unit, 1) if size is None else np.ravel(size) * 1.0
         if len(sizes) not in (1, width) or not (np.isfinite(sizes) & (sizes != 0)).all():
             raise ParameterError(f"size must be a number other than 0, or one for each input, not {size!r}.")
-        return self.ensemble_, inputs, np.broadcast_to(sizes, width)
+        return (
+            self.ensemble_,
+            inputs,
+            np.broadcast_to(sizes, width),
+            max(self.held_out_.n_samples, 100) if self.held_out_ else 1000,
+        )
 
     def step_response(self, u0: Any = None, size: Any = None, steps: int | None = None) -> Array:
         """The change of the outputs for each unit of a step in an input, from rest at `u0`, by default their means.
@@ -243,14 +260,14 @@ class FittedDynamics(Estimator):
         return response[..., 0] if len(self.input_names_) == 1 else response
 
     def characteristics(self, u0: Any = None) -> pd.DataFrame:
-        """For each input and output, the `gain`, `time_constant` and `dead_time` of its step response, in samples."""
+        """For each input and output, the `gain`, `time_constant` and `dead_time` of its step response, in samples.
+
+        If the response is `integrating`, they are those of its rate.
+        """
         response = control.step_response(*self._operating_point(u0), None).transpose(2, 1, 0)
-        found = [
-            control.first_order_constants(own, integrates=self.ensemble_.difference)
-            for own in np.vstack(list(response))
-        ]
+        found = list(map(control.first_order_constants, np.vstack(list(response))))
         names = pd.MultiIndex.from_product([self.input_names_, self.output_names_], names=["input", "output"])
-        return pd.DataFrame(found, names, ["gain", "time_constant", "dead_time"])
+        return pd.DataFrame(found, names, ["gain", "time_constant", "dead_time", "integrating"])
 
     def linearize(self, u0: Any = None) -> Any:
         """A discrete `scipy.signal.StateSpace`, with dt=1, of the departures from rest at the inputs `u0`."""

@@ -122,7 +122,7 @@ class Smoother:
     @classmethod
     def fitted(cls, y: Array, seasons: tuple[int, ...]) -> "Smoother":
         """Each family keeps its likeliest settings. Families are mixed by their errors from rolling origins."""
-        every = cls.grid(y, seasons := tuple(each for each in seasons if not 0 < seasonal_strength(y, (), each) < 1.8))
+        every = cls.grid(y, seasons := borne_out(y, seasons))
         (states, errors), family = every.run(y), every.settings[:, 0].astype(int)
         known = np.flatnonzero(~np.isnan(y))[1:]
         size = states.level[known + 1] @ every.shares  # a positive series' errors grow with it
@@ -165,6 +165,11 @@ def seasonal_strength(y: Array, seasons: tuple[int, ...], period: int) -> float:
     return float(
         counts @ (means - left[usable].mean()) ** 2 / (period - 1) / (within + 1e-12 * left[usable].var() + 1e-300)
     )
+
+
+def borne_out(y: Array, seasons: tuple[int, ...]) -> tuple[int, ...]:
+    """Those that show, and those that the series is too short to test."""
+    return tuple(each for each in seasons if not 0 < seasonal_strength(y, (), each) < 1.8)
 
 
 def seasonal_share(y: Array, seasons: tuple[int, ...]) -> float:

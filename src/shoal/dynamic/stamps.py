@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.errors import DataError
+from shoal.dynamic.recordings import is_several
 
 _DAY = 86_400.0
+EVEN = "even steps"  # the attribute of a frame whose rows are known to be
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +87,47 @@ def _seconds(stamps: pd.DatetimeIndex) -> Array:
     return np.asarray((stamps.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(seconds=1))
 
 
-def likely_seasons(index: Any) -> tuple[int, ...]:
+def _stamps_of(index: Any) -> pd.DatetimeIndex | None:
     index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    is_usable = isinstance(index, pd.DatetimeIndex) and len(index) > 2 and not index.hasnans
-    return Calendar.of(index.sort_values()).seasons if is_usable else ()
+    return index if isinstance(index, pd.DatetimeIndex) and len(index) > 2 and not index.hasnans else None
+
+
+def likely_seasons(index: Any) -> tuple[int, ...]:
+    return () if (stamps := _stamps_of(index)) is None else Calendar.of(stamps.sort_values()).seasons
+
+
+def sample_seconds(signal: Any) -> float | None:
+    """The usual time between the samples of a frame or series with stamps."""
+    stamps = _stamps_of(getattr(signal, "index", None))
+    return None if stamps is None else float(np.median(abs(np.diff(_seconds(stamps)))))
+
+
+def check_order(signal: Any) -> None:
+    if (stamps := _stamps_of(getattr(signal, "index", None))) is not None and np.mean(
+        np.diff(_seconds(stamps)) < 0
+    ) > 0.3:
+        raise DataError("The index's time stamps are not in order, oldest first. Sort the rows with sort_index().")
+
+
+def on_calendar(u: Any, y: Any) -> tuple[Any, Any]:
+    """With a row of gaps for each step that y's stamps lack. Inputs follow if they have as many rows."""
+    if is_several(y):
+        inputs = u if is_several(u) and len(u) == len(y) else [None] * len(y)
+        pairs = list(map(on_calendar, inputs, y))
+        return [each for each, _ in pairs] if inputs is u else u, [each for _, each in pairs]
+    check_order(y)
+    if (stamps := _stamps_of(getattr(y, "index", None))) is None or y.attrs.get(EVEN) or not stamps.is_unique:
+        return u, y
+    stamps = stamps.tz_convert("UTC") if stamps.tz and np.median(np.diff(_seconds(stamps))) <= 3600 else stamps
+    places = (calendar := Calendar.of(stamps)).places(stamps)
+    is_whole = abs(places - places.round()).max() < 0.11 and np.diff(places.round()).min() > 0
+    if not (is_whole and len(y) - 0.5 < places[-1] < 20 * len(y)) or (u is not None and len(u) != len(y)):
+        return u, y
+    every = np.arange(round(places[-1]) + 1)
+    index = calendar.after(stamps[0], every)
+
+    def filled(signal: Any) -> Any:
+        frame = signal if hasattr(signal, "reindex") else pd.DataFrame(signal)
+        return frame.set_axis(places.round().astype(int)).reindex(every).set_axis(every if index is None else index)
+
+    return None if u is None else filled(u), filled(y)

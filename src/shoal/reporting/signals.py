@@ -39,7 +39,10 @@ def signal_sections(model: DynamicModel) -> Iterator[str]:
         yield element("h2", "Its step response")
         yield element("p", "To a small step of each input, from rest at the inputs' means. Times are in samples.")
         with suppress(DataError):  # it may have no rest there
-            rows = [(*names, *(f"{value:.4g}" for value in own)) for names, own in model.characteristics().iterrows()]
+            rows = [
+                (*names, f"{gain:.4g}" + " a sample" * integrating, f"{constant:.3g}", f"{dead_time:.3g}")
+                for names, gain, constant, dead_time, integrating in model.characteristics().itertuples()
+            ]
             yield table([("Input", "Output", "Gain", "Time constant", "Dead time"), *rows], "<<>>>")
     yield element("h2", "The network")
     yield element("p", model.describe())

@@ -10,7 +10,7 @@ import pandas as pd
 
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, count
-from shoal.dynamic.stamps import Calendar
+from shoal.dynamic.stamps import EVEN, Calendar
 from shoal.tables.encoding.encoder import read_numbers
 from shoal.tables.reading.table import Table
 
@@ -45,8 +45,6 @@ def signal_frame(table: Table, names: Sequence[str]) -> pd.DataFrame:
 
 def time_columns(table: Table, given: str | None, signals: Sequence[str]) -> list[str]:
     """By default the one column of dates, or one that is named like time. A date may have its time of day beside it."""
-    if given and given.lower() == "none" and not table.has(given):
-        return []
     others = [name for name in table.names if name not in signals]
     dates = [name for name in others if table.kind(name) == "date"]
     clocks = [name for name in dates if np.nanmax(abs(read_numbers(table, name, "date")), initial=0) < 1]
@@ -62,26 +60,75 @@ def time_columns(table: Table, given: str | None, signals: Sequence[str]) -> lis
     return clocks[:1] or named[:1]
 
 
+def _periods(table: Table, others: Sequence[str]) -> tuple[str, Array] | None:
+    """Days since 1970 from a year beside a month or a quarter, or from words such as 1986Q4 or Dec-78."""
+    by_word = {name.casefold(): name for name in others}
+    for word, months in ("month", 1), ("quarter", 3):
+        if word in by_word and (year := by_word.get("year")) and table.kind(year) == "number":
+            words = pd.Series(table.column(by_word[word], "text")).astype(str)
+            named = pd.to_datetime(words.str[:3], format="%b", errors="coerce").dt.month
+            number = pd.to_numeric(words.str.strip("Qqtr "), errors="coerce").fillna(named)
+            parts = pd.DataFrame({"year": table.column(year), "month": (number - 1) * months + 1, "day": 1})
+            if not (stamps := pd.to_datetime(parts, errors="coerce")).hasnans:
+                return year, _days(stamps)
+    for name in (name for name in others if table.kind(name) == "text"):
+        words = pd.Series(table.column(name, "text")).astype(str).str.replace(r"[ /_.-]", "", regex=True).str.upper()
+        words = words.str.replace(r"^(Q\d)(\d{4})$", r"\2\1", regex=True)
+        words = words.str.replace(r"(?<=^\d{4})Q([1-4])$", lambda found: f"M{3 * int(found[1]) - 2}", regex=True)
+        for form in "%YM%m", "%b%y", "%b%Y", "%Y%b", "%B%Y":
+            if not (stamps := pd.to_datetime(words, format=form, errors="coerce")).hasnans:
+                return name, _days(stamps)
+    return None
+
+
+def _days(stamps: pd.Series) -> Array:
+    return ((stamps - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy()
+
+
+def _times(table: Table, given: str | None, signals: Sequence[str]) -> tuple[str, Array, bool] | None:
+    """The column that messages name, the times, and whether those are days since 1970."""
+    others = [name for name in table.names if name not in signals]
+    columns = time_columns(table, given, signals)
+    if not (columns and table.kind(columns[0]) == "date"):
+        wanted = [
+            name for name in others if not given or name in columns or name.casefold() in ("year", "month", "quarter")
+        ]
+        if periods := _periods(table, wanted):
+            return *periods, True
+    if columns and table.kind(columns[0]) == "text":
+        raise DataError(
+            f"Column {columns[0]!r} cannot be read as times. Write dates such as 2024-01-31, or give --time none."
+        )
+    if not columns:
+        return None
+    times = np.sum([read_numbers(table, name, table.kind(name)) for name in columns], axis=0)
+    return columns[0], times, table.kind(columns[0]) == "date"
+
+
 def logs_in(table: Table, names: Sequence[str], time: str | None, group: str | None) -> tuple[list[Log], list[str]]:
     """Each `group`'s rows, cut at long jumps in `time`; and notes on what was done."""
     frame, group = signal_frame(table, names), group and table.find(group)
-    columns, notes, logs = time_columns(table, time, [*names, group or ""]), list[str](), []
+    is_untimed, logs = time is not None and time.lower() == "none" and not table.has(time), []
+    found = None if is_untimed else _times(table, time, [*names, group or ""])
+    notes = [] if found or is_untimed else ["No time stamps were found, so the rows were taken to be oldest first."]
     labels = table.column(group, "text") if group else pd.Categorical(np.zeros(len(table), int))
     if group and (labels.codes < 0).any():
         raise DataError(f"The recording in {table.place(group, int(labels.codes.argmin()))} is missing. Name it.")
-    times = sum((read_numbers(table, name, table.kind(name)) for name in columns), np.zeros(len(table)))
     for rows in frame.groupby(labels.codes, sort=False).indices.values():
         name = labels[rows[0]] if group else None
-        if not columns or len(rows) < 3:
+        if not found or len(rows) < 3:
             logs.append(Log(frame.iloc[rows].reset_index(drop=True), rows, name))
         else:
-            logs += _timed(table, frame, rows, times[rows], columns[0], name, notes)
+            logs += _timed(table, frame, rows, found, name, notes)
+    for log in logs:
+        log.frame.attrs[EVEN] = True
     return logs, list(dict.fromkeys(notes))
 
 
 def _timed(
-    table: Table, frame: pd.DataFrame, rows: Indices, times: Array, column: str, name: Any, notes: list[str]
+    table: Table, frame: pd.DataFrame, rows: Indices, found: tuple[str, Array, bool], name: Any, notes: list[str]
 ) -> list[Log]:
+    column, times, is_date = found[0], found[1][rows], found[2]
     if np.isnan(times).any():
         raise DataError(f"The time in {table.place(column, rows[np.isnan(times).argmax()])} is missing. Fill it in.")
     if np.mean(np.diff(times) < 0) > 0.9:
@@ -93,7 +140,7 @@ def _timed(
         float(np.median(np.diff(np.unique(times)))) if np.ptp(times) else 1.0,
     )
     places = (times - times[0]) / step
-    if table.kind(column) == "date":
+    if is_date:
         if abs(times).max() < 1:  # times of day alone start again at midnight
             times = times + np.cumsum(np.diff(times, prepend=times[0]) < -0.5)
         stamps = pd.DatetimeIndex((times * 86_400_000).round().astype("datetime64[ms]"))
