@@ -66,7 +66,9 @@ def forecasting(setup):
             errors = (
                 clone(model).set_params(random_state=seed).fit(None, spots[:221]).predict(None, spots) - spots
             ) ** 2
-            ahead = clone(model).set_params(random_state=seed).fit(None, laser[:1000]).forecast(laser[:1000], 100)
+            ahead = np.full(100, np.inf)
+            with contextlib.suppress(shoal.DataError):  # it may blow up
+                ahead = clone(model).set_params(random_state=seed).fit(None, laser[:1000]).forecast(laser[:1000], 100)
             results.append(
                 (
                     errors[221:256].mean(),

@@ -194,3 +194,11 @@ def test_a_released_file_forecasts_as_it_did():
     past = [80, 101, 134, 93, 82, 106, 141, 98, 85, 106, 141, 100, 86, 113, 145, 102, 92, 116, 155, 109]
     bounds = shoal.load(Path(__file__).with_name("v2-series.shoal")).forecast_interval(past, 2)
     assert_matches(bounds, [[90.475341, 98.875065], [114.799823, 126.693119]], 1e-6)
+
+
+def test_a_cycle_that_loses_its_phase_is_no_season():
+    y = np.random.default_rng(0).normal(0, 1, 400)
+    for t in range(2, 400):
+        y[t] += 1.6 * y[t - 1] - 0.9 * y[t - 2]
+    model = shoal.NARX(max_iter=5, n_networks=1, n_jobs=1).fit(None, y[:240])
+    assert rmse(model.predict(None, y)[240:], y[240:]) < 1.15

@@ -139,7 +139,8 @@ class DynamicModel(FittedDynamics, ABC):
         earlier = [blank.for_training(pair) for pair in training]
         lags = best_linear_lags(earlier, seasons)
         linear = forms.narx(channels := (len(self.input_names_), len(self.output_names_)), *lags, 0)
-        tries_networks = not smooths or bool(self.input_names_) or is_nonlinear(earlier, lags[0])
+        is_cyclic = len(lags[0]) > 1 and not (seasons or blank.difference) and sum(len(y) for _, y in earlier) >= 150
+        tries_networks = not smooths or bool(self.input_names_) or is_cyclic or is_nonlinear(earlier, lags[0])
         candidates = _affordable(self._candidates(channels, earlier, lags)) if tries_networks else []
         choice, effort = Choice([len(candidates) // 2] * (not smooths), float(not smooths)), 1.0
         if stretches:

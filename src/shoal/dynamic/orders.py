@@ -6,7 +6,7 @@ import numpy as np
 
 from shoal.common.arrays import Array
 from shoal.dynamic.recordings import Recording, Track, bridged, delayed, times_of
-from shoal.dynamic.smoothing import seasonal_strength
+from shoal.dynamic.smoothing import seasonal_share, seasonal_strength
 
 Lags = tuple[int, ...]
 _USUAL_SEASONS = 4, 7, 12, 24, 168
@@ -55,7 +55,12 @@ def find_seasons(y: Array, likely: Lags = ()) -> Lags:
     for period in likely or sorted({*_USUAL_SEASONS, *_peaks(bridged(y[:, None])[:, 0])}):
         # Many are tried if none is likely, and then each must be plain.
         bar = 1 + (2.5 if likely and not found else 7) * np.sqrt(2 / (period - 1)) * (1 + period / len(y))
-        if 2 * period <= len(y) and seasonal_strength(y, found, period) > bar and _recurs(y, found, period, likely):
+        if not (
+            2 * period <= len(y) and seasonal_strength(y, found, period) > bar and _recurs(y, found, period, likely)
+        ):
+            continue
+        # A period that no calendar has must keep its phase closely, or it is a cycle like the sunspots'.
+        if likely or period in _USUAL_SEASONS or found or seasonal_share(y, (period,)) > 0.6:
             found = (*(each for each in found if period % each or period > 4 * each or likely), period)[-2:]
     return found or (find_seasons(y) if likely else ())
 
