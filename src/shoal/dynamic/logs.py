@@ -62,7 +62,10 @@ def _delays_of(inputs: Array, bases: list[Array], y: Array, most: int) -> Array:
         earlier = np.arange(max(delays[j] - int(np.diff(times).min() * np.isnan(y).mean() / 2), 0), delays[j] + 1)
         delays[j] = next(each for each in earlier if misfit(each) <= misfit(delays[j]) * (1 + 6 / len(times)))
         parts[j], least = _fitted(bases[j][times - delays[j]], left), misfit(delays[j])
-        gains[j] = left.var() / least * (parts[j].var() > 0.01 * y[times].var()), misfit(0) / least
+        # Two lags in a row, as of two tanks, must not pass for a dead time.
+        richer = np.column_stack([bases[j], *(_lagged(bases[j][:, k])[:, k] for k in (2, 3, 4))])
+        matters = parts[j].var() > 0.01 * y[times].var()
+        gains[j] = left.var() / least * matters, misfit(0, richer) / misfit(delays[j], richer)
     delays *= (delays >= _LEAST_DELAY) & (gains[:, 1] > 1.03) & (gains[:, 0] > 1.2)
     for j in np.flatnonzero(delays).tolist() if np.isnan(y).mean() < 0.3 else ():
         # A resonance can pass for a delay, but its first response is prompt. And a slow drift can, but it has none.
