@@ -97,7 +97,8 @@ def test_a_file_is_fitted_in_parts(suffix, tmp_path):
     frame.iloc[1000:1600, frame.columns.get_loc("height")] = np.nan
     path = tmp_path / f"plants{suffix}"
     frame.to_csv(path, index=False) if suffix == ".csv" else frame.to_parquet(path, index=False)
-    model = shoal.fit(path, "height", hidden=(5,), sample_weight="n", in_memory=False if suffix == ".csv" else "auto")
+    in_memory = False if suffix == ".csv" else "auto"
+    model = shoal.fit(path, "height", hidden=(5,), restarts=2, sample_weight="n", in_memory=in_memory)
     assert model.n_rows == 5400
     assert model.evaluate(fresh)["rmse"] < 0.106
     assert 0.095 < model.held_out_.model["rmse"] < 0.13
