@@ -82,6 +82,9 @@ class CellularNetwork(Estimator):
         """Learn a template that turns the image or images X into y. A network that has one is only checked."""
         images = _signed(X, "X")[0]
         if not self._learns:
+            for name in ("duration", "step", "tol", "max_iter"):
+                if (value := getattr(self, name)) is not None:
+                    number(name, value)
             self.check_state()
             return self
         if y is None:
