@@ -4,7 +4,12 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false # it would be fetched from another site
-extra_css: [tables.css]
+extra_css: [tables.css, gallery.css]
+markdown_extensions: [attr_list]
+hooks: [docs/gallery_hook.py]
+exclude_docs: |
+  /gallery_hook.py
+  __pycache__/
 validation:
   omitted_files: warn
   anchors: warn
@@ -30,6 +35,7 @@ nav:
   - index.md
   - app.md
   - choosing.md
+  - Gallery: [gallery.md, Whole jobs: jobs, A short course: course] # folders of examples/
   - Using it: [tables.md, validation.md, knowledge.md, experiments.md, reading.md, command.md, explain.md, deciding.md, questionnaire.md, large-data.md, export.md]
   - The networks: [mlp.md, trainers.md, threshold-units.md, local.md, kan.md, dynamic.md, forecasting.md, self-organizing.md, energy.md, superposition.md]
   - Moving over: [from-matlab.md, from-r.md, from-python.md]
