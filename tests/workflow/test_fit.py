@@ -183,3 +183,16 @@ def test_rows_of_different_levels_are_not_taken_for_copies(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"town": [f"t{k}" for k in rng.integers(200, size=600)], "y": rng.random(600) < 0.5})
     assert shoal.fit(frame, "y ~ town", max_iter=5, n_jobs=1).held_out_.model["log_loss"] > 0.67
+
+
+@pytest.mark.parametrize("n_bits", [2, 3, 4])
+def test_a_truth_table_is_learned_and_not_cross_validated(n_bits):
+    bits = (np.arange(2**n_bits)[:, None] >> np.arange(n_bits)) & 1
+    table = pd.DataFrame(np.where(bits, "on", "off")).add_prefix("x").assign(odd=bits.sum(axis=1) % 2)
+    model = shoal.fit(table, "odd")
+    assert list(model.predict(table)) == list(table["odd"])
+    assert model.held_out_ is None
+    assert f"gets {len(table)} of the {len(table)} right" in " ".join(model.summary().split())
+    line = " ".join(shoal.fit(table, "odd", model="perceptron").summary().split())
+    assert "truth table" in line
+    assert f"gets {len(table)} of" not in line

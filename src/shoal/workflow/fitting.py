@@ -134,7 +134,11 @@ def fit(
             problem = with_blocks(prepared.problem(problem.task, *problem.seed), learner, blocks, workers)
         is_sparing = learner.is_dear and not problem.task.needs_held_out
         problem = replace(problem, is_sparing=True) if is_sparing else problem
-        fitted, held = _fitted(learner, prepared, problem, workers, validate=flag("validate", validate))
+        # A truth table leaves no rows to predict, and a row left out of XOR is the opposite of all its neighbours.
+        is_complete = problem.task.exclusive and problem.is_truth_table
+        is_scored = flag("validate", validate) and not is_complete
+        fitted, held = _fitted(learner, prepared, problem, workers, validate=is_scored)
+    notes += [_note_on_truth_table(fitted, problem)] if is_complete else []
     notes += notes_on_subjects(prepared, fitted) if groups is None else []
     known = prepared.used.known
     complete = prepared if known is None else prepared.part(np.flatnonzero(known.all(axis=1)))
@@ -161,6 +165,15 @@ def _fitted(
     if known is None:
         return fitter(problem, units=response.in_own_units)
     return fit_apart(fitter, problem, known, response.names, response.in_own_units)
+
+
+def _note_on_truth_table(fitted: Model, problem: Problem) -> str:
+    rows = problem.cases.rows
+    n_right = (fitted.answers(rows.inputs).argmax(axis=1) == rows.targets.argmax(axis=1)).sum()
+    return (
+        f"The rows are a complete truth table, so none is left to test on. The model gets {n_right} of the {len(rows)} "
+        "right. If the outcomes are partly chance, as in an experiment, repeat the runs to get a held-out score."
+    )
 
 
 def _on_all_folds(learner: Learner, prepared: Prepared, problem: Problem) -> OutOfFold | None:
