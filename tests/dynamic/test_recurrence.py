@@ -48,6 +48,19 @@ def test_both_ways_of_differentiating_match_finite_differences(name, length, mon
     )
 
 
+def test_samples_without_an_output_add_no_slope_or_curvature(monkeypatch):
+    monkeypatch.setattr(objective, "_BLOCK_NUMBERS", 1)
+    form, rng = FORMS["narx"], np.random.default_rng(0)
+    u, y = rng.normal(size=(2, 200, 2))
+    y[50:140], y[::2, 0], y[::3, 1] = np.nan, np.nan, np.nan  # a whole block, whole rows, and single outputs
+    track, full = Track.of([(u, y)], form.lead), rng.normal(0, 0.15, form.n_weights) * form.present
+    problem = objective.SequenceObjective(form, track, track.cut(None), full, Workers(), with_curvature=True)
+    weights, measured = full[form.present], ~np.isnan(y[form.lead :])
+    jacobian = differences(problem.errors, weights)[measured]
+    assert_matches(problem.gradient(problem.at(weights)), 2 * problem.errors(weights)[measured] @ jacobian, 1e-5)
+    assert_matches(problem.curvature(weights).matrix(), 2 * jacobian.T @ jacobian, 1e-5)
+
+
 @pytest.mark.parametrize("number", [0, 1])
 @pytest.mark.parametrize("kind", [shoal.Elman, shoal.Jordan])
 def test_rsnns_oracle(kind, number):

@@ -137,8 +137,11 @@ class SequenceObjective(Objective):
         sensitivities = self._forward_sensitivities()
         for block in self._blocks(n_samples, self.network.n_weights * self.n_outputs):
             (errors, jacobian), root = sensitivities(weights, block), np.sqrt(2 * self._say[block])
-            jacobian *= root[:, :, None]
-            yield jacobian.reshape(-1, self.n_free), (root * errors).ravel()
+            if not (measured := root.any(axis=1)).all():  # between lab values, most rows would be zeros
+                errors, jacobian, root = errors[measured], jacobian[measured], root[measured]
+            if len(root):
+                jacobian *= root[:, :, None]
+                yield jacobian.reshape(-1, self.n_free), (root * errors).ravel()
 
     def _linearized(self, weights: Array) -> tuple[Array, Array, Array]:
         if self._last is None or not np.array_equal(self._last[0], weights):
