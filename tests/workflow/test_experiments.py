@@ -70,6 +70,11 @@ def test_other_tables_get_neither():
     assert shoal.fit(runs(0)[:13], "y").held_out_.lack_of_fit is None
 
 
+def test_a_test_for_lack_of_fit_names_its_target():
+    model = shoal.fit(runs(1).assign(purity=runs(2).y), ["y", "purity"], "rbf")
+    assert " for y (F" in model.held_out_.remarks[-2] and " for purity (F" in model.held_out_.remarks[-1]
+
+
 @pytest.fixture(scope="module")
 def gaps():
     frame = runs(2).assign(cost=np.exp(BOX_BEHNKEN @ [0.3, 0.2, 0.1]), z=lambda own: own.y - own.heat / 5)

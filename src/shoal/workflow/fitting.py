@@ -163,6 +163,8 @@ def _fitted(
     fitter = partial(fit_model, learner, workers=workers, validate=validate, structure=structure_of(prepared))
     response, known = prepared.response, prepared.used.known
     if known is None:
+        if response.task == "regression" and len(response.names) > 1:  # remarks name the target that they are about
+            problem = replace(problem, task=replace(problem.task, names=response.names))  # type: ignore[call-arg]
         return fitter(problem, units=response.in_own_units)
     return fit_apart(fitter, problem, known, response.names, response.in_own_units)
 
