@@ -89,7 +89,7 @@ print(best.drop(columns=["novelty", "edge"]).round(3).to_string(index=False))
 # %% [markdown]
 # ## Against the truth
 #
-# Run the chosen design, and compare it with the best of 3,600 runs on a grid. Its bounce is within 2% of that one's.
+# Run the chosen design, and compare it with the best of 3,600 runs on a grid. It is as good.
 # The suggested runs went straight to the bottom of the valley.
 
 # %%

@@ -83,8 +83,8 @@ assert effects.truth.between(effects.lower, effects.upper).all()
 # ## The two plans
 #
 # Change each person's answers as a plan would, predict again, and average with the weights.
-# More buses win, as they do in truth. Without the weights, the villagers count too much:
-# today's share of riders comes out too low, and the gain from stops too high.
+# More buses win, as they do in truth. Without the weights, the villagers count too much,
+# and the share of riders comes out far too low.
 
 # %%
 plans = {

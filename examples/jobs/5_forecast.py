@@ -36,6 +36,7 @@ print(past.iloc[-4:, :5])
 #
 # Without inputs, `NARX` [forecasts a series](../../docs/forecasting.md) from its own past. It finds the season itself.
 # Eight years of months are too few for a network, so it keeps to simpler methods.
+# Two held-out years rank those only roughly, which is why the check below uses all the products.
 
 # %%
 series = past["pump 1"]
@@ -70,7 +71,8 @@ print(booked.iloc[:4, :5])
 # ## Against what came
 #
 # One product's year says little about a forecast, but forty do. The forecasts miss by less than last year's orders
-# would have, and the bookings were enough in about nine months out of ten.
+# would have. They run a little low, since Shoal lets no trend go on for ever and this growth never slows.
+# So the bookings were enough in most months, but in somewhat fewer than nine out of ten.
 
 # %%
 guesses = {"last year's orders": past.tail(12).to_numpy(), "forecast": forecast, "booked": booked}
@@ -81,4 +83,4 @@ results = pd.DataFrame(
     }
 )
 print((100 * results).round(1))
-assert 0.85 < results.loc["booked", "months with enough, %"] < 0.95
+assert 0.8 < results.loc["booked", "months with enough, %"] < 0.9

@@ -70,7 +70,8 @@ assert results.bytes["gas.c"] <= 4096 and results.rmse["gas.c"] < 1.1 * results.
 # ## The firmware
 #
 # `gas.c` and `gas.h` need no heap, and no library but `math.h`. Before they go on the chip, try them on this computer,
-# if it has a C compiler. The last reading is from a broken wire, and its status says not to trust the answer.
+# if it has a C compiler. The last reading is from a broken wire. It gets a wide interval, and a
+# [status](../../docs/export.md#intervals-novelty-and-status) other than 0, on which the firmware should act.
 
 # %%
 Path("main.c").write_text(r"""
