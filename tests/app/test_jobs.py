@@ -48,7 +48,7 @@ def repeat(script):
 
 
 @WAYS
-@pytest.mark.filterwarnings("ignore:Predicted, but trust")
+@pytest.mark.filterwarnings("ignore:Some predictions are less")
 def test_from_a_file_to_predictions(visit, tmp_path, width, capsys):
     table = runs().assign(day=[f"0{k % 9 + 1}/03/2024" for k in range(60)], batch=np.arange(60) // 3)
     table = table.assign(weight=np.random.default_rng(0).uniform(1, 2, 60), **{HEAT: ["broken", *table[HEAT][1:]]})
@@ -202,7 +202,7 @@ def test_a_series_and_saved_models(visit, tmp_path, width, capsys):
 def test_stop_keeps_the_best_so_far_also_after_a_reload(visit, tmp_path, monkeypatch):
     def held_up(job, stage, done=0, total=0, hear=tabs.Job.hear):
         hear(job, stage, done, total)
-        assert stage != "Training the committee" or job.stop.wait(60)
+        assert stage != "Training the ensemble" or job.stop.wait(60)
 
     monkeypatch.setattr(tabs.Job, "hear", held_up)
     user = visit(360)
@@ -210,7 +210,7 @@ def test_stop_keeps_the_best_so_far_also_after_a_reload(visit, tmp_path, monkeyp
     user.sees("120 rows")
     user.press("#next")
     user.press("#fit")
-    user.page.get_by_text("Training the committee · 1 of").wait_for()
+    user.page.get_by_text("Training the ensemble · 1 of").wait_for()
     user.page.reload()
     user.press("#stop")
     user.sees("The fit was stopped")

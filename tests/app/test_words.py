@@ -1,5 +1,8 @@
 """What the app says in the library's words."""
 
+import re
+
+import numpy as np
 import pytest
 
 import shoal
@@ -20,3 +23,17 @@ def test_no_advice_to_use_pandas(tmp_path):
     with pytest.raises(shoal.DataError, match="pandas") as refusal:
         shoal.read_table(path)
     assert for_the_app(str(refusal.value)).endswith("Save it as CSV.")
+
+
+def test_findings_stay_and_options_go():
+    rng = np.random.default_rng(0)
+    who = np.repeat(np.arange(30), 6)
+    x, y = rng.normal(size=180), np.exp(rng.normal(size=30)[who] + rng.normal(0, 0.1, 180))
+    y[7] = -999
+    summary = shoal.fit({"patient": [f"P{k}" for k in who], "x": x, "y": y}, "y", hidden=(1,), n_jobs=1).summary()
+    options = re.compile(r"\w=\w|--\w")
+    assert len(options.findall(summary)) > 6
+    told = " ".join(for_the_app(summary).split())
+    assert not options.search(told)
+    for finding in "inferred from the data", "-999 in 'y'", "repeated measures", "Choosing None as the groups":
+        assert finding in told

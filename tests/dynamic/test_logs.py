@@ -55,7 +55,7 @@ def test_each_input_has_its_own_dead_time():
 @pytest.mark.parametrize("fault", ["dropouts", "every tenth", "missing inputs"])
 def test_faults_cost_little_and_are_counted(fault):
     (u, y), rng = plant(2000), np.random.default_rng(3)
-    y, words = noisy(y), {"dropouts": "spikes", "every tenth": "without an output", "missing inputs": "were bridged"}
+    y, words = noisy(y), {"dropouts": "spikes", "every tenth": "missing output", "missing inputs": "were interpolated"}
     y[rng.random(2000) < 0.01 * (fault == "dropouts")] = 0
     y[(np.arange(2000) % 10 > 0) & (fault == "every tenth")] = np.nan
     u[rng.random(2000) < 0.05 * (fault == "missing inputs")] = np.nan

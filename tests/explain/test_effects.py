@@ -107,7 +107,7 @@ def test_a_designs_profiles_peak_between_its_levels(tmp_path):
     ax = shoal.plot.profile(model, ["a", "b"], points=8)
     assert (ax.get_xlabel(), ax.get_ylabel(), ax.figure.axes[1].get_ylabel()) == ("a", "b", "y")
     shoal.report(model, tmp_path / "r.html")
-    for words in "The strongest interaction", "-2 to 2", "Average effects on y":
+    for words in "The strongest interaction", "-2 to 2", "Average marginal effects on y":
         assert words in (tmp_path / "r.html").read_text()
 
 

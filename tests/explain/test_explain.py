@@ -161,7 +161,7 @@ def test_what_does_not_apply_names_what_does(tmp_path):
         explain.importance(shoal.MLPClassifier((2, 2)).fit(X, y), method="garson")
     with pytest.raises(shoal.ParameterError, match="permutation importance"):
         explain.derivatives(shoal.Perceptron().fit(X, y), X)
-    assert "member 1 of the committee" in str(
+    assert "member 1 of the ensemble" in str(
         explain.statistics(shoal.MLPClassifier((2,), n_networks=2).fit(X, y), X, y, member=1)
     )
     shoal.save(shoal.fit(plants(), "height", hidden=()), tmp_path / "m.shoal")

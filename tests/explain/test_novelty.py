@@ -39,7 +39,7 @@ def test_a_mixture_that_does_not_add_up_is_warned_of_and_gets_a_wide_interval():
     model = shoal.fit(parts.assign(y=10 * parts.a + 20 * parts.b * parts.c + rng.normal(0, 0.2, 60)), "y", n_jobs=1)
     rows = pd.DataFrame([[0.33, 0.33, 0.33], [0.7, 0.7, 0.7]], columns=list("abc"))
     assert model.novelty(rows[:1]) < 0.95 < 0.999 < model.novelty(rows[1:])
-    with pytest.warns(shoal.ShoalWarning, match="1 row whose values do not go together"):
+    with pytest.warns(shoal.ShoalWarning, match="1 row with a combination of values unlike"):
         usual, strange = np.ptp(model.predict_interval(rows), axis=1)
     assert strange > 5 * usual
 

@@ -190,7 +190,7 @@ def warned(name):
     for k in range(len(rows)):
         with warnings.catch_warnings(record=True, action="always") as caught:
             model.predict(rows[k : k + 1])
-        found.append(any("trust these less" in str(each.message) for each in caught))
+        found.append(any("less reliable" in str(each.message) for each in caught))
     return found
 
 

@@ -151,7 +151,7 @@ def test_a_run_that_blows_up_says_so_and_stays_finite(tmp_path):
 def test_a_spike_in_the_past_is_a_gap_in_the_model_and_its_export(wild, tmp_path):
     model, spoilt, gappy = case("season")[0], SALES.copy(), SALES.copy()
     spoilt[-2], gappy[-2] = wild, np.nan
-    with pytest.warns(shoal.ShoalWarning, match="set aside.* at 88"):
+    with pytest.warns(shoal.ShoalWarning, match="treated as missing.* at 88"):
         assert_matches(model.forecast(spoilt, 1), truth := model.forecast(gappy, 1))
     module = runpy.run_path(shoal.export(model, tmp_path / "net.py")[0])
     for own in module, {"start": model.start, "step": model.step}:

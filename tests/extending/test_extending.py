@@ -50,8 +50,8 @@ def test_it_can_be_compared_and_shoals_own_models_join_a_committee_too():
     assert shoal.compare(ripples(200), "y", ["waves"]).index[0] == "waves"
     model = shoal.fit(ripples(200), "y", candidates=[shoal.RBFRegressor(), "grnn"], max_iter=2)
     # The default has one of its own; a candidate has one for each fold.
-    assert list(map(str, model.model_.predictor.members)).count("kernel network") >= 8
-    with pytest.raises(shoal.ParameterError, match="mixes probabilities"):
+    assert list(map(str, model.model_.predictor.members)).count("kernel network (Gaussian process)") >= 8
+    with pytest.raises(shoal.ParameterError, match="averages probabilities"):
         shoal.fit(ripples(60).assign(y=lambda rows: rows.y > 0), "y", candidates=["lvq"], max_iter=2)
 
 

@@ -42,7 +42,7 @@ def test_awkward_targets_fit(hidden):
     ("inputs", "targets", "weights", "message"),
     [
         (pd.DataFrame({"a": [1, 2, 3], "b": [1, np.inf, 3]}), [0, 1, 0], None, "infinite.*column 'b', row 1"),
-        ([[1], [np.nan], [3]], [0, 1, 0], None, r"gap.*row 1.*shoal\.fit"),
+        ([[1], [np.nan], [3]], [0, 1, 0], None, r"missing value.*row 1.*shoal\.fit"),
         ([["a"], ["b"], ["c"]], [0, 1, 0], None, r"shoal\.fit"),
         ([[1], [2], [3]], [1, 1, 1], None, "only one class"),
         ([[1], [2], [3]], [0, 1], None, r"shape \(2,\).*3 rows"),

@@ -69,5 +69,5 @@ def test_the_kernel_that_is_kept_is_as_smooth_as_those_that_were_scored(n_rows):
     X = rng.normal(size=(n_rows + 3000, 3))
     truth = np.sin(X[:, 0]) + 0.5 * X[:, 1] * X[:, 2]
     model = shoal.MLPRegressor(n_jobs=1).fit(X[:n_rows], truth[:n_rows] + rng.normal(0, 0.3, n_rows))
-    kernel = next(part for part in model.model_.predictor.parts if str(part) == "kernel network")
+    kernel = next(part for part in model.model_.predictor.parts if str(part) == "kernel network (Gaussian process)")
     assert rmse(kernel.predict(X[n_rows:])[:, 0], truth[n_rows:]) < 0.14

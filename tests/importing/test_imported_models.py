@@ -50,7 +50,7 @@ def test_a_network_without_names_takes_those_of_the_table(run):
     assert effects[0]["estimate"] == pytest.approx(slope, rel=0.02)
     run("report m.shoal mixes.csv --target strength")
     page = Path("m.html").read_text()
-    assert "Predicting strength" in page and "flatter" in page and "To fit it again" not in page
+    assert "Predicting strength" in page and "optimistic" in page and "To fit it again" not in page
 
 
 def test_a_search_keeps_to_the_ranges_in_the_file(run):

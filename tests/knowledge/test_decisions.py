@@ -31,7 +31,7 @@ def test_a_rare_class_is_scored_and_drawn_as_one(tmp_path):
     assert (ax.get_xscale(), len(said)) == ("log", 10)
     assert abs(np.log(said / seen)).max() < 0.6
     shoal.report(model, tmp_path / "r.html")
-    assert "what guessing achieves" in (tmp_path / "r.html").read_text()
+    assert "is random guessing" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize("goal", ["f1", "balanced", "recall>=0.8", "precision>=0.4"])

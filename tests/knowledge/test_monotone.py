@@ -37,7 +37,7 @@ def least_rise(answer, n_pairs=4000):
 
 
 ORDER = {"dose": +1, "age": -1, "grade": +1}
-pytestmark = pytest.mark.filterwarnings("ignore:Predicted, but trust")
+pytestmark = pytest.mark.filterwarnings("ignore:Some predictions are less")
 
 
 @pytest.mark.parametrize(

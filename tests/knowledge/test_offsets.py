@@ -29,7 +29,7 @@ def test_without_a_hidden_layer_it_is_statsmodels(loss):
         total = ROWS.n.sum() if loss == "binomial" else len(ROWS)
         assert model.evaluate(ROWS)["deviance"] * total == pytest.approx(theirs["deviance"])
         assert ours.log_likelihood == pytest.approx(theirs["log_likelihood"])
-        assert any("scatter" in note for note in ours.notes) == (loss == "poisson")
+        assert any("overdispersed" in note for note in ours.notes) == (loss == "poisson")
     if "alpha" in theirs:
         assert model.model_.task.loss.alpha == pytest.approx(theirs["alpha"], rel=1e-4)
 

@@ -138,7 +138,7 @@ def test_settings_that_do_not_go_together_are_named():
         shoal.RBFRegressor(basis="matern", width=1).fit(X, y)
     with pytest.raises(shoal.ParameterError, match=r"of.*mean"):
         shoal.RBFRegressor().fit(X, y).predict_interval(X, of="average")
-    with pytest.raises(shoal.ParameterError, match="own doubt"):
+    with pytest.raises(shoal.ParameterError, match="model uncertainty"):
         shoal.fit({"x": X[:, 0], "y": y}, "y", "grnn").predict_interval({"x": [0]}, of="mean")
 
 

@@ -87,7 +87,7 @@ def test_a_fault_far_down_is_named_by_its_row(tmp_path):
     faulty[5432, 1] = np.nan
     with pytest.raises(shoal.DataError, match="column 1, row 5432"):
         shoal.MLPRegressor((2,)).fit(mapped(faulty, tmp_path), y)
-    with pytest.raises(shoal.DataError, match=r"y has a gap.*row 5432"):
+    with pytest.raises(shoal.DataError, match=r"y has a missing value.*row 5432"):
         shoal.MLPRegressor((2,)).fit(mapped(X, tmp_path), faulty[:, 1])
 
 
@@ -195,7 +195,7 @@ def test_a_wild_target_outside_the_sample_does_not_steer_the_fit(tmp_path, wild,
     rows[:6000].to_parquet(tmp_path / "d.parquet")
     model = shoal.fit(tmp_path / "d.parquet", "y", in_memory=in_memory, max_iter=20)
     assert model.evaluate(rows[6000:])["rmse"] < 0.11
-    assert "set aside" in str(model.notes)
+    assert "Outliers in the target" in str(model.notes)
 
 
 def test_a_second_stage_that_does_worse_is_dropped():

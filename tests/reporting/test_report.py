@@ -77,7 +77,7 @@ def test_a_loaded_model_never_passes_training_rows_off_as_new(tmp_path):
     model, path = shoal.fit(plants(), "height", hidden=(2,)), tmp_path / "r.html"
     shoal.save(model, tmp_path / "m.shoal")
     loaded = shoal.load(tmp_path / "m.shoal")
-    assert "No held-out rows are at hand" in report_text(loaded, path)
+    assert "No held-out rows are available" in report_text(loaded, path)
     assert report_text(loaded, path, plants().iloc[::-1]) == report_text(model, path)
     assert "50 rows given for this report" in report_text(loaded, path, plants(50, seed=1))
 

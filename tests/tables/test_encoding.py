@@ -96,7 +96,7 @@ def test_no_held_out_target_reaches_any_input():
 def test_the_encoder_works_in_a_pipeline_and_saves(tmp_path):
     frame = plants(200)
     pipeline = make_pipeline(shoal.TableEncoder(". + sin(dose / 600)"), StandardScaler(), Ridge())
-    with pytest.warns(shoal.ShoalWarning, match="1 row with a gap"):
+    with pytest.warns(shoal.ShoalWarning, match="1 row with an imputed missing value"):
         assert cross_val_score(pipeline, frame.drop(columns="height"), frame.height).mean() > 0.95
     shoal.save(encoder := shoal.TableEncoder().fit(frame), tmp_path / "e.shoal")
     assert (shoal.load(tmp_path / "e.shoal").transform(frame) == encoder.transform(frame)).all()

@@ -61,7 +61,7 @@ def test_every_model_of_a_design_gets_the_quadratic_and_its_lack_of_fit(settings
         [test["F"], test["p"], test["pure_error"]], [[ratio], [stats.f.sf(ratio, 3, 2)], [centre.std()]], 1e-6
     )
     assert "Quadratic" in model.summary()
-    assert "misses the runs" in " ".join(model.summary().split())
+    assert "shows significant lack of fit" in " ".join(model.summary().split())
 
 
 def test_other_tables_get_neither():

@@ -23,7 +23,7 @@ def test_a_single_network_is_cross_validated_beside_baselines(model):
     assert held_out.model["rmse"] < held_out.linear["rmse"] < held_out.constant["rmse"]
     assert model.evaluate(fresh)["rmse"] == pytest.approx(rmse(model.predict(fresh), fresh.height))
     assert 0.9 < model.evaluate(fresh)["coverage"] < 0.99
-    assert "share: number, 1 gap filled" in model.summary()
+    assert "share: number, 1 missing value replaced" in model.summary()
 
 
 def test_columns_are_matched_by_name(model):
@@ -75,15 +75,15 @@ def test_the_task_and_the_labels_follow_the_target(labels, task, expected):
     if expected == "classification":
         assert model.predict(frame).tolist() == frame.y.tolist()
         assert model.evaluate(frame)["accuracy"] == pytest.approx(1)
-    assert ("only 3 whole values" in model.summary()) == (labels == [1, 2, 3])
+    assert ("only 3 different whole" in model.summary()) == (labels == [1, 2, 3])
 
 
 def test_rows_without_a_target_are_counted_and_a_giveaway_is_named():
     frame = FRAME.assign(inches=FRAME.height / 2.54, height=FRAME.height.where(FRAME.index % 40 > 0))
     summary = " ".join(shoal.fit(frame, "height", hidden=()).summary().split())
     assert "fitted to 117 rows" in summary
-    assert "Left out 3 rows without a target" in summary
-    assert "'inches' alone gives the target away" in summary
+    assert "Left out 3 rows with a missing target" in summary
+    assert "'inches' alone predicts the target" in summary
 
 
 def test_groups_keep_a_subjects_rows_from_flattering_the_score():

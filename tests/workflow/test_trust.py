@@ -57,7 +57,7 @@ def test_counts_are_suggested_for_a_frequency_table_alone():
     rng = np.random.default_rng(0)
     answers = pd.DataFrame(rng.integers(3, size=(900, 3)), columns=list("abc")).assign(y=rng.random(900) < 0.4)
     table = answers.value_counts().reset_index(name="Freq")
-    assert "counts='Freq'" in str(shoal.fit(table, "y", sample_weight="Freq", hidden=()).notes)
+    assert "if 'Freq' says" in str(shoal.fit(table, "y", sample_weight="Freq", hidden=()).notes)
     survey = answers.assign(w=rng.integers(80, 120, 900))
     assert "counts" not in str(shoal.fit(survey, "y", sample_weight="w", hidden=()).notes)
 
@@ -289,6 +289,6 @@ def test_a_sorted_panel_without_an_id_gets_blocks_though_some_rows_agree_by_chan
 def test_a_gap_code_of_one_column_is_known_in_the_others():
     rows = plain(np.random.default_rng(16), 200)
     model = shoal.fit(rows.assign(a=np.r_[-999, rows.a[1:]]), "y", hidden=())
-    with pytest.warns(shoal.ShoalWarning, match="gap"):
+    with pytest.warns(shoal.ShoalWarning, match="missing"):
         assert model.predict(rows[:1].assign(b=-999)) == model.predict(rows[:1].assign(b=np.nan))
     assert "'b'" not in str(model.notes)

@@ -119,6 +119,7 @@ def _facts(model: Any) -> Facts:
 
 def report(tab: Tab) -> Facts:
     shoal.report(model_of(tab), path := tab.place_for("report.html"))
+    path.write_bytes(for_the_app(path.read_bytes().decode()).encode())
     tab.files["report"] = path
     return {}
 

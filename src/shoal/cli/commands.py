@@ -40,31 +40,43 @@ def fit(
     data: Data,
     target: Target,
     output: Save = None,
-    model: Annotated[str, Option(help="See `shoal models`.")] = "mlp",
+    model: Annotated[str, Option(help="The kind of model. `shoal models` lists them.")] = "mlp",
     settings: Settings = None,
     task: Task = "auto",
     sample_weight: Weight = None,
     counts: Counts = None,
     groups: Groups = None,
     time: Annotated[
-        str | None, Option(metavar="COLUMN", help="The dates or times by which later rows are scored.")
+        str | None,
+        Option(metavar="COLUMN", help="Dates or times, to score predictions of later rows from earlier ones."),
     ] = None,
-    loss: Annotated[str | None, Option(help="Such as poisson, gamma, tweedie or 'quantile(0.9)'.")] = None,
+    loss: Annotated[str | None, Option(help="The loss function, such as poisson, gamma or 'quantile(0.9)'.")] = None,
     bounds: Annotated[
-        str | None, Option(metavar="LOW,HIGH", help="The target's range, such as 0,1 or 0, alone; none lifts it.")
+        str | None,
+        Option(metavar="LOW,HIGH", help="The target's range: '0,1', '0,' for no upper limit, or 'none' for no limits."),
     ] = None,
     monotone: Annotated[
-        list[str] | None, Option(metavar="COLUMN=+1", help="The answer rises with it, or with -1 falls. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="COLUMN=+1", help="Make the prediction only rise (+1) or only fall (-1) with a column. Repeatable."
+        ),
     ] = None,
     threshold: Annotated[
-        str | None, Option(metavar="RULE", help="A probability, f1, balanced, 'recall>=0.9' or 'precision>=0.8'.")
+        str | None,
+        Option(
+            metavar="RULE",
+            help="The decision threshold: a probability, f1, balanced, 'recall>=0.9' or 'precision>=0.8'.",
+        ),
     ] = None,
     costs: Annotated[
-        list[str] | None, Option(metavar="CLASS=COST", help="What it costs to miss a class; others cost 1. Repeatable.")
+        list[str] | None,
+        Option(metavar="CLASS=COST", help="The cost of misclassifying a class; other errors cost 1. Repeatable."),
     ] = None,
-    effort: Annotated[str | None, Option(help="For the default model: quick, default or thorough.")] = None,
+    effort: Annotated[
+        str | None, Option(help="How widely the default model searches: quick, default or thorough.")
+    ] = None,
     max_time: Annotated[
-        float | None, Option(metavar="SECONDS", help="For an MLP or a KAN: about the longest to train.")
+        float | None, Option(metavar="SECONDS", help="An approximate limit on the training time of an MLP or a KAN.")
     ] = None,
     report: Report = None,
     checkpoint: Checkpoint = None,
@@ -99,7 +111,9 @@ def predict(
     data: Data,
     output: Answers = None,
     interval: Annotated[float | None, Option(metavar="LEVEL", help="Add a prediction interval, such as 0.95.")] = None,
-    of: Annotated[str, Option(metavar="WHAT", help="What the interval is of: observation, or mean.")] = "observation",
+    of: Annotated[
+        str, Option(metavar="WHAT", help="observation for a prediction interval, mean for a confidence interval.")
+    ] = "observation",
     quantiles: Annotated[str, Option(metavar="LEVELS", help="Add quantiles, such as 0.1,0.5,0.9.")] = "",
     keep: Keep = None,
     as_json: Json = False,
@@ -142,7 +156,9 @@ def evaluate(
     if as_json:
         print_json(scores)
         return
-    heading = f"Scores on {count(scores.pop('n_rows'), 'row')}. They flatter the model if it was fitted to these rows."
+    heading = (
+        f"Scores on {count(scores.pop('n_rows'), 'row')}. They are optimistic if the model was fitted to these rows."
+    )
     print_text(
         heading
         + "\n"
@@ -157,7 +173,7 @@ def compare(
     model: Annotated[
         list[str] | None, Option(help="A model with any settings, such as 'mlp hidden=5'. Repeatable.")
     ] = None,
-    folds: Annotated[str, Option(help="auto, plain, stratified, grouped or time.")] = "auto",
+    folds: Annotated[str, Option(help="The kind of folds: auto, plain, stratified, grouped or time.")] = "auto",
     n_folds: Annotated[int, Option(help="How many folds.")] = 5,
     groups: Groups = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="Predict later rows from earlier ones.")] = None,
@@ -231,7 +247,7 @@ def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Pat
 
 
 def app(
-    port: Annotated[int, Option(min=0, max=65535, help="By default, any that is free.")] = 0,
+    port: Annotated[int, Option(min=0, max=65535, help="The port; by default, any that is free.")] = 0,
     browser: Annotated[bool, Option(help="Whether to open the browser.")] = True,
 ) -> None:
     """Fit, question and use models in the browser, on this machine alone."""

@@ -13,21 +13,35 @@ from shoal.cli.display import print_json, print_text, write_rows
 from shoal.cli.options import Answers, Json, ModelFile, TargetColumn, check_outputs, reads_a_table
 from shoal.common.errors import ParameterError
 
-Goal = Annotated[list[str] | None, Option(metavar="NAME", help="A target, a class, or arithmetic. Repeatable.")]
+Goal = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A target, a class's probability, or an expression of them. Repeatable."),
+]
 Aim = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A value to hit. Repeatable.")]
 SubjectTo = Annotated[
-    list[str] | None, Option(metavar="NAME=LOW,HIGH", help="A limit, such as z=62,68 or z=,5 or a+b+c=1. Repeatable.")
+    list[str] | None,
+    Option(metavar="NAME=LOW,HIGH", help="A constraint, such as z=62,68 or z=,5 or a+b+c=1. Repeatable."),
 ]
 Bounds = Annotated[
     list[str] | None, Option(metavar="COLUMN=LOW,HIGH", help="An input's range, or its allowed levels. Repeatable.")
 ]
-Fixed = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="An input that stays as it is. Repeatable.")]
-Whole = Annotated[list[str] | None, Option(metavar="COLUMN", help="A whole number, or none for no such. Repeatable.")]
+Fixed = Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Hold an input at a value. Repeatable.")]
+Whole = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="An input that must be an integer, or 'none'. Repeatable.")
+]
 Also = Annotated[list[Path] | None, Option(metavar="MODEL", help="A further model of the same inputs. Repeatable.")]
-Supported = Annotated[bool, Option("--supported/--anywhere", help="Whether inputs must go together as in training.")]
-Level = Annotated[float, Option(help="Of the intervals.")]
+Supported = Annotated[
+    bool, Option("--supported/--anywhere", help="Whether to search only combinations of inputs like those in training.")
+]
+Level = Annotated[float, Option(help="The level of the intervals.")]
 Rows = Annotated[Path | None, Argument(help="The table that the model was fitted to.")]
-_EXPLANATIONS = "effects", "contributions", "interactions", "importance", "profile"
+_EXPLANATIONS = {
+    "effects": "Average marginal effects, with confidence intervals.",
+    "contributions": "Shapley values: with the baseline, those of a row add up to its prediction.",
+    "interactions": "Sobol' indices: shares of the prediction's variance.",
+    "importance": "Permutation feature importance: how much worse the model does with a column shuffled.",
+    "profile": "Partial dependence: the mean prediction, with a confidence band.",
+}
 
 
 def _search(function: Any, given: dict[str, Any]) -> None:
@@ -74,7 +88,9 @@ def optimize(
     fixed: Fixed = None,
     whole: Whole = None,
     also: Also = None,
-    n: Annotated[int | None, Option("-n", "--n", help="The most settings, or points of a trade-off.")] = None,
+    n: Annotated[
+        int | None, Option("-n", "--n", help="How many optima, or points of the Pareto front, at most.")
+    ] = None,
     supported: Supported = True,
     level: Level = 0.95,
     output: Answers = None,
@@ -82,7 +98,7 @@ def optimize(
     *,
     read: dict[str, Any],
 ) -> None:
-    """Find the inputs at which a model's answers are best."""
+    """Find the inputs at which a model's predictions are best."""
     _search(shoal.optimize, locals())
 
 
@@ -115,8 +131,12 @@ def explain(
     model: ModelFile,
     data: Annotated[Path, Argument(help="The training table; for contributions, the rows to explain.")],
     what: Annotated[str, Argument(help=f"{', '.join(_EXPLANATIONS)}.")] = "effects",
-    column: Annotated[list[str] | None, Option(help="For effects, or one or two for a profile. Repeatable.")] = None,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Effects for each of its values.")] = None,
+    column: Annotated[
+        list[str] | None, Option(help="An input to explain; a profile takes one or two. Repeatable.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give the effects separately for each value of this column.")
+    ] = None,
     of: Annotated[str | None, Option(metavar="NAME", help="The target or class to explain.")] = None,
     background: Annotated[Path | None, Option(help="The rows that contributions are relative to.")] = None,
     target: TargetColumn = None,
@@ -128,6 +148,7 @@ def explain(
 ) -> None:
     """Print a model's effects, contributions, interactions, importance or a profile."""
     from shoal.common.parameters import one_of
+    from shoal.validation.summary import OFF_CENTRE
 
     check_outputs([output], [model, data, background])
     one_of("What to explain", what, _EXPLANATIONS)
@@ -144,10 +165,11 @@ def explain(
         table = shoal.explain.partial_dependence(fitted, column, given[1], output=of, level=level)
     else:
         table = shoal.explain.interactions(*given, output=of).table()
+    words = [_EXPLANATIONS[what], *[OFF_CENTRE] * (what == "effects")] if not (output or as_json) else []
     if what in ("contributions", "interactions") and len(labels := fitted.score_labels) > 1:
-        print(
-            f"For {of or labels[-1 if fitted.model_.task.probabilities else 0]!r}; --of names another.", file=sys.stderr
-        )
+        words.append(f"For {of or labels[-1 if fitted.model_.task.probabilities else 0]!r}; --of names another.")
+    if words:
+        print(*words, sep="\n", file=sys.stderr)
     _write(table, output, as_json)
 
 

@@ -36,7 +36,7 @@ def export(
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The same as PATH.")] = None,
     precision: Annotated[str, Option(help="double or single, for C and ONNX.")] = "double",
-    level: Annotated[float, Option(help="Of the prediction intervals.")] = 0.95,
+    level: Annotated[float, Option(help="The level of the prediction intervals.")] = 0.95,
     bare: Annotated[bool, Option("--bare", help="Leave out the intervals and the novelty.")] = False,
     max_bytes: MaxBytes = None,
     data: Annotated[Path | None, Option(help="Typical rows, for a closer copy under --max-bytes.")] = None,
@@ -100,7 +100,7 @@ def distill(
     *,
     read: dict[str, Any],
 ) -> None:
-    """Copy a committee into one small network, and say what accuracy that gives up."""
+    """Compress an ensemble into one small network, and say what accuracy is lost."""
     from shoal.workflow.predicting import for_tables
 
     check_outputs([output], [model, data])

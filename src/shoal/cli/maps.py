@@ -28,10 +28,12 @@ def map(
     output: Save = None,
     columns: Annotated[str, Option(help="The inputs, as in a formula, such as '. - year'.")] = ".",
     label: Annotated[
-        str | None, Option(metavar="COLUMN", help="Classes to label the units by. It is no input.")
+        str | None, Option(metavar="COLUMN", help="Classes to label the units by. The column is not used as an input.")
     ] = None,
     model: Annotated[str, Option(help="som, competitive, pca, ica or art.")] = "som",
-    n_clusters: Annotated[int | None, Option(help="Into which the map is cut. By default it is chosen.")] = None,
+    n_clusters: Annotated[
+        int | None, Option(help="How many clusters to group the units into. By default it is chosen.")
+    ] = None,
     settings: Settings = None,
     sample_weight: Weight = None,
     report: Report = None,

@@ -21,9 +21,11 @@ Target = Annotated[str, Argument(help="A column's name, or a formula such as 'y 
 ModelFile = Annotated[Path, Argument(help="A model file, as `shoal fit -o` writes it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Task = Annotated[str, Option(help="regression, classification or ordinal; by default the target decides.")]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="How much each row matters.")]
-Counts = Annotated[str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")]
-Groups = Annotated[str | None, Option(metavar="COLUMN", help="Rows of one group are held out together.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Sample weights: how much each row matters.")]
+Counts = Annotated[str | None, Option(metavar="COLUMN", help="Frequencies: how many observations each row stands for.")]
+Groups = Annotated[
+    str | None, Option(metavar="COLUMN", help="Subject or batch IDs. Cross-validation keeps each group in one fold.")
+]
 Save = Annotated[Path | None, Option("--output", "-o", help="Save the model here.")]
 Report = Annotated[Path | None, Option(metavar="HTML", help="Write a report here.")]
 Answers = Annotated[Path | None, Option("--output", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")]
@@ -32,11 +34,11 @@ TargetColumn = Annotated[
 ]
 Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy a column to the output. Repeatable.")]
 Checkpoint = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Keep the progress here, and go on from any that is there.")
+    Path | None, Option(metavar="FOLDER", help="Save progress here, and resume from it if the fit is run again.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers share the training.")]
 Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model parameter, such as hidden=10,5. Repeatable.")
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A hyperparameter, such as hidden=10,5. Repeatable.")
 ]
 
 
@@ -44,25 +46,33 @@ def _reading(
     sheet: Annotated[
         str | None, Option(help="A workbook's sheet, by name or number; or a variable of R or MATLAB.")
     ] = None,
-    encoding: Annotated[str | None, Option(help="Such as utf-8 or cp1252.")] = None,
-    delimiter: Annotated[str | None, Option(help="One character, tab or space.")] = None,
+    encoding: Annotated[str | None, Option(help="The text encoding, such as utf-8 or cp1252.")] = None,
+    delimiter: Annotated[str | None, Option(help="The field separator: one character, tab or space.")] = None,
     header_row: Annotated[int | None, Option(help="The row of column names, from 1; 0 for none.")] = None,
     data_row: Annotated[int | None, Option(help="The first row of data, from 1.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     dayfirst: Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")] = None,
     missing: Annotated[
-        list[str] | None, Option(metavar="[COLUMN=]WORD", help="A further word or number for a gap. Repeatable.")
+        list[str] | None,
+        Option(metavar="[COLUMN=]WORD", help="Another word or number that marks a missing value. Repeatable."),
     ] = None,
     usual_missing: Annotated[
-        bool | None, Option("--usual-missing/--no-usual-missing", help="Whether NA, null and the like mark gaps.")
+        bool | None,
+        Option("--usual-missing/--no-usual-missing", help="Whether NA, null and the like mark missing values."),
     ] = None,
-    below_limit: Annotated[str | None, Option(help="What a cell such as <0.05 counts as: half, limit or zero.")] = None,
+    below_limit: Annotated[
+        str | None, Option(help="The value for a cell below a detection limit, such as <0.05: half, limit or zero.")
+    ] = None,
     types: Annotated[
-        list[str] | None, Option("--type", metavar="COLUMN=TYPE", help="number, date, boolean or text. Repeatable.")
+        list[str] | None,
+        Option("--type", metavar="COLUMN=TYPE", help="A column's type: number, date, boolean or text. Repeatable."),
     ] = None,
     order: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=LOW,...,HIGH", help="The order of the levels in a column, in a,b or in Q*. Repeatable."),
+        Option(
+            metavar="COLUMN=LOW,...,HIGH",
+            help="A column's levels, lowest first. COLUMN may be a list (a,b) or a pattern (Q*). Repeatable.",
+        ),
     ] = None,
 ) -> dict[str, Any]:
     given = locals() | {"missing": _markers(missing or []), "types": pairs("--type", types)}
@@ -117,7 +127,7 @@ def numbers(option: str, text: str) -> list[Any]:
     try:
         return [float(word) if word.strip().lower() not in ("", "none") else None for word in text.split(",") if text]
     except ValueError:
-        raise ParameterError(f"{option} needs numbers parted by commas, not {text!r}.") from None
+        raise ParameterError(f"{option} needs numbers separated by commas, not {text!r}.") from None
 
 
 def ranges(option: str, items: list[str] | None) -> dict[str, Any] | None:

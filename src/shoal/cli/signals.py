@@ -15,7 +15,7 @@ from shoal.common.errors import DataError, ModelFileError, ParameterError, count
 
 Outputs = Annotated[list[str], Option("--output", metavar="COLUMN", help="A measured output. Repeatable.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="The time stamps, or none to take the rows as they are.")]
-Recording = Annotated[str | None, Option(metavar="COLUMN", help="Tells several recordings apart.")]
+Recording = Annotated[str | None, Option(metavar="COLUMN", help="The column that identifies each recording.")]
 Result = Annotated[Path | None, Option("--save", "-o", help="A .csv, .tsv, .xlsx or .parquet file.")]
 
 
@@ -60,7 +60,7 @@ def identify(
     outputs: Outputs,
     inputs: Annotated[list[str] | None, Option("--input", metavar="COLUMN", help="An input. Repeatable.")] = None,
     save: Annotated[Path | None, Option("--save", "-o", help="Save the model here.")] = None,
-    model: Annotated[str, Option(help="See `shoal models`.")] = "narx",
+    model: Annotated[str, Option(help="The kind of model. `shoal models` lists them.")] = "narx",
     settings: Settings = None,
     time: Time = None,
     recording: Recording = None,
@@ -125,15 +125,22 @@ def simulate(
 def forecast(
     source: Annotated[Path, Argument(help="A table, to fit and forecast in one go; or a model file.")],
     data: Annotated[Path | None, Argument(help="After a model file: the table that holds the past.")] = None,
-    outputs: Annotated[list[str] | None, Option("--output", metavar="COLUMN", help="A series. Repeatable.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="By default 10, or the last rows whose outputs are empty.")] = None,
-    interval: Annotated[float, Option(metavar="LEVEL", help="Of the forecast interval.")] = 0.95,
+    outputs: Annotated[
+        list[str] | None, Option("--output", metavar="COLUMN", help="A column to forecast. Repeatable.")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="How far ahead: by default 10, or the last rows whose outputs are empty.")
+    ] = None,
+    interval: Annotated[float, Option(metavar="LEVEL", help="The level of the prediction interval.")] = 0.95,
     save: Result = None,
     settings: Settings = None,
     time: Time = None,
-    recording: Annotated[str | None, Option(metavar="COLUMN", help="Tells series apart. Each is forecast.")] = None,
+    recording: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that identifies each series, if there are several.")
+    ] = None,
     inputs: Annotated[
-        list[str] | None, Option("--input", metavar="COLUMN", help="Known for the future rows too. Repeatable.")
+        list[str] | None,
+        Option("--input", metavar="COLUMN", help="An exogenous input, known for the future rows too. Repeatable."),
     ] = None,
     report: Report = None,
     as_json: Json = False,
@@ -149,6 +156,8 @@ def forecast(
     check_outputs([save, report], [source, data])
     table_format(save, as_json=as_json)
     at_most("--steps", steps or 1, MOST_STEPS), number("--interval", interval, high=1)
+    if data and not (outputs or data.exists() or str(data) == "-"):
+        raise ParameterError(f"There is no file {str(data)!r}. To forecast a column of a table, name it with --output.")
     if bool(data) == bool(outputs) or (data and (settings or inputs)):
         raise ParameterError("Use `shoal forecast DATA --output COLUMN [--set ...]`, or `shoal forecast MODEL DATA`.")
     table, saved = _table(data or source, read), _dynamic_model(source) if data else None

@@ -13,7 +13,7 @@ class Model(NamedTuple):
 
 MODELS = {
     "mlp": Model(
-        "Multilayer perceptron; by default a committee that chooses its own sizes",
+        "Multilayer perceptron; by default an ensemble that chooses its own architectures",
         {"regression": "MLPRegressor", "classification": "MLPClassifier", "ordinal": "MLPOrdinal"},
     ),
     "kan": Model(

@@ -27,7 +27,7 @@ def check_finite(values: Array, what: str, names: Any = None, *, gaps: bool = Fa
     if values.shape[1] > 1 or names is not None:
         place = f"column {column if names is None else repr(str(names[column]))}, {place}"
     if np.isnan(value):
-        raise DataError(f"{what} has a gap (NaN) in {place}. Fill or drop it, or leave that to shoal.fit.")
+        raise DataError(f"{what} has a missing value (NaN) in {place}. Impute or drop it, or leave that to shoal.fit.")
     kind = "an infinite value (inf)" if np.isinf(value) else f"a value too large to work with ({value:g})"
     raise DataError(f"{what} has {kind} in {place}. Correct it or drop the row.")
 

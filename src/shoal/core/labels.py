@@ -33,7 +33,9 @@ def coded_classes(y: Any, weights: Array, *, several: bool = True) -> tuple[Arra
     try:
         classes, codes = _sorted_and_coded(labels)
     except TypeError:
-        raise DataError("Unknown label type: y mixes types or has gaps. Give every row a label of one type.") from None
+        raise DataError(
+            "Unknown label type: y mixes types or has missing values. Give every row a label of one type."
+        ) from None
     if len(present := np.flatnonzero(np.bincount(codes, weights))) < 2:
         raise DataError(f"y has only one class, {str(classes[present[0]])!r}. A classifier needs rows of two or more.")
     if len(classes) > MOST_CLASSES:

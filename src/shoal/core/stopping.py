@@ -25,14 +25,14 @@ class StopReason(StrEnum):
 
 
 STOP_WORDS: dict[str, str] = {
-    StopReason.CONVERGED: "further steps gained next to nothing",
+    StopReason.CONVERGED: "the loss had converged",
     StopReason.GRADIENT: "the gradient had become small",
     StopReason.TARGET: "the target loss was reached",
-    StopReason.MAX_ITER: "the planned number of steps was reached",
-    StopReason.MAX_TIME: "the time was up",
-    StopReason.VALIDATION: "the error on the validation rows had stopped falling",
+    StopReason.MAX_ITER: "the planned number of iterations was reached",
+    StopReason.MAX_TIME: "the time limit was reached",
+    StopReason.VALIDATION: "the validation error had stopped falling (early stopping)",
     StopReason.CALLBACK: "the callback asked for it",
-    StopReason.SEPARATED: "every row was classified rightly",
+    StopReason.SEPARATED: "every row was classified correctly",
     StopReason.DIVERGED: "training diverged (the loss blew up)",
     StopReason.INTERRUPTED: "training was interrupted",
     StopReason.GIVEN: "the weights were given",

@@ -162,8 +162,9 @@ class TimeScores:
 
     def method(self) -> str:
         return (
-            f"Scored on the last {self.n_samples:,} samples, by models fitted to the time before them. For each half, "
-            "any choice among those was made on the other. The final model was then fitted to all samples."
+            f"Scored on the last {self.n_samples:,} samples, by models fitted to the time before them. Each half of "
+            "those samples was scored with the model that did best on the other half. The final model was then "
+            "fitted to all samples."
         )
 
     def describe(self, names: list[str]) -> str:

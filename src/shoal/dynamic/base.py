@@ -130,7 +130,8 @@ class DynamicModel(FittedDynamics, ABC):
         if not seasons:
             recordings, counts = map(list, zip(*map(without_spikes, recordings), strict=True))
             words = (
-                f"Set aside {count(sum(counts), 'spike')}: outputs that leap and return for no reason in the inputs."
+                f"Treated {count(sum(counts), 'spike')} as missing: brief outliers in the outputs that the inputs do "
+                "not explain."
             )
             self.remarks_ = [*(self.remarks_ or []), *[words] * any(counts)]
         self._learn_output_range(recordings)
@@ -205,7 +206,7 @@ class DynamicModel(FittedDynamics, ABC):
                 raise DataError(f"A season of {seasons[-1]:,} needs more than {longest:,} samples. Give season=False.")
             inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
             kept = seasons if inputs.shape[1] else borne_out(outputs[:, 0], seasons)
-            words = [f"The data does not bear out a season of {each}." for each in seasons if each not in kept]
+            words = [f"The data shows no seasonality of period {each}." for each in seasons if each not in kept]
             self.remarks_ = [*(self.remarks_ or []), *words]
             return kept
         inputs, outputs = max(recordings, key=lambda pair: len(pair[1]))
@@ -359,7 +360,7 @@ class DynamicModel(FittedDynamics, ABC):
         shapes = "; ".join(dict.fromkeys(member.form.label for member in members))
         name = type(self).__name__
         who = f"The median of {len(members)} {name} networks" if members[1:] else f"One {name} network"
-        changes = " It models the changes from sample to sample, and sums them." if self.ensemble_.difference else ""
+        changes = " It models the differences between samples, and sums them." if self.ensemble_.difference else ""
         stop = f"Training stopped after {count(self.n_iter_, 'step')}: {STOP_WORDS[self.stop_reason_]}."
         given = self.stop_reason_ == StopReason.GIVEN
         late = [f"{name} {own:,}" for name, own in zip(self.input_names_, self.dead_times_ or (), strict=False) if own]
@@ -369,7 +370,7 @@ class DynamicModel(FittedDynamics, ABC):
 
     def summary(self) -> Text:
         check_is_fitted(self)
-        none = "No held-out score: no time was set aside."
+        none = "No held-out score: no samples were held out."
         score = self.held_out_.describe(self.output_names_) if self.held_out_ else none
         return Text(
             "\n\n".join([score, self.describe(), *(paragraph(f"Note: {each}") for each in self.remarks_ or ())])

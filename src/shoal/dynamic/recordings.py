@@ -109,12 +109,12 @@ def as_recordings(u: Any, y: Any) -> tuple[list[Recording], list[str]]:
     if not pieces:
         raise DataError("The recording has no sample with its inputs and outputs.")
     n_masked, n_lost = sum(np.isnan(y).any(axis=1).sum() for _, y in pieces), n_given - sum(len(y) for _, y in pieces)
-    notes = [f"{count(n_masked, 'sample')} without an output served only by their inputs and their place."] * bool(
-        n_masked
-    )
-    notes += [f"Gaps in the inputs were bridged in {count(n_bridged, 'sample')}."] * bool(n_bridged)
+    notes = [
+        f"{count(n_masked, 'sample')} with a missing output did not count in the error. Their inputs were still used."
+    ] * bool(n_masked)
+    notes += [f"Missing inputs were interpolated in {count(n_bridged, 'sample')}."] * bool(n_bridged)
     notes += [
-        f"Gaps that could not be bridged cost {n_lost:,} of the {n_given:,} samples, and left "
+        f"Gaps that could not be interpolated cost {n_lost:,} of the {n_given:,} samples, and left "
         f"{count(len(pieces), 'stretch')}."
     ] * bool(n_lost)
     return pieces, notes

@@ -110,7 +110,11 @@ class FittedDynamics(Estimator):
                     f"{count(far.any(axis=1).sum(), 'sample')} {where}, the first being {far.any(axis=1).argmax()}"
                 )
         if doubts:
-            warnings.warn(f"Trust these, and what follows them, less: {'; '.join(doubts)}.", ShoalWarning, stacklevel=4)
+            warnings.warn(
+                f"These samples, and those after them, are less reliable: {'; '.join(doubts)}.",
+                ShoalWarning,
+                stacklevel=4,
+            )
         return bridged(inputs)
 
     def _learn_output_range(self, recordings: list[Recording], earlier: Array | None = None) -> None:
@@ -131,7 +135,10 @@ class FittedDynamics(Estimator):
         names, doubts = np.array(self.output_names_, object), []
         if screen is None and len(outputs) and (empty := np.isnan(outputs).all(axis=0)).any():
             raise DataError(f"All of {listing(names[empty])} is far outside its training range. Check its units.")
-        for found, fate in (np.isnan(outputs) & ~np.isnan(given), "set aside"), (far, "kept, so trust the answer less"):
+        for found, fate in (
+            (np.isnan(outputs) & ~np.isnan(given), "treated as missing"),
+            (far, "kept, so the result is less reliable"),
+        ):
             if (rows := found.any(axis=1)).any():
                 doubts.append(
                     f"Far outside the range of {listing(names[found.any(axis=0)])} so far, and {fate}: "

@@ -93,7 +93,7 @@ class JoinedModels(Model):
 
     def describe(self) -> str:
         if len(self.models) > 4:
-            return f"{len(self.models)} models, each for the targets that have the same gaps."
+            return f"{len(self.models)} models, one for each set of targets that are missing in the same rows."
         return "\n\n".join(f"For {', '.join(model.task.labels)}:\n{model.describe()}" for model in self.models)
 
     def check_state(self) -> None:

@@ -120,14 +120,17 @@ def kinds_of_member(predictor: Predictor) -> dict[tuple[str, str], tuple[int, fl
 
 
 def describe_members(predictor: Predictor, loss: Loss) -> str:
-    rows = [["Share", "Networks", "Shape", "Trainer"]]
+    rows = [["Weight", "Networks", "Architecture", "Trainer"]]
     for (shape, trainer), (number, share) in sorted(kinds_of_member(predictor).items(), key=lambda kind: -kind[1][1]):
         rows.append([f"{share:.0%}", str(number), shape, trainer or "-"])
-    lines = [f"A committee of {count(len(predictor.shares), 'network')} with {loss} loss", table(rows, ">><<")]
+    lines = [
+        f"An ensemble (weighted average) of {count(len(predictor.shares), 'network')} with {loss} loss",
+        table(rows, ">><<"),
+    ]
     reasons = Counter(each.log.stop_reason or "" for each in predictor.members if each.log.trainer)
     stops = [f"in {count(times, 'network')} because {STOP_WORDS[reason]}" for reason, times in reasons.most_common()]
     if predictor.log.stop_reason == StopReason.INTERRUPTED:
-        lines.append("The fit was interrupted, so the committee holds only what had been trained by then.")
+        lines.append("The fit was interrupted, so the ensemble holds only what had been trained by then.")
     elif stops:
         lines.append(paragraph(f"Training stopped {', and '.join(stops)}."))
     return "\n".join(lines)

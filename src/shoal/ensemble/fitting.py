@@ -39,7 +39,9 @@ _PLAINLY_MATTERS = 1.25
 _DESIGN_FOLDS = 20
 _CUT_SHORT: dict[str, str] = {
     StopReason.MAX_TIME: "max_time cut the fit short, so more time may give a much better model.",
-    StopReason.INTERRUPTED: "The fit was stopped early, so this score rests on part of the rows, and is rough.",
+    StopReason.INTERRUPTED: (
+        "The fit was stopped early, so this score comes from only part of the rows, and is imprecise."
+    ),
 }
 
 

@@ -55,7 +55,7 @@ class Heats:
     def pilots(self) -> list[int]:
         """Those that have run the pilot folds."""
         waiting = [k for k, learner in enumerate(self.learners) if not learner.is_promising(1, 1)]
-        running = self._enter([], [k for k in range(len(self.learners)) if k not in waiting], "Trying sizes")
+        running = self._enter([], [k for k in range(len(self.learners)) if k not in waiting], "Comparing architectures")
         succeeded = set()
         for _ in range(self.effort.n_rounds):
             standing, shares = self._standing(running), self._shares(running)
@@ -69,7 +69,10 @@ class Heats:
                 self.learners.append(dearer)
             if not late:
                 break
-            running, waiting = self._enter(running, late, "Trying larger sizes"), [k for k in waiting if k not in late]
+            running, waiting = (
+                self._enter(running, late, "Trying larger networks"),
+                [k for k in waiting if k not in late],
+            )
             if dearer and late[-1] in running:  # the two are much alike
                 running.remove(min(late[-1], leader, key=self._shares(running).__getitem__))
         return running
@@ -96,7 +99,7 @@ class Heats:
         for pilot in (self.trials.trials(number, 1)[0] for number in tried):
             if not pilot.probabilistic:
                 raise ParameterError(
-                    f"A committee mixes probabilities, which {pilot.predictor} does not give. Fit it alone."
+                    f"An ensemble averages probabilities, which {pilot.predictor} does not give. Fit it alone."
                 )
         return self.trials.run(sorted({*running, *self._staying(tried, 1)}), PILOT_FOLDS, stage)
 

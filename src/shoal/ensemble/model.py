@@ -97,7 +97,10 @@ class Model:
         of_mean = one_of("of", of, ("observation", "mean")) == "mean"
         answers, variance, further = self._with_variance(inputs, situation)
         if of_mean and len(self.predictor.shares) == 1 and self.predictor.posterior_variance(inputs[:1]) is None:
-            raise ParameterError(f"This {self.predictor} cannot tell its own doubt from noise. Leave of='observation'.")
+            raise ParameterError(
+                f"This {self.predictor} cannot separate model uncertainty from noise, so it has no confidence "
+                "interval for the mean. Leave of='observation'."
+            )
         own = predict_with_variance(self.predictor, self.task.loss, inputs, of_mean=True)[1] if of_mean else variance
 
         def found(intervals: Intervals) -> Array:

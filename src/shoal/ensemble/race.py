@@ -33,7 +33,7 @@ def race(
     heats = Heats(entrants, problem, folds, workers, effort)
     trials, running = heats.trials, heats.pilots()
     finalists, n_folds = heats.finalists(running)
-    finished = trials.run(finalists, n_folds, "Training the committee")
+    finished = trials.run(finalists, n_folds, "Training the ensemble")
     if workers.interrupted.is_set():
         finished, n_folds = running, PILOT_FOLDS
     finished = finished[-1:] if len(entrants) == 1 else heats.mixable(finished)

@@ -98,7 +98,7 @@ class _MLP(_Network):
     def weights_(self) -> list[Array]:
         """A single network's weights in the data's units: a (1 + fan-in, units) matrix per layer, biases first."""
         if len(self._fitted.shares) > 1:
-            raise AttributeError("A committee has no one set of weights. Fit one network, such as hidden=(10,).")
+            raise AttributeError("An ensemble has no single set of weights. Fit one network, such as hidden=(10,).")
         return self.member_weights()
 
     @property

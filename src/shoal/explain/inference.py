@@ -94,17 +94,17 @@ def statistics(
     aic, bic, nic = (None if likelihood is None else float(charge - 2 * likelihood) for charge in charges)
     if fit.groups is not None:
         notes.append(
-            f"The sandwich errors allow for {len(np.unique(fit.groups)):,} groups of rows that belong together."
+            f"The sandwich standard errors are cluster-robust, over {len(np.unique(fit.groups)):,} groups of rows."
         )
     if fit.is_overdispersed:
         notes.append(
-            f"The counts scatter {fit.overdispersion:.1f} times as much as the {objective.loss} loss assumes, so "
-            "se_laplace is too small. Use se_sandwich."
+            f"The counts are overdispersed: they vary {fit.overdispersion:.1f} times as much as the {objective.loss} "
+            "loss assumes, so se_laplace is too small. Use se_sandwich."
         )
     if not table["identified"].all():
         notes.append(
-            "The data does not identify some weights: others can make up for them. Predictions may be sound all "
-            "the same."
+            "Some weights are not identifiable: other weights can compensate for them. This is usual in a network, "
+            "and need not harm its predictions."
         )
     if isinstance(objective.loss, SoftmaxCrossEntropy):
         notes.append(f"Output weights are differences from those of class {subject.outputs[0]!r}.")
@@ -119,12 +119,12 @@ def member_notes(subject: Subject, member: int) -> list[str]:
     if len(subject.shares) == 1:
         return []
     net = subject.predictor.member(member).as_network()
-    notes = [f"This is member {member} of the committee's {len(subject.shares)} ({net}), not the whole model."]
+    notes = [f"This is member {member} of the ensemble's {len(subject.shares)} ({net}), not the whole model."]
     if subject.predictor.log.n_folds:
         notes.append("It was trained without one fold of these rows, so its statistics are approximate.")
     if net.scaling.warp:
         names = ", ".join(subject.input_names[j] for j in net.scaling.warp.columns[:10])
-        notes.append(f"It sees these on a logarithm-like scale, to which their weights refer: {names}.")
+        notes.append(f"The weights of these skewed inputs refer to a log-like (asinh) transform of them: {names}.")
     return notes
 
 

@@ -127,7 +127,7 @@ class CFile:
         else:
             words = f"0, {upper}_FAR_OUTSIDE or {upper}_NO_ANSWER"
         self._offer(
-            f"Fills y from x. Returns {words}." + " A gap in x is NAN." * program.is_table,
+            f"Fills y from x. Returns {words}." + " A missing value in x is NAN." * program.is_table,
             f"int {name}_predict({x}, {real} *y)",
             [*self._arrays(found.sizes[0]), calls[0], found.copy("values", "y"), lost, f"return {result};"],
         )

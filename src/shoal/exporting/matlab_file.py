@@ -137,7 +137,7 @@ def _mapping(m: _Matlab, program: Mapping, name: str) -> tuple[str, str, list[st
         f"{signature} takes a vector of {width} inputs, or a matrix with a row for each case, and gives a row for each."
     )
     usage = " ".join(
-        [usage, *["A gap is NaN."] * program.is_table, *(meanings[key] for key in offered if key in meanings)]
+        [usage, *["A missing value is NaN."] * program.is_table, *(meanings[key] for key in offered if key in meanings)]
     )
     lists = {
         "The inputs are": _columns(program),

@@ -20,7 +20,7 @@ _MOST_COLUMNS, _MOST_NUMBERS = 16_384, 500_000
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 20_000, 6, 100  # that come ready to fill in
 _RED = {"bg_color": "#FFC7CE", "font_color": "#9C0006"}
 _CHECKS = (  # for each status in turn
-    *("No answer: fill the gaps", "ok", "ok, but outside the range", "ok, but a gap was filled"),
+    *("No answer: fill the empty cells", "ok", "ok, but outside the range", "ok, but a missing value was imputed"),
     *("ok, but a level is new", "Unlike the training rows", "Far outside the training range"),
 )
 _EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
@@ -234,7 +234,9 @@ def _write_ranges(book: Any, sheet: Any, program: Mapping) -> None:
         for j, end in enumerate(column.range or (), 1):
             sheet.write_number(n, j, end + _EPOCH * (column.kind == "date"), date if column.kind == "date" else None)
         sheet.write_string(n, 3, ", ".join(column.levels)[:32_000])
-    notes = ["Type into the shaded cells of Predict. An empty cell is a gap, and a red one is outside its range."]
+    notes = [
+        "Type into the shaded cells of Predict. An empty cell is a missing value, and a red one is outside its range."
+    ]
     notes += [f"{program.level * 100:g}% of new observations should lie between lower and upper."] * (
         "lower" in program.graphs
     )

@@ -123,7 +123,7 @@ def candidate_configs(shapes: Shapes, *, beside_kernel: bool) -> list[Choice]:
     ]
     if shapes.work >= 1 or not beside_kernel:
         choices.insert(0, Choice(shapes.smooth([(3,)], Tanh(), 20, 0.3, weight_decay="evidence")))
-        choices.insert(0, Choice(shapes.smooth([()], Tanh(), 14, label="linear, a decay per input")))
+        choices.insert(0, Choice(shapes.smooth([()], Tanh(), 14, label="linear, with a penalty per input")))
     if seeks_precision:  # many steps under the weakest decay
         weak = partial(shapes.smooth, _DEEP[:3], Tanh(), weight_decay="evidence")
         choices += [Choice(weak(35), weak(75, 3), _PRECISE), Choice(shapes.splined(), None, _NEARLY_EXACT)]

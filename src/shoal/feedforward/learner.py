@@ -69,7 +69,9 @@ class MLPLearner(MLPSettings):
     def racing_effort(self) -> Effort:
         effort = named("effort", self.effort, EFFORTS)
         if effort != Effort() and not is_auto(self.hidden):
-            raise ParameterError("effort applies to the committee, and one network is none. Leave hidden='auto'.")
+            raise ParameterError(
+                "effort applies to the default ensemble, not to a single network. Leave hidden='auto'."
+            )
         return replace(
             effort, max_time=None if self.max_time is None else number("max_time", self.max_time, closed=True)
         )
@@ -78,7 +80,9 @@ class MLPLearner(MLPSettings):
         others = list(self.candidates) if isinstance(self.candidates, list | tuple) else [self.candidates]
         if not is_auto(self.hidden) or problem.is_truth_table:
             if others and not is_auto(self.hidden):
-                raise ParameterError("candidates join a committee, and one network is none. Leave hidden='auto'.")
+                raise ParameterError(
+                    "candidates applies to the default ensemble, not to a single network. Leave hidden='auto'."
+                )
             return []
         given = [] if problem.validation is None else ["validation_set"]
         for name, default in _ONE_NETWORK_ONLY.items():
@@ -96,7 +100,7 @@ class MLPLearner(MLPSettings):
         is_free = all(is_auto(vars(self)[name]) for name in ("activation", "trainer", "weight_decay"))
         is_monotone = self.directions(problem) is not None
         if is_monotone and others:
-            raise ParameterError("candidates need not be monotone, so they cannot join a committee that must be.")
+            raise ParameterError("candidates need not be monotone, so they cannot join a monotone ensemble.")
         if is_free and problem.is_design and not is_monotone:
             return [ResponseSurfaceLearner(scale), *others]
         linked = problem.link_coding if scale else None
@@ -115,7 +119,7 @@ class MLPLearner(MLPSettings):
             return [*candidates, *surfaces, *others]
         for teacher in surfaces if (shape := projection_config(shapes)) else ():
             assert shape
-            config = self.signed(replace(shape, label=f"{shape}, copying a {teacher}"), problem)
+            config = self.signed(replace(shape, label=f"{shape}, distilled from a {teacher}"), problem)
             candidates.append(Projection(config, coding, teacher=teacher))
         return list(candidates)
 
@@ -216,7 +220,7 @@ class MLPLearner(MLPSettings):
         if decay in ("evidence", "relevance"):
             raise ParameterError(f"weight_decay={decay!r} needs all rows at once. For partial_fit, give a number.")
         if previous and len(previous.shares) > 1:
-            raise ParameterError("partial_fit cannot continue a committee. Start from an unfitted model.")
+            raise ParameterError("partial_fit cannot continue an ensemble. Start from an unfitted model.")
         rows = replace(rows, weights=task.weighted(rows.targets, rows.weights))
         stream = (previous and previous.stream) or Stream("", {})
         if not previous or stream.warm_up:

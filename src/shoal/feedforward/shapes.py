@@ -113,7 +113,7 @@ class Shapes:
 
     def additive(self) -> NetworkConfig | None:
         network = self._on_ramps(int(min(8 * self.thousands**0.3, 300 / self.n_inputs)), (), Tanh())
-        return self._by_evidence(network, 20, "broken line of each input") if network else None
+        return self._by_evidence(network, 20, "piecewise linear in each input") if network else None
 
     def splined(self) -> NetworkConfig | None:
         """A few units that each see a broken line of every input, as in a KAN. For inputs with few values each."""

@@ -140,8 +140,8 @@ class ImportedModel(TableModel):
                     word = spelled(values[row])
                     raise DataError(f"The network knows no level {word!r} ({place}). {suggest(word, levels)}")
                 raise DataError(
-                    f"{variable} has no value in {place}, and an imported network fills no gaps. Fill the cell, or "
-                    "delete the row."
+                    f"{variable} has no value in {place}, and an imported network does not impute missing values. "
+                    "Fill the cell, or delete the row."
                 )
 
     def evaluate(

@@ -124,7 +124,7 @@ class KernelLearner(_SurfaceLearner):
     scored_rows: int = SCORED_ROWS  # how many get leave-one-out errors
 
     def __str__(self) -> str:
-        return "kernel network"
+        return "kernel network (Gaussian process)"
 
     @property
     def cost(self) -> float:

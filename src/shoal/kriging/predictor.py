@@ -118,16 +118,16 @@ class Surfaces(Predictor):
         return kernel.noise / kernel.peak
 
     def __str__(self) -> str:
-        screened = "" if self.columns is None else " on screened inputs"
+        screened = "" if self.columns is None else " on selected inputs"
         return f"{self.surfaces[0].terms}{screened}"
 
     def describe(self) -> str:
         units = count(sum(len(terms.centres) for terms in self._radial), "radial unit")
         words = (
-            f"A {self} (a Gaussian process) of {units}, with widths set by the evidence."
+            f"A {self} of {units}, with widths set by the evidence (marginal likelihood)."
             if self._radial
             else f"A {self}."
         )
         noise = ", ".join(f"{level:.3g}" for level in np.sqrt(self.noise_variance[:6]))
         more = ", ..." if len(self.noise_variance) > 6 else ""
-        return paragraph(words + (f" The noise level is {noise}{more}." if self.link is None else ""))
+        return paragraph(words + (f" The noise standard deviation is {noise}{more}." if self.link is None else ""))

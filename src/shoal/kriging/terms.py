@@ -54,7 +54,7 @@ class RadialTerms:
         return affine(trend, self.kernel.points(scaled)) + self.activity_graph(scaled) @ units.T
 
     def __str__(self) -> str:
-        return "kernel network"
+        return "kernel network (Gaussian process)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,4 +85,4 @@ class QuadraticTerms:
         return affine(heights, join([scaled, *products]))
 
     def __str__(self) -> str:
-        return "quadratic surface"
+        return "quadratic response surface"

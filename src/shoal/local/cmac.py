@@ -102,7 +102,7 @@ class LookupTable(ScaledPredictor):
         return paragraph(
             f"A {self} with {count(self.tilings.cells, 'cell')} along each input, in a "
             f"{'hashed table' if self.tilings.hashed else 'table'} of {self.tilings.size:,} entries. Outside its "
-            "bounds it answers as at their edge."
+            "bounds it predicts as at their edge."
         )
 
 

@@ -134,5 +134,7 @@ def belief_about(subject: Subject, k: int, around: Array, way: float) -> Belief:
         order = np.argsort(distinct_rows(known)[1], kind="stable")
         return Process.of(Rows(known, subject.truth[:, [k]], weights)[order], scaling, way)
     if not (subject.fitted.has_intervals or subject.fitted.has_probabilities):
-        raise DataError("This model cannot say how sure it is. Give its runs as data, or fit it with shoal.fit.")
+        raise DataError(
+            "This model has no estimate of its uncertainty. Give its runs as data, or fit it with shoal.fit."
+        )
     return OwnDoubt(subject, k, scaling, known[:2000], len(known[:2000]))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, listing
 from shoal.common.parameters import flag, number, seed_from
@@ -107,7 +108,7 @@ def _check_there_is_a_signal(question: Question) -> None:
             if (held := subject.fitted.held_out) and not held.beats_constant(k):
                 raise DataError(
                     f"The model predicts {name!r} no better than a constant, so there is nothing to optimize. Add "
-                    "inputs that bear on it, or more runs: shoal.suggest picks some."
+                    f"inputs that affect it, or more runs. {Advice.SUGGEST}"
                 )
 
 
@@ -122,10 +123,10 @@ def refuse_unmet(question: Question, limits: list[Limit], nearest: Found, units:
     ]
     row = question.domain.shown(np.array([nearest.point])).iloc[0, :12]
     place = ", ".join(f"{name}={f'{value:.5g}' if isinstance(value, float) else value}" for name, value in row.items())
-    reason = f"breaks {'; and '.join(broken)}" if broken else "has values that did not go together in the training rows"
+    reason = f"breaks {'; and '.join(broken)}" if broken else "is a combination of values unlike any in training"
     raise DataError(
-        f"The constraints were not all met by any setting found. The nearest miss, at {place}, {reason}. Loosen them, "
-        "widen bounds, or give supported=False to go where the data does not support the model."
+        f"The constraints were not all met by any setting found. The nearest miss, at {place}, {reason}. Loosen them. "
+        f"{Advice.UNSUPPORTED}"
     )
 
 
@@ -217,7 +218,7 @@ def _notes(solver: _Solver, point: Array, edge: list[str]) -> list[str]:
         names = [name for name in edge if name != "data"]
         where = [f"at or past the end of the training range of {listing(names)}"] * bool(names)
         where += ["at a combination of values that is rare or unseen in training"] * ("data" in edge)
-        advice = "A better one may lie beyond, where the model cannot tell: make runs there."
+        advice = "A better one may lie beyond, where the model would be extrapolating: run experiments there."
         advice = "It meets the target, but the model is less sure there: confirm it with a run." if is_met else advice
         notes.append(f"The best setting lies on the edge of the data, {', and '.join(where)}. {advice}")
     return notes

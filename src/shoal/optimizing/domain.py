@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Mask
 from shoal.common.errors import DataError, ParameterError, suggest
 from shoal.explain.subject import Subject
@@ -63,7 +64,7 @@ class Domain:
             ]:
                 return own[0]
             if any(name in each.outputs for each in subjects):
-                raise ParameterError(f"{parameter} is for inputs, and {name!r} is an answer. Limit it with subject_to.")
+                raise ParameterError(f"{parameter} is for inputs, and {name!r} is an output. Limit it with subject_to.")
             raise ParameterError(f"{parameter} names {name!r}, which is no input. {suggest(name, factors)}")
 
         if whole is not None:
@@ -212,5 +213,5 @@ def _on_whole_numbers(factor: Factor) -> Factor:
     if not factor.whole or factor.levels:
         return factor
     if np.ceil(factor.low) > factor.high:
-        raise ParameterError(f"The bounds of {factor.name!r} hold no whole number. Widen them, or give whole=False.")
+        raise ParameterError(f"The bounds of {factor.name!r} hold no whole number. Widen them. {Advice.NOT_WHOLE}")
     return replace(factor, low=float(np.ceil(factor.low)), high=float(np.floor(factor.high)))

@@ -163,7 +163,7 @@ class _Names:
             if not own and (classes := [each for each in known if each.startswith(f"{name}=")]):
                 raise ParameterError(f"{parameter} names {name!r}, which has classes. Name one: {listing(classes)}.")
             if not own:
-                raise ParameterError(f"{parameter} names {name!r}, which is no answer or input. {suggest(name, known)}")
+                raise ParameterError(f"{parameter} names {name!r}, which is no output or input. {suggest(name, known)}")
             factor = factors.get(own[0]) if own[0] not in self.outputs else None
             if factor and (factor.is_date or any(isinstance(level, str) for level in factor.levels)):
                 raise ParameterError(f"{parameter} names {name!r}, which is no number. Use bounds or fixed for it.")
@@ -173,7 +173,7 @@ class _Names:
         is_name = folded(text) in map(folded, known) or not any(sign in text for sign in "+-*/^(`")
         expression = (Expression("column", text) if is_name else parse(text)).renamed(found)
         if not any(expression.columns()):
-            raise ParameterError(f"{parameter} has {text!r}, which names no answer or input.")
+            raise ParameterError(f"{parameter} has {text!r}, which names no output or input.")
         return Quantity(
             text, expression, {name: self.outputs[name] for name in expression.columns() if name in self.outputs}
         )

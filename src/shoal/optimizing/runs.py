@@ -96,9 +96,7 @@ class _Plan:
         question = self.question
         for quantity in question.aims:
             if quantity.outputs and not quantity.output:
-                raise ParameterError(
-                    f"suggest cannot tell how sure {quantity.name} is. Make it a column, and fit that."
-                )
+                raise ParameterError(f"suggest has no uncertainty for {quantity.name}. Make it a column, and fit that.")
         self.aims: list[Any] = list(question.goals or question.targets)
         limits = question.limits + (question.targets if question.goals else [])
         self.uncertain = [each for each in limits if each.quantity.output and each.low < each.high]

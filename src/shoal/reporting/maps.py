@@ -25,7 +25,7 @@ def map_sections(model: TableMap) -> Iterator[str]:
     yield element("h2", "The map")
     figures = [
         figure(partial(plot.u_matrix, model), "The U-matrix. Clusters are light valleys between dark ridges."),
-        figure(partial(plot.hits, model), "Blank units won no row."),
+        figure(partial(plot.hits, model), "Blank units are the best match of no row."),
         figure(partial(plot.clusters, model), "Trust a border that follows a ridge of the U-matrix."),
     ]
     if som.is_labelled:
@@ -42,7 +42,7 @@ def map_sections(model: TableMap) -> Iterator[str]:
     yield table(rows, "<" + ">" * len(sizes))
     yield element("h2", "The inputs over the map")
     limit = f" The first {MOST_PLANES} are shown." if units.shape[1] > MOST_PLANES else ""
-    yield element("p", f"Inputs whose planes look alike go together.{limit}")
+    yield element("p", f"Inputs whose component planes look alike are correlated.{limit}")
     planes = [
         figure(partial(plot.component_plane, model, j), name) for j, name in enumerate(model.input_names[:MOST_PLANES])
     ]

@@ -29,7 +29,7 @@ from shoal.tables.display import score_markup
 from shoal.tables.mapped import TableMap
 from shoal.tables.model import TableModel, fingerprint
 from shoal.validation.intervals import held_out_coverage
-from shoal.validation.summary import verdict
+from shoal.validation.summary import OFF_CENTRE, how_scored, verdict
 from shoal.workflow.fitting import fit
 
 _MOST_PROFILES, _MOST_EFFECTS, _MOST_TABLE_WEIGHTS, _MOST_DRAWN_WEIGHTS = 6, 10, 150, 60
@@ -83,7 +83,14 @@ def _given_rows(model: TableModel, data: Any, read: dict[str, Any]) -> tuple[Sub
     subject, seen = Subject.of(model, source), model.scope.seen
     targets = model.rows_with_target(source).targets
     if isinstance(model, ImportedModel):
-        return subject, True, "Shoal cannot tell which rows trained this network. Any among those given flatter it."
+        return (
+            subject,
+            True,
+            (
+                "Shoal cannot tell which rows trained this network. If some are among those given, the scores are "
+                "optimistic."
+            ),
+        )
     if fingerprint(subject.frame, targets) == model.origin.fingerprint:
         if model.training or not (model.model_.distillation or model.learner.is_pretrained):
             return Subject.of(model if model.training else _with_training(model, data, read)), False, ""
@@ -131,18 +138,14 @@ def _verdict(subject: Subject, is_new: bool, warning: str) -> Iterator[str]:
     model, lines, warnings = subject.model, [], [*subject.model.notes, *filter(None, [warning])]
     held, seen = model.held_out_, model.training
     if held:
-        lines += [
-            verdict(held),
-            f"The scores come from {count(held.n_rows, 'held-out row')}, each predicted without being trained on: "
-            f"{held.method}.",
-            *held.remarks,
-        ]
+        lines += [verdict(held), how_scored(held), *held.remarks]
     else:
         lines.append("The model was not cross-validated, so there is no verdict on it.")
     if subject.fitted.intervals and seen and (folds := seen.out_of_fold):
         share = held_out_coverage(subject.predictor, subject.task, folds)
         lines.append(
-            f"95% prediction intervals, sized on half of the folds, held {share:.1%} of the rows in the other half."
+            f"95% prediction intervals, calibrated on half of the folds, covered {share:.1%} of the rows in the other "
+            "half."
         )
     lines += filter(None, [model.describe_answers()])
     if (reason := model.stop_reason_) in (
@@ -152,7 +155,7 @@ def _verdict(subject: Subject, is_new: bool, warning: str) -> Iterator[str]:
     ):
         warnings.append(f"Training ended early: {STOP_WORDS[reason]}.")
     if held and held.n_rows < 50:
-        warnings.append(f"With only {count(held.n_rows, 'row')}, the scores themselves are rough.")
+        warnings.append(f"With only {count(held.n_rows, 'row')}, the scores themselves are imprecise.")
     yield box("div", [element("p", line) for line in lines], "verdict")
     yield from (element("p", words, "warning") for words in warnings)
     extra = {}
@@ -182,7 +185,7 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
     yield element("h2", "How well it predicts")
     if not (is_new or (subject.model.training and subject.model.training.out_of_fold)):
         yield element(
-            "p", "No held-out rows are at hand. For these plots, give the report the training table or new rows."
+            "p", "No held-out rows are available. For these plots, give the report the training table or new rows."
         )
         return
     if is_new:
@@ -197,26 +200,34 @@ def _accuracy(subject: Subject, is_new: bool) -> Iterator[str]:
         )
     figures = []
     for name in subject.outputs[:4] if not subject.task.probabilities else ():
-        figures.append(figure(partial(plot.predicted, subject, output=name), "Good predictions lie on the line."))
+        figures.append(
+            figure(
+                partial(plot.predicted, subject, output=name),
+                "Predicted against actual values. Good predictions lie on the line.",
+            )
+        )
         figures.append(
             figure(
                 partial(plot.residuals, subject, output=name),
-                "A bend in the red line is a pattern that the model missed.",
+                "Residuals. A bend in the red line is a pattern that the model missed.",
             )
         )
     if subject.task.exclusive:
-        figures.append(figure(partial(plot.confusion, subject), "Right answers lie on the diagonal."))
+        figures.append(
+            figure(partial(plot.confusion, subject), "Confusion matrix. Correct predictions lie on the diagonal.")
+        )
     if subject.fitted.has_probabilities:
         figures.append(
             figure(
-                partial(plot.roc, subject), "The nearer the top left corner, the better a class is told from the rest."
+                partial(plot.roc, subject),
+                "ROC curve. The nearer the top left corner, the better a class is separated.",
             )
         )
         if getattr(subject.task, "focus", None) is not None:
-            caption = "The dot is the model's own choice, and the level line what guessing achieves."
+            caption = "Precision and recall. The dot is the model's threshold, and the flat line is random guessing."
             figures.append(figure(partial(plot.precision_recall, subject), caption))
         figures.append(
-            figure(partial(plot.calibration, subject), "Probabilities that can be taken at face value lie on the line.")
+            figure(partial(plot.calibration, subject), "Calibration. Reliable probabilities lie on the line.")
         )
     yield box("div", figures, "figures")
 
@@ -240,7 +251,8 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     )
     figures = [
         figure(
-            lambda ax: draw_importance(subject, ranking, method, ax), "Columns that are alike share their importance."
+            lambda ax: draw_importance(subject, ranking, method, ax),
+            "Feature importance. Correlated columns share their importance.",
         )
     ]
     # Bands for one network need its training rows.
@@ -258,20 +270,23 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
         ax.autoscale_view(scalex=False)
 
     figures += [
-        figure(partial(draw, name), "The mean prediction as this column alone is changed.") for name in profiles
+        figure(partial(draw, name), "Partial dependence: the mean prediction as this column alone is changed.")
+        for name in profiles
     ]
     for name in [name for name in ranking.index if subject.is_continuous(name)][:2]:
         with suppress(ParameterError):  # the model has no derivatives
             slopes = partial(plot.generalized_weights, subject.sample(600), name)
-            figures.append(figure(slopes, "The slope in each row. A level band is a linear effect."))
+            figures.append(figure(slopes, "The slope at each row. A horizontal band means a linear effect."))
     pairs = explain.interactions(subject, n_rows=256).pairs if len(subject.columns) <= 60 else []
     if len(pairs) and (strongest := pairs.iloc[0])["share"] >= 0.01:  # type: ignore[union-attr]
-        caption = f"The strongest interaction: {strongest['share']:.0%} of the answer's variance needs both columns."
+        caption = (
+            f"The strongest interaction: {strongest['share']:.0%} of the prediction's variance is due to the pair."
+        )
         both = [strongest["first"], strongest["second"]]
         figures.append(figure(partial(plot.profile, shown, both, points=12, max_rows=150), caption))
     yield box("div", figures, "figures")
     if len(pairs) and strongest["share"] < 0.01:
-        yield element("p", "No pair of columns interacts by as much as 1% of the answer's variance.")
+        yield element("p", "No pair of columns interacts by as much as 1% of the prediction's variance.")
     with catch_warnings(record=True, action="always", category=ShoalWarning) as doubts:
         found = explain.effects(shown, columns=list(ranking.index[:_MOST_EFFECTS]), max_rows=300)[: 3 * _MOST_EFFECTS]
     rows = [
@@ -280,7 +295,9 @@ def _effects(subject: Subject, is_new: bool) -> Iterator[str]:
     ]
     name = subject.captions[subject.output(None)]
     name = f"the probability of {name}" if subject.task.probabilities else name
-    yield element("p", f"Average effects on {name}: the change for one unit more, or between two levels.")
+    yield element(
+        "p", f"Average marginal effects on {name}: the change per unit of a column, or between two levels. {OFF_CENTRE}"
+    )
     yield table([("Column", "Contrast", "Effect", "95% interval"), *rows], "<<>>")
     yield from (element("p", each.message, "warning") for each in doubts if each.category is ShoalWarning)
 
@@ -296,7 +313,7 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
     )
     member = next(drawable, 0)
     caption = (
-        "One member, not the whole committee."
+        "One member, not the whole ensemble."
         if several
         else "Thicker lines are larger weights, on standardized inputs."
     )
@@ -306,18 +323,22 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
         if not several and subject.layers("A diagram", 0).network.n_weights <= _MOST_DRAWN_WEIGHTS:
             figures.append(diagram)
         else:
-            yield box("details", [element("summary", "The wiring"), diagram])
+            yield box("details", [element("summary", "Network diagram"), diagram])
     with suppress(ParameterError):
         caption = "The splines on the edges that leave each node." + (" One member only." if several else "")
         figures.append(figure(partial(plot.edges, subject), caption, edges_size(subject)))
     with suppress(ParameterError):
         figures.append(figure(partial(plot.centres, subject), "The units, along two of the inputs."))
     with suppress(ParameterError):
-        figures.append(figure(partial(plot.history, subject), "The loss on the training rows flatters the model."))
+        figures.append(
+            figure(partial(plot.history, subject), "Training history. The training loss is optimistic about new rows.")
+        )
     yield box("div", figures, "figures")
     with suppress(ParameterError, DataError):
         closed = explain.formula(subject)
-        yield element("p", "As a formula" + ("." if is_new else ". Its errors are on training rows, and flatter both."))
+        yield element(
+            "p", "As a formula" + ("." if is_new else ". Its errors are on training rows, so both are optimistic.")
+        )
         yield element("pre", str(closed))
     free = net.trained if (net := members[member].as_network()) else None
     if (
@@ -335,4 +356,5 @@ def _network(subject: Subject, is_new: bool) -> Iterator[str]:
             for a, b, value, _, se, low, high, known in statistics.weights.itertuples(index=False)
         ]
         yield element("p", " ".join(["On the training rows:", statistics.criteria(), *statistics.notes]))
-        yield table([("From", "To", "Weight", "Sandwich s.e.", "95% interval"), *rows], "<<>>>")
+        weights = table([("From", "To", "Weight", "Sandwich s.e.", "95% interval"), *rows], "<<>>>")
+        yield box("details", [element("summary", "The weights"), weights]) if several else weights

@@ -25,10 +25,14 @@ def signal_sections(model: DynamicModel) -> Iterator[str]:
         figures = []
         for name in model.output_names_[:4]:
             figures.append(
-                figure(partial(plot.free_run, model, output=name), "The model runs on its own outputs.", (10, 3.2))
+                figure(
+                    partial(plot.free_run, model, output=name),
+                    "Free-run simulation: the model is fed its own outputs.",
+                    (10, 3.2),
+                )
             )
             for other in [None, *model.input_names_[:5]]:
-                caption = "Bars outside the band are structure that the model missed."
+                caption = "Residual correlation. Bars outside the band are structure that the model missed."
                 if other is None:
                     caption += " A model trained for free run leaves coloured noise as it is."
                 figures.append(

@@ -4,7 +4,7 @@ from typing import Any
 
 from shoal.common.markup import box, element, table
 from shoal.tasks.scores import Scores
-from shoal.validation.summary import scenario_rows, score_columns, score_rows, verdict
+from shoal.validation.summary import how_scored, scenario_rows, score_columns, score_rows, verdict
 
 
 def score_markup(model: Any, extra: dict[str, Scores]) -> str:
@@ -17,7 +17,7 @@ def score_markup(model: Any, extra: dict[str, Scores]) -> str:
 
 def notebook_view(model: Any) -> str:
     held = model.held_out_
-    lines = [f"{verdict(held)} Held out in {held.method}.", *held.remarks] if held else []
+    lines = [f"{verdict(held)} {how_scored(held)}", *held.remarks] if held else []
     lines += filter(None, [model.describe_answers()])
     parts = [element("b", model.describe_task()), *(element("p", line) for line in lines), score_markup(model, {})]
     details = box("details", [element("summary", "Full summary"), element("pre", model.summary())])

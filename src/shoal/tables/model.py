@@ -110,7 +110,7 @@ class TableModel(EncodedModel):
     def inputs_of(self, table: Table, oddities: Oddities) -> Array:
         inputs = super().inputs_of(table, oddities)
         if (novelty := self.model_.novelty) and (n_rows := int((novelty.stray(inputs) > STRANGE).sum())):
-            oddities["", "whose values do not go together as in training (see novelty)"] += n_rows
+            oddities["", "with a combination of values unlike any in training (see novelty)"] += n_rows
         return inputs
 
     def novelty(self, data: Any, **options: Any) -> Array:
@@ -133,7 +133,7 @@ class TableModel(EncodedModel):
             answers = self.answers(inputs)
             return model.task.decide(answers) if classes is None else classes[self.choose(answers)]
         if self.response.is_transformed:
-            raise ParameterError("The errors of a transformed response are lopsided. Use predict_interval.")
+            raise ParameterError("The errors of a transformed response are skewed. Use predict_interval.")
         return tuple(map(model.task.decide, model.answers_with_std(inputs, self.scope.situation(table, inputs))))
 
     def predict_proba(self, data: Any, **options: Any) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Indices
 from shoal.tables.encoding.encoder import Encoding, Learned
 from shoal.tables.encoding.response import Response
@@ -15,10 +16,6 @@ from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_rows
 
 _COUNT = re.compile(r"(?i)freq(uency)?|counts?|n|cases|number")
-ADVICE = (
-    "If they are codes for a gap, missing (--missing) says so for any file. If they are real, give set_aside=False "
-    "(--set set_aside=false)."
-)
 
 
 def named_rows(labels: Sequence[Any]) -> str:
@@ -42,16 +39,19 @@ def notes_on_wild_values(
     targets, inputs = coded(response.gap_codes) + [found(*slip) for slip in slips], coded(encoding.gap_codes)
     more = f"; and such values in {len(inputs) - 10} more columns" if len(inputs) > 10 else ""
     notes = (
-        [f"These targets lie far from all others, and their rows were set aside: {'; '.join(targets)}."]
+        [f"These targets are outliers that lie far from all others, so their rows were left out: {'; '.join(targets)}."]
         if targets
         else []
     )
     notes += (
-        [f"These values lie far from all others, and were taken for gaps: {'; '.join(inputs[:10])}{more}."]
+        [
+            "These inputs are outliers that lie far from all others, and were treated as missing values: "
+            f"{'; '.join(inputs[:10])}{more}."
+        ]
         if inputs
         else []
     )
-    return [" ".join([*notes, ADVICE])] if notes else []
+    return [" ".join([*notes, Advice.KEEP_OUTLIERS])] if notes else []
 
 
 def counts_advice(table: Table, used: UsableRows, learned: Learned, roles: Roles) -> list[str]:
@@ -71,5 +71,8 @@ def counts_advice(table: Table, used: UsableRows, learned: Learned, roles: Roles
     n_cells, n_settings = (len(distinct_rows(each)[0]) for each in (cells, cells[:, :-1] if others.size else cells))
     if n_cells < len(cells) or n_settings > 0.75 * n_cells:
         return []
-    option = f"counts={name!r} (--counts)" if named else "those numbers as counts"
-    return [f"This looks like a frequency table. If each row stands for several cases, give {option}."]
+    what = repr(name) if named else "the weight"
+    return [
+        f"This looks like a frequency table. Each row was treated as one observation, which is wrong if {what} says "
+        f"how many it stands for. {Advice.COUNTS}"
+    ]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.core.activations import Activation, Identity, Logistic
@@ -154,9 +155,7 @@ class Classes(Labels):
         if self.focus is not None:
             words.append(f"Average precision is scored for {labels[self.focus]!r}.")
         if self.rare is not None and not self.decision:
-            words.append(
-                "That class is rare, so the likeliest class is seldom it. To find more of it, set threshold or costs."
-            )
+            words.append(f"That class is rare (class imbalance), so it is seldom the one predicted. {Advice.THRESHOLD}")
         return " ".join(words)
 
     def coding(self, rows: Rows, scaling: Scaling | None = None) -> TargetCoding:
@@ -193,9 +192,9 @@ class Classes(Labels):
         said, seen = (np.average(each, axis=0, weights=weights) for each in (answers, truth))
         k = int((said - seen).argmax())
         return [
-            "Every score but precision and cost counts the rows by their class weights, as training did. The "
-            f"probabilities are shifted to match: they average {said[k]:.0%} for a class that has {seen[k]:.1%} of "
-            "the rows, so they are not frequencies."
+            "All scores except precision and cost use the class weights, as training did. The weights also shift the "
+            f"probabilities: they average {said[k]:.0%} for a class that has {seen[k]:.1%} of the rows, so they are "
+            "not calibrated."
         ]
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices, Mask
 from shoal.common.errors import DataError, ParameterError, listing, suggest
 from shoal.core.graph import normalized
@@ -88,12 +89,13 @@ class Limits:
                 side = "above" if middle[0] > end else "below"
                 alike.setdefault((f"at or {side} {end:.6g}", stated), []).append(name)
         words = [
-            f"Predictions and intervals for {listing(names)} stay {where}, as {'stated' if stated else 'all rows do'}."
+            f"Predictions and intervals for {listing(names)} stay {where}, as "
+            f"{'stated' if stated else 'all training rows do'}."
             for (where, stated), names in alike.items()
         ]
         words += [f"The predictions of a row sum to {self.total:g}, as its targets do."] if self.total else []
         is_assumed = any(not stated for _, stated in alike)
-        return " ".join(words + ["That is an assumption, which bounds=False lifts."] * is_assumed)
+        return " ".join(words + [f"This limit was inferred from the data. {Advice.NO_BOUNDS}"] * is_assumed)
 
     @property
     def _middle(self) -> Array:

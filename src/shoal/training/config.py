@@ -162,7 +162,8 @@ def _regularize(
     if config.weight_decay != "auto":
         if not objective.differentiable:
             raise ParameterError(
-                "The evidence needs gradients, which this network or loss lacks. Give weight_decay a number."
+                "Bayesian regularization (the evidence) needs gradients, which this network or loss lacks. Give "
+                "weight_decay a number."
             )
         check_curvature_fits(objective, f"weight_decay={config.weight_decay!r}", "a number for weight_decay")
     elif not trainer.reaches_minima:

@@ -28,9 +28,12 @@ class Evidence:
     log_evidence: float | None  # None where the loss is not a likelihood in closed form
 
     def describe(self) -> str:
-        text = f"The evidence set the weight decay: {self.n_effective:.1f} weights are determined by the data"
+        text = (
+            f"Bayesian regularization (the evidence) set the weight decay: {self.n_effective:.1f} weights are "
+            "determined by the data"
+        )
         if self.noise is not None:
-            text += f", the noise level is {', '.join(f'{level:.4g}' for level in self.noise)}"
+            text += f", the noise standard deviation is {', '.join(f'{level:.4g}' for level in self.noise)}"
         return text + ("." if self.log_evidence is None else f", and the log evidence is {self.log_evidence:.1f}.")
 
 

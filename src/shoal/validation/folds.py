@@ -90,7 +90,7 @@ def forward_folds(cases: Cases, times: Array) -> ForwardFolds | None:
     tenth = np.where(np.isnan(times), -1, np.searchsorted(known, times) * 10 // len(known))
     folds = ForwardFolds(np.arange(len(tenth)), cases, tenth, 0, "")
     n_folds = len(folds.origins)
-    method = f"{n_folds} stretches of a fifth of the rows, each predicted from all earlier ones"
+    method = f"{n_folds} time-ordered folds, each a fifth of the rows, predicted from all earlier rows"
     return replace(folds, n_folds=n_folds, method=method) if n_folds else None
 
 
@@ -109,11 +109,11 @@ def make_folds(cases: Cases, rng: np.random.Generator, n_folds: int = N_FOLDS, *
         parts, kind = cases[case], "shuffled folds"
         weights = parts.rows.weights * (counts * unit / parts.counts)
         parts = replace(parts, rows=replace(parts.rows, weights=weights), counts=counts * float(unit))
-        remarks.append("with rows that are alike by chance taken as separate cases")
+        remarks.append("with repeated rows treated as independent observations")
     else:
         fold, kind = _deal(strata, rng.random(len(strata)), n_folds), "shuffled folds"
     if cases.groups is None and not unit and cases.counts.max() > 1:
-        remarks.append("identical rows together")
+        remarks.append("with duplicate rows kept in the same fold")
     used, fold = np.unique(fold, return_inverse=True)
     if len(used) < 2:
         raise DataError(

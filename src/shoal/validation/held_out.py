@@ -127,9 +127,11 @@ class OutOfFold:
         }
         remarks = task.remarks(own, truth, weights)
         if task.has_offset:
-            remarks = [*remarks, "The constant and the linear model have the offset too."]
+            remarks = [*remarks, "The constant and linear baselines include the offset too."]
             if np.min(np.array(scores["model"].get("r2", 0), float)) < -0.2:
-                remarks.append("With it, the model is worse than the target's plain mean: check the offset's units.")
+                remarks.append(
+                    "With the offset, the model predicts worse than the target's mean: check the offset's units."
+                )
         return HeldOut(self.method, self.n_rows, remarks=remarks, **scores)
 
 

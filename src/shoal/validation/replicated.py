@@ -20,11 +20,14 @@ def with_remarks_on_runs(score: HeldOut, problem: Problem) -> HeldOut:
     if not problem.is_design:
         inputs = problem.cases.rows.inputs[:1000]
         is_grid = 2 < (np.diff(np.sort(inputs, axis=0), axis=0) > 0).sum(axis=0).max(initial=0) + 1 <= _MOST_LEVELS
-        remark = "Each input has only a few values. The scores are for those; between them, errors may be far larger."
+        remark = (
+            "Each input takes only a few values. The scores hold at those values; between them, errors may be far "
+            "larger."
+        )
         is_close = np.max(score.error(score.model) / score.error(score.constant)) < 0.1
         return replace(score, remarks=[*score.remarks, remark]) if is_grid and is_close else score
     remarks, labels = (
-        ["To leave a run out of a design is to extrapolate, so these scores are cautious."],
+        ["In a designed experiment, predicting a left-out run is extrapolation, so these scores are pessimistic."],
         problem.task.labels,
     )
     if test := lack_of_fit(problem.cases):
@@ -35,9 +38,9 @@ def with_remarks_on_runs(score: HeldOut, problem: Problem) -> HeldOut:
 
 def _in_words(target: str, ratio: float, df_lack: int, df_pure: int, chance: float, error: float) -> str:
     finding = (
-        "A quadratic misses the runs by more than they scatter"
+        "A quadratic model shows significant lack of fit"
         if chance < 0.05
-        else "No lack of fit shows in a quadratic"
+        else "A quadratic model shows no significant lack of fit"
     )
     return (
         f"{finding}{target} (F = {ratio:.3g} on {df_lack} and {df_pure} degrees of freedom, p = {chance:.2g}; "

@@ -58,7 +58,7 @@ class Structure:
                 yield Scenario("later", apart, forward, self.as_later)
 
     def title(self, kind: str) -> str:
-        return {"later": "later rows", "usual": "rows between known times"}.get(kind, f"{kind} {self.noun}")
+        return {"later": "later rows", "usual": "rows within the training period"}.get(kind, f"{kind} {self.noun}")
 
     def lead_times(self, folds: Folds, n_folds: int) -> Array:
         """How far each held-out row of forward folds lies past its training rows."""

@@ -21,6 +21,7 @@ SCORE_NAMES = {
     "cost": "Mean cost",
     "coverage": "95% interval coverage",
 }
+OFF_CENTRE = "An interval is corrected for the model's shrinkage, so it need not be centred on its estimate."
 _MOST_LISTED = 6  # targets, or twice as many classes
 _DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate", "pinball": "pinball loss"}
 
@@ -85,12 +86,18 @@ def score_columns(held_out: HeldOut | None) -> dict[str, Scores]:
     return {name.capitalize(): scores for name in names if (scores := vars(held_out)[name])}
 
 
+def how_scored(held_out: HeldOut) -> str:
+    return (
+        f"Scored by cross-validation on {count(held_out.n_rows, 'row')}: {held_out.method}. "
+        "The other columns are baselines; Constant ignores the inputs."
+    )
+
+
 def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclusive: bool) -> str:
     if held_out is None:
-        return "No held-out score. Judge the model on rows that it has not seen."
+        return "No held-out score. Evaluate the model on rows that it was not trained on."
     columns = score_columns(held_out)
-    how = f"Scored on {count(held_out.n_rows, 'row')}, each predicted without being trained on: {held_out.method}."
-    words = paragraph(" ".join([verdict(held_out), how, *held_out.remarks]))
+    words = paragraph(" ".join([verdict(held_out), how_scored(held_out), *held_out.remarks]))
     heading = f"Held-out score, for {held_out.of}" if held_out.of else "Held-out score"
     others = [table(scenario_rows(held_out), "<" + ">" * len(columns))] if held_out.others else []
     return "\n".join([heading, score_table(columns, labels, exclusive=exclusive), words, *others])
@@ -111,7 +118,7 @@ def verdict(held_out: HeldOut) -> str:
     """With that for other rows too, if it differs in more than a figure."""
     first = _verdict(held_out)
     others = [f"For {each.of}, t{_verdict(each)[1:]}" for each in held_out.others if _verdict(each)[:20] != first[:20]]
-    return " ".join([first, f"That is for {held_out.of}.", *others[:1]]) if held_out.of else first
+    return " ".join([first, f"This applies to {held_out.of}.", *others[:1]]) if held_out.of else first
 
 
 def _verdict(held_out: HeldOut) -> str:
@@ -119,10 +126,10 @@ def _verdict(held_out: HeldOut) -> str:
     model, linear, constant = map(held_out.error, (held_out.model, held_out.linear, held_out.constant))
     over_constant, over_linear = 1 - np.mean(model / constant), 1 - np.mean(model / linear)
     if np.max(np.array(held_out.model.get("r2", 0), float)) < -1 and over_constant > 0:  # as with a wrong offset
-        return "The model is worse than the target's plain mean."
+        return "The model predicts worse than the target's mean."
     if not over_constant > held_out.least_gain:
         if held_out.quadratic:
-            return "For a run that is left out, the model is no better than a constant. It may still show the effects."
+            return "For a left-out run, the model is no better than a constant. Its effects may still be informative."
         return "The model is no better than a constant."
     if held_out.quadratic and np.mean(held_out.error(held_out.quadratic) / linear) < 1:
         over = 1 - np.mean(model / held_out.error(held_out.quadratic))
@@ -151,13 +158,13 @@ def describe_copy(figures: dict[str, float]) -> str:
         text, key = f"it picks another class for {figures['disagreement']:.1%}", "log_loss"
     else:
         text, key = f"it differs by {figures['rms_difference']:.3g} (root mean square)", "rmse"
-    rows = "made-up rows" if figures.get("made_up") else "rows"
-    text = f"It is a copy of a larger model.{size} On {rows} that it had not seen, {text}."
+    rows = "synthetic rows" if figures.get("made_up") else "rows"
+    text = f"It is a distilled copy of a larger model.{size} On {rows} that it had not seen, {text}."
     if f"{key}_before" in figures:
         before, after = (figure(key, figures[f"{key}_{when}"]) for when in ("before", "after"))
         text += f" That should raise the {_DECIDING[key]} on new rows from {before} to about {after}"
         text += ", or more." if figures.get("made_up") else "."
     if (ratio := figures.get("interval_ratio", 1)) > 1.1:
         text += f" Its intervals are {ratio - 1:.0%} wider than the original's."
-    text += " Its novelty is coarser than the original's." * bool(figures.get("coarser"))
+    text += " Its novelty score is less precise than the original's." * bool(figures.get("coarser"))
     return paragraph(text)

@@ -9,12 +9,12 @@ from importlib.resources import files
 from typing import Any
 
 from shoal import __version__
-from shoal.common.errors import ParameterError, count
+from shoal.common.errors import ParameterError
 from shoal.common.registry import purpose_of
 from shoal.tables.encoding.codings import LevelCoding
 from shoal.tables.encoding.response import plain_response
 from shoal.tables.model import TableModel
-from shoal.validation.summary import score_columns, score_rows, verdict
+from shoal.validation.summary import how_scored, score_columns, score_rows, verdict
 
 ASSETS = files("shoal.whatif") / "assets"
 MOST_INPUTS = 500
@@ -41,10 +41,10 @@ def score_facts(model: Any) -> dict[str, Any]:
     response = model.response if isinstance(model, TableModel) else plain_response(task)
     facts = {"targets": list(response.names), "verdict": "The model has no held-out score.", "scores": []}
     if not held:
-        return facts | {"method": "Judge it on rows that it has not seen."}
+        return facts | {"method": "Evaluate it on rows that it was not trained on."}
     return facts | {
         "verdict": verdict(held),
-        "method": f"Scored on {count(held.n_rows, 'row')}, each predicted without being trained on: {held.method}.",
+        "method": how_scored(held),
         "scores": score_rows(score_columns(held), list(response.spellings) or response.names, exclusive=task.exclusive),
     }
 

@@ -177,9 +177,9 @@ def _splits(
         order, ordered = np.argsort(stamps, kind="stable"), np.sort(stamps)
         stretch = np.searchsorted(ordered, ordered) * (n_folds + 1) // len(order)  # equal times stay together
         if not (later := np.unique(stretch)[1:]).size:
-            raise DataError(f"Column {time!r} has too few different times to part the rows by.")
+            raise DataError(f"Column {time!r} has too few different times to split the rows by.")
         pairs = [(used[order[stretch < k]], used[order[stretch == k]]) for k in later]
-        return pairs, f"{len(pairs)} stretches of time, each predicted from its past"
+        return pairs, f"{len(pairs)} time-ordered folds, each predicted from all earlier rows"
     subjects = prepared.subjects if prepared.subjects and prepared.subjects.use != "category" else None
     problem = (replace(prepared, used=replace(used, groups=subjects.codes)) if subjects else prepared).problem(task)
     # Rows of different rare levels are alike now, but not once the encoding is learned again.

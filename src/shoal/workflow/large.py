@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.core.rows import Rows
@@ -26,7 +27,7 @@ from shoal.tables.encoding import wild
 from shoal.tables.encoding.encoder import Encoding
 from shoal.tables.encoding.response import Response
 from shoal.tables.encoding.rows import Roles, UsableRows, usable_rows
-from shoal.tables.notes import ADVICE, named_rows
+from shoal.tables.notes import named_rows
 from shoal.tables.reading.habits import Habits
 from shoal.tables.reading.options import ReadOptions
 from shoal.tables.reading.sources import WORKBOOKS
@@ -185,7 +186,10 @@ def notes_on_parts(n_sampled: int, n_read: int, n_used: int, set_aside: list[Any
         [f"Left out {count(n_read - n_used, 'row')} without a usable target or a weight."] if n_read > n_used else []
     )
     if set_aside:
-        notes.append(f"Targets that lie far from all others were set aside, in {named_rows(set_aside)}. {ADVICE}")
+        notes.append(
+            f"Outliers in the target, which lie far from all others, were left out: {named_rows(set_aside)}. "
+            f"{Advice.KEEP_OUTLIERS}"
+        )
     if n_read > n_sampled:
-        notes.append(f"The columns' coding, and the counts of their gaps, come from {n_sampled:,} of the rows.")
+        notes.append(f"The columns' encoding, and their counts of missing values, come from {n_sampled:,} of the rows.")
     return notes

@@ -74,7 +74,11 @@ def fit_map(
         clusters = estimator.clusters(n_clusters)
         shares = np.bincount(clusters.ravel(), estimator.hits_.ravel()) / estimator.hits_.sum()
         sizes = ", ".join(f"{share:.0%}" for share in shares[:12])
-        caveat = " Any data can be cut up so: look for the borders in the U-matrix." if n_clusters is None else ""
+        caveat = (
+            " Any data can be split into clusters: check that the U-matrix shows their borders."
+            if n_clusters is None
+            else ""
+        )
         notes.append(f"The units fall into {count(len(shares), 'cluster')}, with {sizes} of the rows.{caveat}")
     if label:
         notes.append(_label(estimator, table, label, inputs, used.rows, used.weights))
@@ -112,6 +116,6 @@ def _label(model: Quantizer, table: Table, name: str, inputs: Array, rows: Array
     commonest = np.bincount(levels.codes[known], weights).max() / weights.sum()
     return (
         f"The units are labelled by {name!r}. Labels from half of the rows classify "
-        f"{np.average(right, weights=weights):.1%} "
-        f"of the other half rightly; always guessing the commonest would get {commonest:.1%}."
+        f"{np.average(right, weights=weights):.1%} of the other half correctly; always guessing the commonest class "
+        f"would get {commonest:.1%}."
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common import registry
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.common.parameters import named, one_of
@@ -152,11 +153,14 @@ def prepare(
     places = screening.giving_away(learned.values, outcomes) if len(learned.values) > 1 else []
     if telling := [str(learned.encoding.variables[place]) for place in places]:
         notes.append(
-            f"{listing(telling)} alone gives the target away almost exactly. If it will not be known when you "
-            "predict, take it out with a formula such as y ~ . - x."
+            f"{listing(telling)} alone predicts the target almost exactly, which may be target leakage. Leave it out "
+            f"if it will not be known when you predict. {Advice.LEAVE_OUT}"
         )
     if response.is_transformed:
-        notes.append("Predictions and scores are in the target's own units: typical values (medians), not means.")
+        notes.append(
+            "Predictions and scores are back-transformed to the target's own units, so they estimate medians, not "
+            "means."
+        )
     return prepared, used.notes + notes
 
 
@@ -184,7 +188,7 @@ def _with_subjects(prepared: Prepared, skipped: set[str]) -> Prepared:
         return prepared
     if (name := found.column) and found.use == "label":
         if found.rows_each < _ROWS_FOR_A_CATEGORY:
-            prepared = prepared.on(replace(used, reserved=used.reserved | {name: "it numbers the subjects"}))
+            prepared = prepared.on(replace(used, reserved=used.reserved | {name: "it is a subject ID"}))
         else:
             prepared = prepared.on(used, replace(prepared.findings, labels=[name]))
         encoding = prepared.learned.encoding
@@ -236,7 +240,7 @@ def _for_offset(
             f"with loss='poisson', which gives predict_quantiles too. {as_it_is}"
         )
     loss = "poisson" if is_whole else "gamma" if targets.all() else "tweedie"
-    return learner.plain(loss=loss), [f"The offset was taken for an exposure, under the {loss} loss. {as_it_is}"]
+    return learner.plain(loss=loss), [f"The offset was treated as an exposure, under the {loss} loss. {as_it_is}"]
 
 
 def checked_task(task: Task, bounds: Any, response: Response, table: Table, used: UsableRows) -> Task:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices
 from shoal.ensemble.model import Model
 from shoal.tables.encoding.encoder import read_numbers
@@ -37,11 +38,11 @@ def notes_on_subjects(prepared: Prepared, model: Model) -> list[str]:
     if not any(score.of.startswith("new") for score in scores):
         return []
     note = (
-        f"Rows share their errors within {_noun(prepared)}, so new and known ones are scored apart. "
-        "groups=False (--set groups=false) turns that off."
+        f"Errors are correlated within {_noun(prepared)}, as in repeated measures, so new and known ones are scored "
+        f"separately. {Advice.NO_GROUPS}"
     )
     if (subjects := prepared.subjects) and subjects.use == "category":
-        note += f" The model leans on that column. For new ones, groups={subjects.column!r} (--groups) may do better."
+        note += f" The model uses {subjects.column!r} as an input, which cannot help with new ones. {Advice.GROUPS}"
     return [note]
 
 

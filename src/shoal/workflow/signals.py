@@ -171,7 +171,7 @@ def _timed(
         before = np.searchsorted(numbers, every, "right") - 1
         index = stamps[first:end][before]
         if (lacking := np.flatnonzero(source < 0)).size:
-            notes.append(f"The table has no row for {count(len(lacking), 'step')} of time, taken for gaps.")
+            notes.append(f"The table has no row for {count(len(lacking), 'step')} of time, treated as missing values.")
             if not calendar:
                 index = index + step * (every - numbers[before])
             elif (regular := calendar.after(stamps[first], every)) is not None:
@@ -187,5 +187,7 @@ def _without_clock_changes(places: Array, stamps: Any, calendar: Calendar, notes
     leaps, hour = np.diff(places, prepend=places[0] - 1) - 1, 3600 / calendar.seconds
     is_change = np.isin(stamps.month, [3, 4, 9, 10, 11]) & (stamps.hour <= 4) & (stamps.dayofweek == 6)
     is_change &= abs(abs(leaps) - hour) < 0.11
-    notes += ["The clock changed by an hour, and the rows were taken to go on evenly."] * bool(is_change.any())
+    notes += [
+        "The clock changed by an hour, as for daylight saving time, and the rows were treated as evenly spaced."
+    ] * bool(is_change.any())
     return places - np.cumsum(np.where(is_change, leaps, 0))

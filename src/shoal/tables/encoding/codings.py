@@ -66,15 +66,15 @@ class NumberCoding:
         reach = (self.high - self.low) / 2
         far = (values < self.low - reach) | (values > self.high + reach)
         gaps = 0 if self.n_gaps or self.gaps == "kept" else np.isnan(values).sum()
-        return {"far outside the training range": int(far.sum()), "with a gap, filled": int(gaps)}
+        return {"far outside the training range": int(far.sum()), "with an imputed missing value": int(gaps)}
 
     def describe(self) -> str:
-        how = {"kept": "left open", "filled": "filled with the median"}.get(
-            self.gaps, "filled with the median and flagged"
+        how = {"kept": "left as missing", "filled": "replaced by the median"}.get(
+            self.gaps, "replaced by the median and flagged by an indicator"
         )
         words = [f"with its {' and '.join(self.cycles)}"] if self.cycles else []
-        words += ["its trend held level outside the training range"] if self.clamped else []
-        return ", ".join([*words, *([f"{count(self.n_gaps, 'gap')} {how}"] if self.n_gaps else [])])
+        words += ["treated as time, with no trend extrapolated beyond the training range"] if self.clamped else []
+        return ", ".join([*words, *([f"{count(self.n_gaps, 'missing value')} {how}"] if self.n_gaps else [])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +151,7 @@ class LevelCoding:
         places = match_levels(values, self.levels)
         gaps = 0 if self.n_gaps else (places == -1).sum()
         what = "with an unseen or rare level" if self.n_unnamed else "with an unseen level"
-        return {what: int((places == -2).sum()), "with a gap, filled": int(gaps)}
+        return {what: int((places == -2).sum()), "with an imputed missing value": int(gaps)}
 
     def describe(self) -> str:
         names = " < ".join(self.levels) if self.ordered and len(self.levels) < 8 else listing(self.levels, 3)
@@ -160,7 +160,7 @@ class LevelCoding:
             names = f"{', '.join(map(repr, self.levels[:3]))} and {n_levels - len(self.levels[:3]):,} more"
         words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
         if "(other)" in self.class_names:
-            words.append(f"{n_levels - self.class_names.index('(other)')} of them pooled")
+            words.append(f"{n_levels - self.class_names.index('(other)')} of them pooled into one")
         if self.n_gaps:
-            words.append(f"{count(self.n_gaps, 'gap')} as a level of their own")
+            words.append(f"{count(self.n_gaps, 'missing value')} as a separate level")
         return ", ".join(words)

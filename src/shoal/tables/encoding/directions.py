@@ -77,4 +77,4 @@ def describe_directions(monotone: Mapping[str, Any]) -> str:
     ways = {"rise": 1, "fall": -1}
     names = {word: [n for n, given in monotone.items() if direction(n, given) == way] for word, way in ways.items()}
     parts = [f"{word} with {listing(own, 20)}" for word, own in names.items() if own]
-    return f"The answers can only {', and '.join(parts)}, or stay level." if parts else ""
+    return f"The predictions can only {', and '.join(parts)}, or stay constant." if parts else ""

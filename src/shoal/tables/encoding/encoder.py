@@ -193,10 +193,10 @@ class Encoding:
             if isinstance(coding, LevelCoding):
                 words = ["ordered category" if coding.ordered else "category", coding.describe()]
             elif expression.is_offset:
-                words = ["added to the raw output, with a fixed weight of 1"]
+                words = ["offset, added to the output with a fixed weight of 1"]
             else:
                 words = [_KIND_WORDS[kind], coding.describe()]
-            words.append("" if variable.means is None else "also coded by each level's mean target")
+            words.append("" if variable.means is None else "also target-encoded (each level's mean target)")
             rows.append((str(variable), ", ".join(filter(None, words))))
         return rows + [(name, f"left out: {reason}") for name, reason in self.left_out.items()]
 
@@ -218,7 +218,7 @@ def warn_about(oddities: Oddities) -> None:
             f"{count(n, 'row')} {what}" + f" in {name!r}" * bool(name) for (name, what), n in oddities.most_common()
         ]
         more = f"; and {len(found) - 8} more such" if len(found) > 8 else ""
-        warnings.warn(f"Predicted, but trust these less: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4)
+        warnings.warn(f"Some predictions are less reliable: {'; '.join(found[:8])}{more}.", ShoalWarning, stacklevel=4)
 
 
 def _products(left: Array, right: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices
 from shoal.common.errors import DataError, ParameterError, listing, suggest
 from shoal.tables.encoding.encoder import GapCodes, check_defined, read_variable
@@ -182,8 +183,8 @@ def learn_response(
                 and not (distinct % 1).any()
             ):
                 notes.append(
-                    f"The target has only {len(distinct)} whole values, and was treated as a number. "
-                    "If they are classes, set task to 'classification' or 'ordinal' (--task)."
+                    f"The target has only {len(distinct)} different whole numbers, and was treated as numeric "
+                    f"(regression). {Advice.TASK}"
                 )
             for expression in expressions:
                 with np.errstate(all="ignore"):

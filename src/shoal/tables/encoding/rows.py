@@ -63,7 +63,7 @@ def usable_rows(
         partly = present.any(axis=1) & ~has_target
         notes.append(
             f"{count(partly.sum(), 'row')} with some of the targets missing, the first being row "
-            f"{table.row_labels[partly.argmax()]}, still served the others."
+            f"{table.row_labels[partly.argmax()]}, were still used for the other targets."
         )
         has_target, targets, known = (
             has_target | partly,
@@ -102,7 +102,7 @@ def usable_rows(
         empty &= ~np.isin(table.column(name, "number"), codes)
     if empty.any():
         first = table.row_labels[empty.argmax()]
-        notes.append(f"Left out {count(empty.sum(), 'row')} without a target, the first being row {first}.")
+        notes.append(f"Left out {count(empty.sum(), 'row')} with a missing target, the first being row {first}.")
     every = UsableRows(
         np.arange(len(table)), targets, weights, counts, checked_groups(groups, len(table)), reserved, notes, known
     )

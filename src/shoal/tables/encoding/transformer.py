@@ -128,7 +128,9 @@ def _as_columns(y: Any, n_rows: int) -> Array | None:
         return None
     targets = column_of(y, "y", n_rows, several=True).reshape(n_rows, -1)
     if pd.isna(targets).any():
-        raise DataError(f"y has a gap in row {pd.isna(targets).any(axis=1).argmax()} (counting from 0). Drop that row.")
+        raise DataError(
+            f"y has a missing value in row {pd.isna(targets).any(axis=1).argmax()} (counting from 0). Drop that row."
+        )
     codes, labels = pd.factorize(targets[:, 0], sort=True)
     if targets.dtype.kind in "iuf" and (targets.shape[1] > 1 or len(labels) > 12 or (labels % 1).any()):
         return targets.astype(float)

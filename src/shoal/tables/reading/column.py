@@ -434,7 +434,7 @@ class Column:
     def _refuse_strays(self, cells: Any, unread: Mask, wanted: str) -> None:
         if unread.sum() > cells.null_count:
             position = int((unread & cells.is_valid().to_numpy()).argmax())
-            remedies = ["Correct it", "or, if it marks a gap, list it in missing (--missing)"]
+            remedies = ["Correct it", "or, if it marks a missing value, list it in missing (--missing)"]
             if not self.table.later:
                 remedies.append("or set the column's type to text (--type)")
             if not position and self.table.source in ("text", "sheet"):

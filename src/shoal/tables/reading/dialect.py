@@ -28,7 +28,9 @@ def head_rows(text: str, delimiter: str, quote: str = '"', most: int = HEAD_ROWS
 
     for row in csv.reader(lines(), delimiter=delimiter, quotechar=quote):
         if len(row) > MOST_COLUMNS:
-            raise DataError(f"Row {len(rows) + 1} has over {MOST_COLUMNS:,} fields. Give each case a line of its own.")
+            raise DataError(
+                f"Row {len(rows) + 1} has over {MOST_COLUMNS:,} fields. Give each observation a line of its own."
+            )
         rows.append(row)
         starts.append(end)
         n_comments += n_comments < 10_000 and is_comment(row)

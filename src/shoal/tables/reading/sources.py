@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from shoal.common.advice import Advice
 from shoal.common.errors import DataError, ParameterError
 from shoal.runtime.files import FilePath
 from shoal.tables.reading import packages
@@ -105,7 +106,9 @@ def _text_blocks(text: Any) -> Generator[str, None, None]:
                 lines.append(text.readline(room))
                 quotes += lines[-1].count('"')
                 if not (room := room - len(lines[-1])):
-                    raise DataError(f"A row has over {LONGEST_ROW:,} characters. Give each case a line of its own.")
+                    raise DataError(
+                        f"A row has over {LONGEST_ROW:,} characters. Give each observation a line of its own."
+                    )
             if len(block) == _BLOCK and previous:
                 yield previous
                 previous = ""
@@ -126,9 +129,7 @@ def _text_cells(stream: Any, request: Request) -> Iterator[Cells]:
         head = next(blocks).removeprefix("\ufeff")
         for kind, start in _NO_TABLES.items():
             if re.match(start, head):
-                raise DataError(
-                    f"This is {kind}, not a table. Save it as CSV, or load it with pandas and pass the frame."
-                )
+                raise DataError(f"This is {kind}, not a table. Save it as CSV. {Advice.PANDAS}")
         if packages.is_arff(head):
             yield packages.arff_cells(head + "".join(blocks))
             return

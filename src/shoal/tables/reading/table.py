@@ -179,8 +179,8 @@ class Table:
             values = np.where(np.isin(values, markers), np.nan, values)
         if self.warns_of_gap_codes and (code := likely_gap_code(values)) is not None:
             warnings.warn(
-                f"{spelled(code)} in {self.place(name, int((values == code).argmax()))} looks like a code for a gap, "
-                f"but was read as a number. If it is one, list it in missing (--missing={spelled(code)}).",
+                f"{spelled(code)} in {self.place(name, int((values == code).argmax()))} looks like a missing-value "
+                f"code, but was read as a number. If it is one, list it in missing (--missing={spelled(code)}).",
                 ShoalWarning,
                 stacklevel=5,
             )
