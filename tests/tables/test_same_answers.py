@@ -268,3 +268,20 @@ def test_in_a_model_of_format_1_markers_still_replace_the_usual_ones():
     del model.origin.read["usual_missing"]
     assert model.predict(frame).tolist() == expected.tolist()
     assert len(set(expected.round(3))) == 3
+
+
+def test_kept_decimal_commas_become_points_like_those_of_the_predictions(kept, tmp_path):
+    columns = {
+        "x": (["1,5", "2,5", "3", "4"], ["1.5", "2.5", "3", "4"]),
+        "late": (["1", "2", "0,10", "n/a"], ["1", "2", "0.10", "n/a"]),
+        "grouped": (["1.234,5", "-2,25", "12.000,5", "7.000"], ["1234.5", "-2.25", "12000.5", "7000"]),
+        "share": (["12,5%", "3%", "1,25%", "9%"], ["12.5%", "3%", "1.25%", "9%"]),
+        "price": (["3,50 €", "4,00 €", "", "1,20 €"], ["3.50 €", "4.00 €", "", "1.20 €"]),
+        **{name: (cells, cells) for name, cells in [("note", ["a,b", "1,2", "1,5", "c"]), ("id", ["007", "8"] * 2)]},
+    }
+    pd.DataFrame({name: own[0] for name, own in columns.items()}).to_csv(tmp_path / "new.csv", sep=";", index=False)
+    found = pd.read_csv(kept("new.csv", "out.csv", list(columns)), dtype=str, keep_default_na=False)
+    assert found[list(columns)].to_dict("list") == {name: own[1] for name, own in columns.items()}
+    assert openpyxl.load_workbook(kept("new.csv", "out.xlsx", ["grouped"])).active["A2"].value == 1234.5
+    (tmp_path / "new.csv").write_text('x,thousands\n1.5,"1,234"\n2.5,"12,345.5"\n')
+    assert list(pd.read_csv(kept("new.csv", "out.csv", ["thousands"])).thousands) == ["1,234", "12,345.5"]

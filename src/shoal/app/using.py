@@ -3,7 +3,6 @@
 import json
 import re
 import secrets
-import warnings
 import zipfile
 from contextlib import closing
 from copy import copy
@@ -14,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 import shoal
-from shoal.app import commas, modelling, uploads
+from shoal.app import modelling, uploads
 from shoal.app.modelling import model_file, model_of
 from shoal.app.tabs import Facts, Step, Tab
 from shoal.common.errors import DataError, ParameterError, listing
@@ -105,13 +104,10 @@ def _predicted(tab: Tab, upload: Any, name: str) -> tuple[Path, int, pd.DataFram
     head = next(table_batches(data, model.read_options(read), model.habits, 1000))
     _check_columns(model, head, data.name)
     names, is_sheet = head.names, name.endswith(".xlsx")
-    with warnings.catch_warnings(action="ignore"):  # the predictions warn of the columns that they use
-        respelled = set() if is_sheet else commas.comma_columns(head)
     keep, level = [each for each in names if not _ANSWER.fullmatch(each)], 0.95 if model.model_.has_intervals else None
     first: list[Any] = []
 
     def noting(batch: Any) -> Any:
-        batch = commas.with_points(batch, respelled.intersection(keep))
         first[:] = first or [batch.slice(0, _SHOWN_ROWS)]
         return batch
 

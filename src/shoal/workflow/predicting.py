@@ -65,7 +65,7 @@ def prediction_batches(
     of: str = "observation",
     quantiles: Sequence[float] = (),
 ) -> Iterator[Any]:
-    """Arrow tables with a row for each input row. Kept columns are as they came, or with `typed` as numbers."""
+    """Arrow tables with a row for each input row. Kept columns keep their type, or with `typed` are numbers."""
     oddities: Oddities = Counter()
     n_rows = 0
     with start_workers(None) as workers:

@@ -1,5 +1,6 @@
-"""Columns that are copied from a table to the predictions for it, untouched."""
+"""Columns that are copied from a table to the predictions for it. Only a decimal comma changes."""
 
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -8,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shoal.common.errors import DataError
+from shoal.common.errors import DataError, ShoalError
 from shoal.tables.reading.spelling import spelled
 from shoal.tables.reading.table import Table
 
 _BARE_NUMBER = r"^\s*(-?(0|[1-9]\d*)([.,]\d+)?([eE][-+]?\d+)?)?\s*$"
+_COMMA_NUMBER = r"^[\s\p{Sc}]*[-+]?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?[^\d.,]*$"  # with any unit
 _SHEET_DIGITS = 15  # that a workbook keeps of a number
 
 
@@ -21,6 +23,8 @@ def kept_column(table: Table, name: str, *, for_sheet: bool) -> Any:
     cells = table.raw(name) if (original := table.original(name)) is None else original
     if isinstance(cells, pd.Series):
         cells = _as_arrow(cells, whole_numbers=table.source == "sheet")
+    if table.source == "text":
+        cells = _with_points(table, name, cells)
     if not for_sheet:
         return cells
     if pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
@@ -35,6 +39,25 @@ def kept_column(table: Table, name: str, *, for_sheet: bool) -> Any:
             is_empty = pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
             if (is_empty | (np.abs(values) < 10.0**_SHEET_DIGITS)).all():
                 return pa.array(values, from_pandas=True)
+    return cells
+
+
+def _with_points(table: Table, name: str, cells: Any) -> Any:
+    """Numbers with decimal commas, respelled like the predictions beside them if they then read the same.
+
+    They stay text, so that no digit is lost. Cells of another form stay as they are.
+    """
+    respelled = pc.match_substring_regex(cells, _COMMA_NUMBER).fill_null(False)
+    pointed = pc.if_else(respelled, pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", "."), cells)
+    if pointed.equals(cells):
+        return cells
+    with suppress(ShoalError), warnings.catch_warnings(action="ignore"):  # a fault in an unused column harms nobody
+        if table.kind(name) == "number":
+            rows = np.array(respelled) & ~np.isnan(values := table.column(name))
+            bare = pc.replace_substring_regex(pointed.filter(pa.array(rows)), r"^[^-\d]*|\D*$", "")
+            written = np.array(pc.cast(bare, pa.float64()))
+            if rows.any() and any(np.allclose(written, per * values[rows], atol=0) for per in (1, 100)):  # or per cent
+                return pointed
     return cells
 
 
