@@ -17,7 +17,7 @@ import numpy as np
 
 from shoal.common.arrays import Array, Indices, Mask
 from shoal.core.rows import Rows
-from shoal.kriging.kernel import LINEAR, NOISE, PARTS, Kernel, bow, squares_and_products
+from shoal.kriging.kernel import LINEAR, NOISE, PARTS, Kernel, bow, squares_between
 from shoal.runtime import lapack
 
 _N_PARTS = len(PARTS)
@@ -100,8 +100,8 @@ class KernelEvidence:
         kernel, solved, volume = self.kernel(theta), [], 0.0
         for rows in self.blocks:
             points = kernel.points(rows.inputs).astype(rows.inputs.dtype)
-            squares, products = squares_and_products(points, points)
-            bases = kernel.bases(squares) | {LINEAR: float(kernel.variances[LINEAR]) * products}
+            squares = squares_between(points, points)
+            bases = kernel.bases(squares) | {LINEAR: float(kernel.variances[LINEAR]) * points @ points.T}
             matrix = sum(bases.values(), np.diag(kernel.noise / rows.weights)).T
             if not lapack.cholesky(matrix):
                 return np.inf, None

@@ -94,19 +94,19 @@ def bow(scaled: Any) -> Any:
     return np.sqrt(scaled * scaled + _KNEE**2) - _KNEE
 
 
-def squares_and_products(points: Array, centres: Array) -> tuple[Array, Array]:
-    """Squared distances lose digits near 0, and a root would magnify that. So what is within rounding of 0 is 0."""
-    products, shrunk = points @ centres.T, 2 * NEARLY_ONE[points.dtype.type]
-    squares = (shrunk * half_squares(points))[:, None] - 2 * products
-    squares += shrunk * half_squares(centres)
-    return np.maximum(squares, 0, out=squares), products
+def squares_between(points: Array, centres: Array) -> Array:
+    """Squared distances, points × centres."""
+    return next(tiles_of_squares(points, centres, max(len(points), 1)))[1]
 
 
-def tiles_of_squares(points: Array, centres: Array) -> Iterator[tuple[slice, Array]]:
-    """The same squares, for as many points at a time as fit the cache, and each tile in one product."""
+def tiles_of_squares(points: Array, centres: Array, step: int = 0) -> Iterator[tuple[slice, Array]]:
+    """For `step` points at a time, or as many as fit the cache, and each tile in one product.
+
+    Squared distances lose digits near 0, and a root would magnify that. So what is within rounding of 0 is 0.
+    """
     shrunk, ones = 2 * NEARLY_ONE[points.dtype.type], np.ones(max(len(points), len(centres)), points.dtype)
     left = np.column_stack([points, shrunk * half_squares(points), ones[: len(points)]])
     right = np.vstack([-2 * centres.T, ones[: len(centres)], shrunk * half_squares(centres)])
-    for first in range(0, len(points), step := max(2**14 // len(centres), 16)):
+    for first in range(0, max(len(points), 1), step := step or max(2**14 // len(centres), 16)):
         squares = left[first : first + step] @ right
         yield slice(first, first + step), squares.clip(0, np.inf, out=squares)

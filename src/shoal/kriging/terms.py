@@ -10,7 +10,7 @@ from shoal.common.arrays import Array, Indices
 from shoal.core.distances import half_squares
 from shoal.core.graph import Node, affine, join
 from shoal.core.scaling import is_varied
-from shoal.kriging.kernel import NEARLY_ONE, Kernel, squares_and_products, tiles_of_squares
+from shoal.kriging.kernel import NEARLY_ONE, Kernel, squares_between, tiles_of_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class RadialTerms:
     def gradient(self, scaled: Array, blame: Array) -> Array:
         """Of Σ blame × values, row by row."""
         kernel, n_inputs = self.kernel, scaled.shape[1]
-        squares = squares_and_products(points := kernel.points(scaled), self.points)[0]
+        squares = squares_between(points := kernel.points(scaled), self.points)
         pulls = blame[:, 1 + n_inputs :] * kernel.slopes(squares, kernel.bases(squares))
         by_points = blame[:, 1 : 1 + n_inputs] + pulls @ self.points - pulls.sum(axis=1, keepdims=True) * points
         return by_points * kernel.point_slopes(scaled)

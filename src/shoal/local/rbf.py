@@ -19,9 +19,8 @@ from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling, standard_scaling
 from shoal.core.stopping import TrainingLog
 from shoal.kriging.choosing import BASES as PROCESS_BASES
-from shoal.kriging.kernel import Kernel
 from shoal.kriging.learner import KernelLearner
-from shoal.kriging.surface import MOST_CENTRES, Surface, exact, reduced
+from shoal.kriging.surface import MOST_CENTRES
 from shoal.local.centres import dynamic_decay_adjustment, orthogonal_least_squares
 from shoal.local.distance import given_widths, standard_widths
 from shoal.local.radial import BASES, RadialBases, RadialNetwork, RadialVotes
@@ -72,18 +71,9 @@ class _RBFLearner(Learner):
         return self._is_process and len(problem.cases.rows) <= _ALL_ROWS
 
     def relearn(self, tuned: Any, problem: Problem, workers: Workers) -> Predictor:
-        given, rng = problem.pooled_rows(), np.random.default_rng(seed_from(self.random_state))
-        inputs, (method, most) = tuned.scaled(given.inputs), self._centres(len(problem.cases.rows))
-
-        def solved(kernel: Kernel, targets: Array) -> Surface:
-            rows = Rows(inputs, targets, given.weights)
-            if method == "all":
-                return exact(kernel, rows).surface
-            centres = k_means(inputs / kernel.widths, rows.weights, most, rng, steps=3)[0] * kernel.widths
-            return reduced(kernel, centres, rows, rng).surface
-
-        parts = np.hsplit(tuned.target_scaling.apply(given.targets), len(tuned.surfaces))
-        return replace(tuned, surfaces=tuple(map(solved, [each.terms.kernel for each in tuned.surfaces], parts)))
+        process = self._process(problem)
+        assert process
+        return process.relearn(tuned, problem, workers)
 
     @property
     def chooses_its_shape(self) -> bool:
