@@ -12,6 +12,9 @@ from hypothesis import strategies as st
 import shoal
 from shoal import explain
 from shoal.tables.encoding import wild
+from shoal.tables.encoding.rows import Roles
+from shoal.tables.reading.table import open_table
+from shoal.workflow.preparing import prepare
 
 QUICK = {"hidden": (3,), "max_iter": 30, "n_jobs": 1}
 MODELS = [pytest.param({"max_iter": 30, "n_jobs": 1}, id="committee"), QUICK, {"model": "rbf"}]
@@ -292,3 +295,27 @@ def test_a_gap_code_of_one_column_is_known_in_the_others():
     with pytest.warns(shoal.ShoalWarning, match="missing"):
         assert model.predict(rows[:1].assign(b=-999)) == model.predict(rows[:1].assign(b=np.nan))
     assert "'b'" not in str(model.notes)
+
+
+def subjects_in(rows, formula="y ~ ."):
+    found = prepare(open_table(rows), formula, "regression", Roles(time=False))[0].subjects
+    return found and (found.column or "specimens")
+
+
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ . - disk", "y ~ . - month"])
+def test_standard_sizes_with_prices_of_their_own_are_no_subjects(formula):
+    rows = plain(rng := np.random.default_rng(0), 3000).round(0)
+    size = rng.choice(60, 3000, p=rng.dirichlet(np.full(60, 0.5)))
+    rows["disk"], rows["month"] = np.sort(10 * rng.choice(300, 60, replace=False))[size], rng.integers(35, size=3000)
+    assert not subjects_in(rows.assign(y=rows.y + rng.normal(size=60)[size]), formula)
+
+
+@pytest.mark.parametrize("sign", ["digits", "even", "neighbours", "another input"])
+def test_a_measurement_stands_for_subjects_on_any_one_sign(sign):
+    rng = np.random.default_rng(1)
+    who = np.repeat(np.arange(90), 5 if sign == "even" else rng.geometric(0.15, 90))
+    height = rng.uniform(100, 200, 90) if sign == "digits" else 100 + rng.choice(1000, 90, replace=False) / 10
+    rows = plain(rng, len(who)).assign(height=height[who].round(3))
+    rows["y"] += rng.normal(size=90)[who]
+    rows["sex"] = rng.integers(2, size=90)[who] if sign == "another input" else rng.integers(2, size=len(who))
+    assert subjects_in(rows if sign == "neighbours" else rows.sample(frac=1, random_state=0)) == "height"

@@ -15,7 +15,15 @@ from shoal.tables.encoding.codings import MOST_LEVELS
 from shoal.tables.encoding.encoder import Learned, read_numbers
 from shoal.tables.reading.table import Table
 from shoal.validation.cases import distinct_rows
-from shoal.validation.subjects import FEWEST_SUBJECTS, Probe, continuous_inputs, repeats_enough, shared_error
+from shoal.validation.subjects import (
+    FEWEST_SUBJECTS,
+    Probe,
+    agree_beyond_chance,
+    continuous_inputs,
+    marks_subjects,
+    repeats_enough,
+    shared_error,
+)
 
 _STAMP = r"(?:.*[\W_])?(?:time[\W_]?stamp|date[\W_]?time|date|unix[\W_]?time)(?:[\W_].*)?"
 _CLOCK = r"(?:t|time|elapsed|epoch|year|day|week|month|hours?|minutes|seconds|secs?)(?:[\W_].{0,12})?"
@@ -72,7 +80,7 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
     for each, ordered in _candidates(table, rows, learned, targets, skipped):
         # A linear fit has learned a category's levels already, so its errors cannot speak against them.
         screened = 1.0 if each.use == "category" else shared_error(probe.linear_errors, sampled(each), ordered=ordered)
-        ranked += [(screened, each, ordered)] if screened else []
+        ranked += [(screened, each, ordered)] if screened and not _is_plain_number(table, rows, learned, each) else []
     best, most = None, 0.0
     for _, each, ordered in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_TESTED]:
         codes, without = sampled(each), each.places if each.use == "category" else each.places[:0]
@@ -90,11 +98,21 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
     return best
 
 
+def _is_plain_number(table: Table, rows: Indices, learned: Learned, subjects: Subjects) -> bool:
+    """A measurement, such as a disk's size, whose values repeat without any sign of subjects."""
+    name = subjects.column
+    if not name or table.kind(name) != "number" or _SUBJECT.fullmatch(name) or _may_be_labels(table, rows, subjects):
+        return False
+    others = np.delete(learned.inputs, subjects.places, axis=1)
+    return not marks_subjects(table.column(name)[rows], subjects.codes, others)
+
+
 def _may_be_labels(table: Table, rows: Indices, subjects: Subjects) -> bool:
     """Whole numbers that run on with few holes, codes of one length, or a column that is named like a subject."""
     if not subjects.column:
         return False
     values = np.unique(table.column(subjects.column)[rows])
+    values = values[~np.isnan(values)]
     is_whole = not (values % 1).any()
     is_code = values[0] >= 1000 and len({len(f"{value:.0f}") for value in values}) == 1 and (values % 10).mean() > 2
     return is_whole and bool(2 * len(values) > np.ptp(values) or is_code or _SUBJECT.fullmatch(subjects.column))
@@ -127,5 +145,6 @@ def _candidates(
     if len(places := np.flatnonzero(continuous_inputs(given, len(given)))) > 1:
         codes = distinct_rows(given[:, places])[1]
         # Copies of a whole row are kept together anyway.
-        if repeats_enough(codes[distinct_rows(np.hstack([given, targets]))[0]], FEWEST_SUBJECTS):
+        own = codes[distinct_rows(np.hstack([given, targets]))[0]]
+        if repeats_enough(own, FEWEST_SUBJECTS) and agree_beyond_chance(given[:, places]):
             yield Subjects(None, codes, "number", places), False

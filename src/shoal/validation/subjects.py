@@ -14,7 +14,7 @@ from shoal.validation.cases import distinct_rows
 
 FEWEST_SUBJECTS = 15
 _MOST_ROWS, _MOST_INPUTS, _MOST_UNITS, _MOST_TARGETS = 20_000, 200, 120, 8
-_LEAST_CORRELATION = 0.15
+_LEAST_CORRELATION, _MOST_PAIRS = 0.15, 2000
 
 
 class Probe:
@@ -73,6 +73,36 @@ def repeats_enough(codes: Indices, fewest: int) -> bool:
     sizes = np.bincount(codes)
     shared = int(sizes[sizes > 1].sum())
     return len(sizes) >= fewest and shared >= max(min(len(codes) / 5, 1000), 16) and sizes.max() <= len(codes) / 4
+
+
+def marks_subjects(values: Array, codes: Indices, others: Array) -> bool:
+    """Whether rows have the same value of a measurement because they are of one subject, and not because it is a
+    round or standard size. Then the values have many digits or about equally many rows each, or a value's rows are
+    neighbours in the table or agree in one of the `others`.
+    """
+    sizes, rng = np.bincount(codes), np.random.default_rng(0)
+    order = (order := rng.permutation(len(codes)))[np.argsort(codes[order], kind="stable")]
+    pairs = rng.permutation(np.flatnonzero(np.diff(codes[order]) == 0))
+    in_runs = (np.diff(codes) == 0).sum() > 0.7 * len(pairs)
+    first, second = order[pairs[:_MOST_PAIRS]], order[pairs[:_MOST_PAIRS] + 1]
+    has_digits = np.mean([float(f"{value:.4g}") != value for value in values[first]]) > 0.8
+    if in_runs or has_digits or (sizes.mean() >= 2 and sizes.std() < 0.6 * sizes.mean()):
+        return True
+    within, by_chance = ((others[first] != others[own]).sum(axis=0) for own in (second, rng.permutation(second)))
+    return bool(((by_chance >= 10) & (within < 0.1 * by_chance)).any())
+
+
+def agree_beyond_chance(columns: Array) -> bool:
+    """Whether most rows that agree in all `columns` would not, if any one of those were shuffled."""
+
+    def chance(own: Array) -> float:
+        sizes = np.bincount(distinct_rows(own)[1])
+        return float(sizes @ (sizes - 1.0) / (len(own) * (len(own) - 1)))
+
+    some = columns[np.random.default_rng(0).permutation(len(columns))[:_MOST_ROWS]]
+    # With more columns than these, hardly any rows agree by chance.
+    apart = (chance(some[:, [k]]) * chance(np.delete(some, k, axis=1)) for k in range(min(some.shape[1], 5)))
+    return chance(some) >= 2.5 * max(apart)
 
 
 def shared_error(errors: Array, codes: Indices, *, ordered: bool = False) -> float:
