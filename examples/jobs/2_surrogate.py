@@ -59,7 +59,7 @@ lower, upper = model.predict_interval(fresh).T
 figure, ax = plt.subplots(figsize=(5.5, 4), layout="constrained")
 shoal.plot.predicted(model, fresh, ax=ax)
 ax.vlines(fresh.bounce, lower, upper, alpha=0.2, label="95% interval")
-ax.legend()
+ax.legend(loc="upper left")
 plt.show()
 
 # %% [markdown]

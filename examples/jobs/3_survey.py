@@ -57,7 +57,8 @@ model = shoal.fit(survey, "rides", sample_weight="weight")
 print(model.summary())
 
 # %% [markdown]
-# The network does better because the young and the old both ride more, which no straight line can say.
+# The network does better because it can bend: the young and the old both ride more,
+# and a minute counts for most where waits are short.
 
 # %%
 figure, axes = plt.subplots(1, 2, figsize=(8, 3.4), layout="constrained", sharey=True)

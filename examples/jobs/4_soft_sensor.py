@@ -48,7 +48,7 @@ print(model.summary())
 
 # %% [markdown]
 # Does it make sense to those who know the dryer? More feed leaves the powder wetter, and hotter air drier,
-# each with a time constant of about six samples, or an hour.
+# each with a time constant of about an hour. The times are in samples.
 
 # %%
 print(model.characteristics().round(2))
@@ -57,6 +57,7 @@ print(model.characteristics().round(2))
 # ## In use
 #
 # Give it the last four days one row at a time, as the plant's computer would, and no lab value.
+# The picture shows the last two.
 
 # %%
 state, sensed = model.start(past[inputs], past.moisture), []
@@ -68,8 +69,8 @@ truth = true_moisture[later.index]
 known = pd.DataFrame({"soft sensor": sensed, "last lab result": log.moisture.shift(6).ffill()[later.index]})
 
 figure, ax = plt.subplots(figsize=(9, 3.6), layout="constrained")
-truth.head(216).plot(ax=ax, color="silver", linewidth=5, label="truth")
-known.head(216).plot(ax=ax, style=["-", ":"], ylabel="moisture, %")
+truth.tail(288).plot(ax=ax, color="silver", linewidth=5, label="truth")
+known.tail(288).plot(ax=ax, style=["-", ":"], ylabel="moisture, %")
 ax.axhline(8, color="black", linewidth=0.8, label="limit")
 figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=4)
 ax.get_legend().remove()

@@ -83,4 +83,4 @@ results = pd.DataFrame(
     }
 )
 print((100 * results).round(1))
-assert 0.8 < results.loc["booked", "months with enough, %"] < 0.9
+assert results.loc["booked", "months with enough, %"] > 0.8

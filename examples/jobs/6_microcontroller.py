@@ -38,6 +38,7 @@ print(model.summary())
 
 # %% [markdown]
 # The same count can mean very different concentrations, and the curves are far from straight.
+# The dots are the readings. The cold corner with high counts has none, so the model only extrapolates there.
 
 # %%
 shoal.plot.profile(model, ["adc", "celsius"])
