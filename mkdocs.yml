@@ -20,6 +20,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/api_extension.py]
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list

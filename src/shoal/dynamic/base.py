@@ -42,6 +42,37 @@ _MOST_AUTO_WEIGHTS = 1000  # of a form that is only one of the choices; a step c
 
 @dataclass(eq=False, repr=False)
 class DynamicModel(FittedDynamics, ABC):
+    """One recurrence with one hidden layer. A model says how it is wired.
+
+    Parameters
+    ----------
+    hidden : "auto" or (int,)
+        The units in the one hidden layer. "auto" tries sizes on held-out time and builds an ensemble.
+    input_lags : "auto", int or list
+        The input delays (a tapped delay line). A number n means 0 to n. "auto" tries several on held-out time.
+    delay : "auto", int, list or dict
+        Each input's dead time in samples, after which its lags are counted. "auto" finds it, unless lags are given.
+    loss : str or Loss
+        "squared", or against outliers in the outputs "huber", "absolute", "log_cosh" or "cauchy".
+    n_networks : int or None
+        The size of the ensemble, whose answer is the median. By default 4 to 16, or 1 if `hidden` is given.
+    trainer : str or Trainer
+        The optimizer; "auto" is Levenberg-Marquardt. Batch trainers get their gradient by backpropagation through time,
+        "backprop" is real-time recurrent learning, and "kalman" is the extended Kalman filter. An object carries a
+        learning rate, as in `shoal.Backprop(rate=0.01)`.
+    weight_decay : "auto" or float
+        L2 regularization. "auto" sets it by the Bayesian evidence, where that suits the trainer.
+    max_iter : int or None
+        The most steps on the longest stretches of free run. Each shorter stage gets half as many.
+    tol : float
+        The relative gain per step that counts as convergence.
+    validation_fraction : float
+        The last share of the time, on which lags and sizes are chosen and the score and intervals measured. The final
+        model is trained on all.
+    scale : bool
+        Whether to standardize the inputs and outputs.
+    """
+
     traces_ = cast(Traces | None, None)  # the held-out samples, which are not saved
     difference, horizon, warm_start, season = False, "free", False, False  # for models that have no such parameter
     hidden: Any = "auto"

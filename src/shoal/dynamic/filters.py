@@ -8,6 +8,7 @@ from scipy.signal import convolve
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.parameters import at_most, number, one_of
 from shoal.core.estimator import Estimator
@@ -17,28 +18,51 @@ _RULES = ("lms", "nlms", "rls")  # in the order of the kernel's codes
 _MOST_RLS_WEIGHTS = 5000
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class AdaptiveFilter(Estimator):
-    """A linear filter that follows a desired signal. `adapt` takes one sample or a block, with the same result.
+    """An adaptive linear (FIR) filter that follows a desired signal, as for noise or echo cancellation.
+
+    `adapt` takes one sample or a block, with the same result.
 
     Parameters
     ----------
     taps : int
         How many present and past samples of each channel it weighs. With 1, the rows are plain regressors.
     rule : "nlms", "lms" or "rls"
-    rate : float, optional
-        By default 0.5 for NLMS. LMS has no rate that suits every signal: it takes 0.1 over the power of the first
-        block.
+        Normalized least mean squares, Widrow and Hoff's plain least mean squares, or recursive least squares.
+    rate : float or None
+        The learning rate (step size μ). By default 0.5 for NLMS. LMS has no rate that suits every signal: it takes 0.1
+        over the power of the first block, summed over the taps.
     forgetting : float
-        RLS multiplies the weight of all earlier samples by this at each step.
-    epsilon : float, optional
+        The forgetting factor: RLS multiplies the weight of all earlier samples by this at each step.
+    epsilon : float or None
         Added to the power in NLMS; one over the first variance in RLS. By default a thousandth of the power of the
         first block that is not silent.
 
     Attributes
     ----------
     weights_ : array of shape (taps, channels), or (taps,) for one channel
-        The newest sample's first: the impulse response.
+        The impulse response, with the newest sample's weight first.
+    state_ : dict of arrays
+        All that the filter needs to go on, such as its latest samples.
+    n_features_in_
+
+    References
+    ----------
+    - Widrow and Hoff (1960). Adaptive switching circuits. IRE WESCON Convention Record.
+    - Nagumo and Noda (1967). A learning method for system identification. IEEE Transactions on Automatic Control 12.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> u = np.random.default_rng(0).normal(size=500)
+    >>> echo = np.convolve(u, [0.5, -0.3, 0.1])[:500]
+    >>> canceller = shoal.AdaptiveFilter(taps=3)
+    >>> cleaned = echo - canceller.adapt(u, echo)
+    >>> canceller.weights_.round(2)
+    array([ 0.5, -0.3,  0.1])
     """
 
     saved: ClassVar[dict[str, Any]] = {"state_": dict[str, np.ndarray]}

@@ -25,6 +25,45 @@ _DRIFTING = 0.6  # the power of the horizon with which a smoothed series' errors
 
 
 class FittedDynamics(Estimator):
+    """A fitted model of a signal.
+
+    Attributes
+    ----------
+    held_out_ : TimeScores or None
+        The RMSE on held-out time, `one_step` ahead and in `free_run`: of the "model", a "linear" ARX model and
+        repeating the "last_value".
+    traces_ : Traces or None
+        The held-out samples and their predictions, for plots. They are not saved.
+    dead_times_ : tuple of int
+        Each input's dead time in samples, as found or given.
+    warm_up_ : int
+        How many first rows of a prediction rest on a past that is too short.
+    remarks_ : list of str
+        What was done about missing values, spikes and the like. The summary shows them.
+    ensemble_ : Ensemble
+        The networks (`members`) and their scalings.
+    forecaster_ : Forecaster or None
+        The exponential smoothing that `NARX` may mix with its networks for a series.
+    spread_ : array of shape (horizons, outputs) or None
+        The RMSE of past forecasts at each horizon, which sizes the prediction intervals.
+    relative_spread_ : array or None
+        The same on logarithms, for a positive series whose errors grow with its level.
+    input_names_ : list of str
+        The names of the inputs: their columns', or "u", or "u1", "u2" and so on.
+    output_names_ : list of str
+        Likewise for the outputs, with "y".
+    input_range_ : array of shape (2, inputs)
+        The lowest and highest inputs in training. Inputs far outside bring a warning.
+    output_range_ : array of shape (2, outputs)
+        The lowest and highest outputs in training, by which later measurements are screened.
+    sample_seconds_ : float or None
+        The sampling interval, if `y` had time stamps.
+    flat_output_ : bool
+        Whether `y` had one dimension, as the answers then have.
+    history_ : dict of arrays
+        The learning curve of the first network, in the last stage of training: the "loss" at each step.
+    """
+
     saved: ClassVar[dict[str, Any]] = {
         "ensemble_": Ensemble,
         "forecaster_": Forecaster | None,

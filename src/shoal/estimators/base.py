@@ -31,18 +31,47 @@ from shoal.validation.summary import describe_held_out
 
 
 class Supervised(Estimator, Learner):
-    """Derive from a learner too, which has the constructor."""
+    """Derive from a learner too, which has the constructor.
+
+    Parameters
+    ----------
+    bounds : (lowest, highest), False, dict of those by target, or None
+        The range that predictions and intervals keep to, with None for an open end. By default Shoal looks for one in
+        the targets, such as that they are never negative. False lifts it.
+    threshold : float, str, {class: either} or None
+        The decision threshold: the probability from which the positive class is predicted, or a goal to choose it by on
+        held-out rows: "f1", "balanced", "recall>=0.9" or "precision>=0.8". By default the likeliest class is predicted.
+    costs : matrix, dict or None
+        The misclassification cost of each actual class (row) being predicted as each class (column), or {class: the
+        cost of missing it}. Predictions then keep the expected cost low.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted. Of two, the second is the positive class.
+    threshold_ : float or None
+        The decision threshold, if `threshold` or `costs` set one.
+    target_names_ : list of str
+        The names of the columns of `y`, or their numbers.
+    held_out_ : HeldOut or None
+        Cross-validated scores, as the dicts `model`, `linear` and `constant`; the last two are baselines. It is None
+        unless the fit held rows out, as an ensemble or `shoal.fit` does.
+    model_ : Model
+        All that was learned, as plain data.
+    """
 
     purpose = "target"
     model_: Model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, counts: Any = None) -> Self:
-        """Fit to a numeric array or frame.
+        """Fit to a numeric array or frame. For categories and missing values, use `shoal.fit`.
 
         Parameters
         ----------
         X : array of shape (rows, inputs)
+            The inputs (features).
         y : array of shape (rows,) or (rows, outputs)
+            The targets or class labels.
         sample_weight : array of shape (rows,), optional
             How much each row matters. A row is one case whatever its weight.
         groups : array of shape (rows,), optional
@@ -151,6 +180,7 @@ class Supervised(Estimator, Learner):
         return self.model_.predictor
 
     def predict(self, X: Any) -> Any:
+        """Each row's prediction, in the target's own units, or its class."""
         inputs = self._inputs(X)
         return self.model_.predict(inputs)
 

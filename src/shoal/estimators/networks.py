@@ -1,4 +1,4 @@
-"""Multilayer perceptrons and Kolmogorov-Arnold networks."""
+"""Multilayer perceptrons, and what they share with other networks that are trained by gradients."""
 
 from typing import Any, Self
 
@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from shoal.common.arrays import Array, Mask
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError
 from shoal.core.stopping import StopReason
 from shoal.ensemble.model import Model
@@ -17,12 +18,41 @@ from shoal.estimators.base import (
     Supervised,
 )
 from shoal.feedforward.learner import MLPClassifierLearner, MLPOrdinalLearner, MLPRegressorLearner
-from shoal.kan.learner import KANClassifierLearner, KANRegressorLearner
-from shoal.kan.network import EdgeLayer, SplineNetwork
 from shoal.training.evidence import Evidence
 
 
-class _Network(Supervised):
+class TrainedNetwork(Supervised):
+    """A network whose weights a trainer finds.
+
+    Parameters
+    ----------
+    trainer : str or Trainer
+        The optimizer: a name such as "lm" (Levenberg-Marquardt), "lbfgs", "adam", "backprop" or "rprop+", or an object
+        that carries a learning rate, momentum or batch size, such as `shoal.Adam(rate=0.001)`. "auto" is
+        Levenberg-Marquardt wherever that is affordable.
+    restarts : int
+        How many random starts each network is the best of.
+
+    Attributes
+    ----------
+    evidence_ : Evidence or None
+        Where the Bayesian evidence set a network's weight decay: its `noise` level, effective number of weights
+        (`n_effective`) and `log_evidence`.
+    decay_ : array or None
+        The first network's weight decay for each flat weight, on the scaled data.
+    inputs_used_ : array of bool
+        Which inputs any weight leaves from. Pruning removes the others.
+    free_ : array of bool or None
+        For networks of one shape, a flat mask of the weights that were trained.
+    restarts_ : dict of arrays or None
+        With several `restarts`: the loss, steps and stop reason of each.
+    distillation_ : dict or None
+        For a model from `shoal.distill`: how much accuracy it gave up.
+    history_ : dict of arrays or None
+        The learning curve: the mean "loss" and the penalized "objective" at the start and after each step, and any
+        "validation_loss". An ensemble has that of its leading member.
+    """
+
     def fit(
         self,
         X: Any,
@@ -81,7 +111,81 @@ class _Network(Supervised):
         return np.any([net.inputs_used() if net else np.ones(self.n_features_in_, bool) for net in nets], axis=0)
 
 
-class _MLP(_Network):
+class _MLP(TrainedNetwork):
+    """Layers of units.
+
+    Parameters
+    ----------
+    hidden : "auto" or tuple of int
+        The number of units (neurons) in each hidden layer, such as (10,) or (20, 10). () is a linear model. "auto"
+        builds the ensemble.
+    activation : str, Activation or list
+        The hidden units' activation function, such as "tanh", "logistic" or "relu": one for all layers, one per layer,
+        or per layer a list with one per unit. "auto" is tanh in one network, and leaves an ensemble free to choose.
+    skip : bool, "all" or list of (from, to)
+        Skip-layer connections. True joins the inputs to the outputs, and "all" every pair of layers. Layers are
+        numbered from 0, the inputs.
+    monotone : dict or None
+        Monotonic constraints: +1 for each input, by name or place, that the answers rise with, and -1 for each that
+        they fall with.
+    effort : "quick", "default" or "thorough"
+        The ensemble's work: "quick" is about two fifths of the default's, and "thorough" about four times as much.
+    candidates : list
+        Other models, by name or as estimators, that compete with the ensemble's networks and are stacked with them.
+    weight_decay : float, "evidence", "relevance" or "auto"
+        L2 regularization. A number adds weight_decay × Σw² to the summed loss, on the scaled data. "evidence" sets it
+        from the data (Bayesian regularization), and "relevance" sets one per input (automatic relevance determination).
+        "auto" is the evidence wherever that is affordable and suits the trainer.
+    n_networks : int
+        How many networks of the shape `hidden` to average, each from its own random start.
+    grow : "units", "cascade", Grow or None
+        Add units up to `hidden`, to one layer or by cascade-correlation, and keep the best size.
+    prune : "obs", "obd", "magnitude", Prune or None
+        Remove weights from `hidden` by Optimal Brain Surgeon, Optimal Brain Damage or their size, and keep the best
+        size.
+    max_iter : int or None
+        The most steps, or epochs. By default the trainer decides.
+    tol : float or None
+        The relative gain per step that counts as convergence. By default 1e-6 for one network.
+    gradient_tol : float or None
+        Stop when no partial derivative of the objective is larger than this.
+    target_loss : float or None
+        Stop when the mean training loss is this small.
+    max_time : float or None
+        A time limit in seconds. An ensemble plans its work to end by then.
+    validation_fraction : float
+        The share of rows set aside for early stopping.
+    patience : int or None
+        Early stopping comes after so many steps without a new best validation loss. By default 20.
+    callback : function or None
+        It is called after each step, with the step's `number`, `loss`, `validation_loss` and `weights` as fields of one
+        argument, and stops training by returning True. It is not saved.
+    init : "random" or "nguyen_widrow"
+        The weight initialization.
+    scale : bool
+        Whether to standardize the inputs and numeric targets. Weights are shown in the data's units either way.
+    start_weights : flat array, list of matrices or None
+        Initial weights in the data's units, shaped like `weights_`. NaN starts a weight at random.
+    absent : flat array, list of matrices or None
+        A mask of the weights that are held at zero, shaped like `weights_`.
+    frozen : flat array, list of matrices or None
+        A mask of the weights that keep their `start_weights`, shaped like `weights_`.
+    warm_start : bool
+        Whether a further `fit` continues from the fitted weights and scaling.
+
+    Attributes
+    ----------
+    weights_ : list of arrays
+        Only for one network: a (1 + fan-in, units) matrix for each layer, in the data's units, with the biases in row
+        0. For an ensemble, see `member_weights`.
+    coefs_ : list of arrays
+        Only for one network: `weights_` without the biases, as in scikit-learn.
+    intercepts_ : list of arrays
+        Only for one network: each layer's biases.
+    sizes_ : dict of arrays or None
+        After `grow` or `prune`: the number of weights and the score of each size that was tried.
+    """
+
     def _check_continues(self, previous: Model, labels: list[str]) -> None:
         super()._check_continues(previous, labels)
         was_given = previous.predictor.log.stop_reason == StopReason.GIVEN and self.is_pretrained
@@ -110,122 +214,146 @@ class _MLP(_Network):
         return [matrix[0] for matrix in self.weights_]
 
 
+@documented()
 class MLPRegressor(IntervalRegressor, StreamRegressor, _MLP, MLPRegressorLearner):
-    """A multilayer perceptron, or by default a committee of them, for one or several numeric targets.
+    """A multilayer perceptron (feedforward network), or by default an ensemble of them, for numeric targets.
+
+    The ensemble, or committee, tries networks of several sizes by cross-validation and mixes the best by stacking. Give
+    `hidden` for one network, which the settings for skips, given weights, restarts, growing, pruning and early stopping
+    need. `y` may have several columns.
 
     Parameters
     ----------
-    hidden : "auto" or tuple of int
-        The units in each hidden layer; () is linear regression. "auto" builds a committee.
-    activation : str, Activation or list
-        One for all hidden layers, one per layer, or per layer a list with one per unit. "auto" is tanh.
+    hidden, activation
     output_activation : str, Activation or list
-        Targets are left unscaled unless this is "identity".
-    skip : bool, "all" or list of (from, to)
-        True joins the inputs to the outputs. Layers are numbered from 0, the inputs.
+        The output units' activation function. Targets are left unscaled unless this is "identity".
     loss : str or Loss
-        "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular", "quantile(0.9)"; or with a link,
-        "poisson", "negative_binomial", "gamma", "tweedie", "binomial" for proportions and "multinomial" for shares.
-    bounds : (lowest, highest), False or a dict of those by target, optional
-        The targets' range, with None for an open end. By default Shoal looks for one; False lifts it.
-    monotone : dict, optional
-        +1 for each input, by name or place, that the answers rise with, and -1 for each that they fall with.
-    trainer : str or Trainer
-        A name from docs/trainers.md, such as "lm", "lbfgs", "adam" or "rprop+". "auto" picks by estimated cost.
-    weight_decay : float, "evidence", "relevance" or "auto"
-        A number adds weight_decay × Σw² to the summed loss, on the scaled data. "evidence" sets it from the
-        data, and "relevance" sets one per input. "auto" is the evidence wherever that is affordable.
-    effort : "quick", "default" or "thorough"
-        The committee's work: about two fifths of the default's, or about four times as much.
-    candidates : list
-        Other models, by name or as estimators, that race and mix with the committee's networks.
-    n_networks : int
-        How many networks to average.
-    restarts : int
-        How many random starts each network is the best of.
-    grow, prune : str, Grow or Prune, optional
-        Find the size: grow="units" or "cascade" up to `hidden`, or prune="obs", "obd" or "magnitude" from it.
-    max_iter : int, optional
-        Steps, or epochs.
-    tol : float, optional
-        The relative gain per step that counts as convergence.
-    gradient_tol, target_loss, max_time : float, optional
-        Stop when the objective's largest partial derivative or the mean loss is this small, or after so many
-        seconds. A committee takes `max_time` only, and plans its race to end by then.
-    validation_fraction : float
-        The share of rows set aside to stop on, after `patience` (20) steps without a new best.
-    callback : function, optional
-        Gets a `Step` after each step, and stops training by returning True. It is not saved.
-    init : "random" or "nguyen_widrow"
-    scale : bool
-        Whether to standardize inputs and targets.
-    start_weights, absent, frozen : flat array or list of matrices, optional
-        Start values in the data's units (NaN for random), and masks of weights that are held at zero or at
-        their start values. Shaped like `weights_`.
-    warm_start : bool
-        Whether a further `fit` continues from the fitted weights and scaling.
-    n_jobs : int, optional
-        Threads; by default one per core. The result does not depend on it.
-    verbose : bool
-        Whether to print progress to standard error.
-    random_state : int, Generator or None
+        "squared", "absolute", "huber", "power", "log_cosh", "cauchy", "angular" or "quantile(0.9)"; or with a link
+        function, "poisson", "negative_binomial", "gamma", "tweedie", "binomial" for proportions and "multinomial" for
+        shares.
+    bounds, monotone, effort, candidates, skip, trainer, weight_decay, n_networks, restarts, grow, prune
+    max_iter, tol, gradient_tol, target_loss, max_time, validation_fraction, patience, callback
+    init, scale, start_weights, absent, frozen, warm_start, n_jobs, verbose, random_state
 
     Attributes
     ----------
-    held_out_ : HeldOut or None
-        Cross-validated scores beside a linear and a constant baseline.
-    weights_, coefs_, intercepts_ : list of arrays
-        A single network's weights, in the data's units.
-    evidence_ : Evidence or None
-        A single network's noise level, effective number of weights and log evidence.
-    history_, n_iter_, stop_reason_
-        The course of training; for a committee, that of its leading member.
+    held_out_, weights_, coefs_, intercepts_, evidence_, decay_, inputs_used_, free_, restarts_, sizes_
+    distillation_, history_, n_iter_, stop_reason_, target_names_, n_features_in_, feature_names_in_, model_
+
+    References
+    ----------
+    - Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors. Nature 323.
+    - MacKay (1992). A practical Bayesian framework for backpropagation networks. Neural Computation 4.
+    - Wolpert (1992). Stacked generalization. Neural Networks 5.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-3, 3, (60, 1))
+    >>> y = X[:, 0] ** 2 + rng.normal(0, 0.1, 60)
+    >>> model = shoal.MLPRegressor().fit(X, y)
+    >>> model.predict([[1.0], [2.0]]).round()
+    array([1., 4.])
+    >>> round(model.held_out_.model["rmse"], 1)
+    0.1
+
+    One network of three units, whose evidence finds the noise level:
+
+    >>> net = shoal.MLPRegressor(hidden=(3,)).fit(X, y)
+    >>> [layer.shape for layer in net.weights_]
+    [(2, 3), (4, 1)]
+    >>> net.evidence_.noise.round(1)
+    array([0.1])
     """
 
 
+@documented()
 class MLPClassifier(ProbabilisticClassifier, StreamClassifier, _MLP, MLPClassifierLearner):
-    """A multilayer perceptron, or by default a committee of them, for classes.
+    """A multilayer perceptron (feedforward network), or by default an ensemble of them, for classes.
 
-    `y` holds one label per row, or a 0/1 column for each of several labels. With `hidden=()` this is logistic
-    or multinomial regression. Parameters and attributes are those of `MLPRegressor`, and:
+    `y` holds one label per row, or a 0/1 column for each of several labels (multilabel). The ensemble is made as for
+    `MLPRegressor`. Give `hidden` for one network; with `hidden=()` this is logistic or multinomial regression.
 
     Parameters
     ----------
+    hidden, activation
     loss : str or Loss
-        "auto" is "binary_cross_entropy" for two classes and "softmax_cross_entropy" for more. Any loss on
+        "auto" is the log loss: "binary_cross_entropy" for two classes and "softmax_cross_entropy" for more. A loss on
         errors, such as "squared", is applied to logistic outputs.
     class_weight : dict, "balanced" or None
-        A factor on each class's rows, in training and in scores. It shifts the probabilities toward the heavier
-        classes.
-    threshold : float, str or {class: either}, optional
-        The probability from which the positive class is predicted; or a goal to choose it by on held-out rows:
-        "f1", "balanced", "recall>=0.9" or "precision>=0.8".
-    costs : matrix or dict, optional
-        Of each actual class (row) being predicted as each class (column), or {class: the cost of missing it}.
+        For imbalanced classes: a factor on each class's rows, in training and in scores. It shifts the probabilities
+        toward the heavier classes.
+    threshold, costs, monotone, effort, candidates, skip, trainer, weight_decay, n_networks, restarts, grow, prune
+    max_iter, tol, gradient_tol, target_loss, max_time, validation_fraction, patience, callback
+    init, scale, start_weights, absent, frozen, warm_start, n_jobs, verbose, random_state
 
     Attributes
     ----------
-    classes_ : array
-        The labels, sorted. Of two, the second is the positive class.
+    classes_, threshold_, held_out_, weights_, coefs_, intercepts_, evidence_, decay_, inputs_used_, free_, restarts_
+    sizes_, distillation_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_, model_
+
+    References
+    ----------
+    - Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors. Nature 323.
+    - MacKay (1992). The evidence framework applied to classification networks. Neural Computation 4.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(100, noise=0.1, factor=0.3, random_state=0)  # class 1 is the inner ring
+    >>> model = shoal.MLPClassifier(hidden=(4,)).fit(X, y)
+    >>> model.predict([[0.0, 0.0], [1.0, 0.0]])
+    array([1, 0])
+    >>> model.predict_proba([[0.0, 0.0]]).round(1)
+    array([[0., 1.]])
     """
 
 
+@documented()
 class MLPOrdinal(ProbabilisticClassifier, StreamClassifier, _MLP, MLPOrdinalLearner):
-    """A cumulative link model: P(y ≤ k) = logistic(cut point k − the network's one output).
+    """Ordinal regression by a cumulative link: P(y ≤ k) = logistic(cut point k − the network's one output).
 
-    With `hidden=()` this is proportional-odds regression. Other parameters are those of `MLPClassifier`.
+    It is for ordered classes, such as ratings. By default it is an ensemble, made as for `MLPRegressor`. With
+    `hidden=()` this is proportional-odds regression.
 
     Parameters
     ----------
-    levels : list, optional
+    hidden
+    levels : list or None
         The labels from lowest to highest. Numbers and ordered categoricals have their own order; words need this.
+    activation, threshold, costs, monotone, effort, candidates, skip, trainer, weight_decay, n_networks, restarts, prune
+    max_iter, tol, gradient_tol, target_loss, max_time, validation_fraction, patience, callback
+    init, scale, start_weights, absent, frozen, warm_start, n_jobs, verbose, random_state
 
     Attributes
     ----------
     classes_ : array
         The labels, lowest first.
     cut_points_ : array
-        Of a single network. The output unit's bias is folded into them.
+        Only for one network: the cut point between each two levels. The output unit's bias is folded into them.
+    threshold_, held_out_, weights_, coefs_, intercepts_, evidence_, decay_, inputs_used_, free_, restarts_, sizes_
+    distillation_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_, model_
+
+    References
+    ----------
+    - McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical Society B 42.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(0, 9, (1000, 1))
+    >>> levels = ["poor", "fair", "good"]
+    >>> rating = np.take(levels, np.digitize(X[:, 0] + rng.logistic(size=1000), [3, 6]))
+    >>> model = shoal.MLPOrdinal(hidden=(), levels=levels).fit(X, rating)
+    >>> model.cut_points_.round()
+    array([3., 6.])
+    >>> model.predict([[1.0], [4.5], [8.0]]).tolist()
+    ['poor', 'fair', 'good']
     """
 
     def __sklearn_tags__(self) -> Tags:
@@ -236,87 +364,3 @@ class MLPOrdinal(ProbabilisticClassifier, StreamClassifier, _MLP, MLPOrdinalLear
     @property
     def cut_points_(self) -> Array:
         return self.weights_[-1][0]
-
-
-class _KAN(_Network):
-    def edges(self, member: int = 0) -> list[EdgeLayer]:
-        """The network as piecewise polynomials, from inputs in the data's units to its raw outputs.
-
-        Those are the predictions, or for classes and counts their log-odds or logarithms.
-        """
-        return self._fitted.member(member).edges()
-
-    @property
-    def network_(self) -> SplineNetwork:
-        """On scaled inputs and targets; of several networks, the first."""
-        return self._fitted.members[0].network
-
-    @property
-    def hidden_(self) -> tuple[int, ...]:
-        return self.network_.sizes[1:-1]
-
-    @property
-    def grid_(self) -> int:
-        return self.network_.intervals
-
-    @property
-    def ranges_(self) -> list[list[Array]]:
-        return [member.ranges for member in self._fitted.members]
-
-
-class KANRegressor(IntervalRegressor, _KAN, KANRegressorLearner):
-    """A Kolmogorov-Arnold network for one or several numeric targets: a learned spline on every edge.
-
-    Parameters
-    ----------
-    hidden : "auto" or tuple of int
-        The units in each hidden layer; () is an additive model. "auto" tries (), (1,), (2,), (4,) and so on, and
-        on nearly noiseless rows (4, 2). It keeps the one that the evidence favours.
-    grid : "auto", int or tuple of int
-        The intervals of each spline. "auto" doubles them from 3 for as long as the evidence rises. A number is
-        reached by doubling, and a tuple gives every stage.
-    degree : int
-        Of the splines, from 1 to 5.
-    loss, bounds, trainer
-        As for `MLPRegressor`. "auto" is Levenberg-Marquardt wherever that is affordable.
-    weight_decay : float, "evidence", "relevance" or "auto"
-        It penalizes the edges' slopes and roughness. "auto" is "relevance", which smooths each input's edges by as
-        much as the data asks.
-    n_networks : "auto" or int
-        How many networks to average. "auto" is one, unless hidden="auto" has settled on two or more units and the
-        fit is not all but exact: then up to five of that shape.
-    restarts : int
-        How many random starts each network is the best of.
-    prune : bool, str or Prune, optional
-        Remove whole edges, or with `Prune(remove=...)` units or inputs, and then refine what is left.
-    max_iter, tol : optional
-        The steps in each stage, and the relative gain per step that ends one.
-    max_time : float, optional
-        Seconds for the whole search.
-    validation_fraction : float
-        The share of rows set aside to choose the shape and the grid, in place of the evidence.
-    warm_start : bool
-        Whether a further `fit` continues from the fitted edges, on the `grid` and `degree` then set.
-    n_jobs, verbose, random_state
-        As for `MLPRegressor`.
-
-    Attributes
-    ----------
-    hidden_, grid_
-        The hidden layers and the number of intervals that were chosen.
-    ranges_ : list
-        For each network, and in it the inputs and each hidden layer: nodes × (lowest, highest) value in training.
-    sizes_ : dict of arrays or None
-        The shape, grid, number of weights and score of each stage of the search.
-    evidence_ : Evidence or None
-    history_, n_iter_, stop_reason_
-        The course of training, through all the stages that led to the network that was kept.
-    """
-
-
-class KANClassifier(ProbabilisticClassifier, _KAN, KANClassifierLearner):
-    """A Kolmogorov-Arnold network for classes. Its outputs are log-odds.
-
-    `loss`, `class_weight`, `threshold`, `costs` and `classes_` are those of `MLPClassifier`, and
-    the rest those of `KANRegressor`.
-    """

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.parameters import whole
 from shoal.common.text import paragraph
 from shoal.runtime.workers import start_workers
@@ -16,34 +17,59 @@ from shoal.selforganizing.resonance import Resonance
 from shoal.training.epochs import LearnsByEpochs
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class ART(ClusterMixin, LearnsByEpochs, MapModel):
-    """Each row joins the best category that matches it well enough, or else starts a new one.
+    """Clustering by adaptive resonance theory: a row joins the best category that matches it, or starts a new one.
 
     Parameters
     ----------
     vigilance : float
-        From 0 to 1: the share of a row's pattern that its category must hold. Higher makes more categories.
-        In fuzzy ART, a category is a box whose sides average at most 1 − vigilance of the columns' ranges.
+        From 0 to 1: the share of a row's pattern that its category must hold. Higher makes more categories. In fuzzy
+        ART, a category is a box whose sides average at most 1 − vigilance of the columns' ranges.
     rule : "auto", "art1" or "fuzzy"
-        ART1 compares the ones in rows of 0 and 1. "auto" takes it for such rows, unless one is all zeros.
+        Fuzzy ART takes any numbers. ART1 compares the ones in rows of 0 and 1; "auto" takes it for such rows, unless
+        one is all zeros.
     choice : float
-        Larger values favour more specific categories.
+        The choice parameter α. Larger values favour more specific categories.
     rate : float
-        1 is fast learning.
-    bounds : (lowest, highest), optional
-        Numbers, or one of each per column. By default the training range, which grows with a stream.
+        The learning rate β, up to 1, which is fast learning.
+    bounds : (lowest, highest) or None
+        The inputs' range: numbers, or one of each per column. By default the training range, which grows with a stream.
     max_iter : int
-        The most passes. Training ends with the first that changes nothing.
+        The most epochs. Training ends with the first that changes nothing.
 
     Attributes
     ----------
     templates_ : array of shape (categories, pattern size)
-        A fuzzy pattern is the row scaled to 0-1, followed by its complement.
+        Each category's weights. A fuzzy pattern is the row scaled to 0-1, followed by its complement.
     centres_ : array of shape (categories, inputs)
-        In the data's units.
-    labels_ : array
+        The middle of each category, in the data's units.
+    labels_ : array of shape (rows,)
         Each training row's category. It is not saved.
+    rule_ : str
+        The rule that was used.
+    bounds_ : array of shape (2, inputs)
+        The range that was used.
+    history_ : dict of arrays
+        "loss" is the share of rows that changed a category in each epoch.
+    n_iter_, stop_reason_, n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Carpenter and Grossberg (1987). A massively parallel architecture for a self-organizing neural pattern recognition
+      machine. Computer Vision, Graphics, and Image Processing 37.
+    - Carpenter, Grossberg and Rosen (1991). Fuzzy ART: fast stable learning and categorization of analog patterns by an
+      adaptive resonance system. Neural Networks 4.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> model = shoal.ART(vigilance=0.8).fit([[0.0], [1.0], [9.0], [10.0]])
+    >>> model.labels_
+    array([0, 0, 1, 1])
+    >>> model.predict([[0.5], [5.0]])  # the second matches no category
+    array([ 0, -1])
     """
 
     saved: ClassVar[dict[str, Any]] = {"rule_": str, "bounds_": np.ndarray, "templates_": np.ndarray}

@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 from sklearn.cluster import kmeans_plusplus
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError, count
 from shoal.common.parameters import finite_array, flag, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -28,32 +29,59 @@ _RULES = {  # in the order of the kernel's codes
 _LEAST_STEPS, _STEPS_PER_UNIT, _STAGES = 20_000, 1000, 50
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class CompetitiveNetwork(ClusterMixin, Quantizer):
-    """For each row the winning unit moves toward it, so that the units become cluster centres. NaN marks a gap.
+    """Clustering by competitive learning (winner-take-all): for each row the winning unit moves toward it.
+
+    The units become cluster centres, much as in online k-means. NaN marks a missing value.
 
     Parameters
     ----------
     n_units : int
+        The number of units, and so of clusters.
     rule : "distance", "inhibition" or "neural_gas"
-        The nearest unit wins; or the one whose direction excites it most, found by lateral inhibition; or every
-        unit moves, by its rank in distance.
+        The nearest unit wins; or the one whose direction excites it most, found by lateral inhibition; or every unit
+        moves, by its rank in distance.
     conscience : bool
-        Whether a unit's distances are multiplied by its recent share of wins, so that none stays dead. It fades
-        out by mid-training. The gas needs none.
-    rate : float or (first, last), optional
-    max_iter : int, optional
-        Epochs. By default as many as give each unit 1,000 rows.
+        Whether a unit's distances are multiplied by its recent share of wins, so that none stays dead. It fades out by
+        mid-training. The gas needs none.
+    rate : float, (first, last) or None
+        The learning rate. By default it falls geometrically from 0.2 to 0.002.
+    max_iter : int or None
+        Epochs. By default as many as present 1,000 rows for each unit and 20,000 in all, up to 1,000 epochs.
     init : "k-means++", "random" or array of shape (n_units, inputs)
+        Where the units start: at rows that lie far apart, at any rows, or as given.
+    scale, n_jobs, verbose, random_state
 
     Attributes
     ----------
     weights_ : array of shape (n_units, inputs)
-        In the data's units.
-    hits_, quantization_error_
-        As for `SOM`.
-    labels_ : array
+        The cluster centres, in the data's units.
+    labels_ : array of shape (rows,)
         Each training row's unit, or −1 for an empty row. It is not saved.
+    hits_ : array of shape (n_units,)
+        The number of training rows that each unit won, or their weight.
+    quantization_error_, classes_, unit_classes_, votes_, scaling_, space_, history_, n_iter_, stop_reason_
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Rumelhart and Zipser (1985). Feature discovery by competitive learning. Cognitive Science 9.
+    - DeSieno (1988). Adding a conscience to competitive learning. IEEE International Conference on Neural Networks.
+    - Martinetz, Berkovich and Schulten (1993). "Neural-gas" network for vector quantization and its application to
+      time-series prediction. IEEE Transactions on Neural Networks 4.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(200, centers=[[2, 2], [6, 8]], cluster_std=0.5, random_state=0)
+    >>> model = shoal.CompetitiveNetwork(2, max_iter=10).fit(X)
+    >>> sorted(model.weights_.round().tolist())
+    [[2.0, 2.0], [6.0, 8.0]]
+    >>> model.hits_
+    array([100., 100.])
     """
 
     n_units: int = 8

@@ -16,6 +16,25 @@ from shoal.training.epochs import LearnsByEpochs
 
 
 class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, MapModel):
+    """A linear map of centred rows.
+
+    Parameters
+    ----------
+    memory_rows : float
+        For `partial_fit`: about how many recent rows the model reflects, which lets it follow a drift.
+
+    Attributes
+    ----------
+    mean_ : array of shape (inputs,)
+        The centre that `transform` subtracts.
+    mixing_ : array of shape (inputs, n_components)
+        The mixing matrix: what one unit of each component adds to the inputs.
+    loadings_ : array of shape (inputs, n_components)
+        `mixing_`, with the inputs in units that can be compared.
+    n_rows_seen_ : int
+        How many rows have been presented.
+    """
+
     saved: ClassVar[dict[str, Any]] = {"mean_": np.ndarray, "components_": np.ndarray, "n_rows_seen_": int}
     answer = "component"
     mean_: Array
@@ -49,6 +68,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpoc
             raise ValueError("the components do not fit the inputs")
 
     def transform(self, X: Any) -> Array:
+        """Rows × components."""
         inputs = self._inputs(X)
         parts = np.array_split(inputs, inputs.size // 2**17 + 1)
         return np.concatenate([(part - self.mean_) @ self.components_.T for part in parts])

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError, count
 from shoal.common.parameters import flag, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -25,33 +26,63 @@ RULES = {  # in the order of the kernel's codes
 _STEPS, _FIRST_PACE = 200_000, 0.02
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class HebbianPCA(Components):
-    """Linear units whose weights turn toward the axes of greatest variance.
+    """Principal component analysis (PCA) by Hebbian learning: linear units turn toward the axes of greatest variance.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default 2, or 1 for a single column.
+    n_components : int or None
+        How many components to find. By default 2, or 1 for a single column.
     rule : "sanger", "oja", "hebb", "apex", "subspace" or "foldiak"
-        The first four find the axes in order. The last two find only the space that they span.
+        The first four find the axes in order; "sanger" is the generalized Hebbian algorithm. The last two find only the
+        space that the axes span.
     rate : "auto" or float
-        "auto" divides each unit's rate by the running variance of its output. A number is the textbook's constant.
-    memory_rows : float
-        For `partial_fit`: about how many recent rows the model reflects, which lets it follow a drift.
+        The learning rate. "auto" divides each unit's by the running variance of its output. A number is the textbook's
+        constant.
+    memory_rows
     scale : bool
         Whether `fit` standardizes the columns, as well as centring them. `shoal.fit_map` does by default.
-    max_iter : int, optional
-        Epochs. By default as many as present 200,000 rows.
+    max_iter : int or None
+        Epochs. By default as many as present 200,000 rows, up to 2,000 epochs.
+    random_state
 
     Attributes
     ----------
     components_ : array of shape (n_components, inputs)
         What the units compute, made orthonormal in order; with `scale`, then divided by each column's `unit_`.
-    weights_, lateral_ : arrays
-        As the rule left them. The outputs y solve y = weights_ x − lateral_ y.
-    explained_variance_, explained_variance_ratio_ : arrays
-        Exact after `fit`, and running estimates in a stream.
+    explained_variance_ : array of shape (n_components,)
+        Each component's variance: exact after `fit`, and a running estimate in a stream.
+    explained_variance_ratio_ : array of shape (n_components,)
+        The same as a share of `total_variance_`.
+    total_variance_ : float
+        The sum of the columns' variances, after any scaling.
+    weights_ : array of shape (n_components, inputs)
+        The weights from the inputs, as the rule left them.
+    lateral_ : array of shape (n_components, n_components)
+        The weights among the units. The outputs solve `y = weights_ @ x - lateral_ @ y`.
+    moments_ : array of shape (n_components, n_components)
+        The running means of the outputs' products, from which the rule goes on.
+    unit_ : array of shape (inputs,)
+        Each column's standard deviation with `scale`, and else 1.
+    mean_, mixing_, loadings_, n_rows_seen_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Oja (1982). Simplified neuron model as a principal component analyzer. Journal of Mathematical Biology 15.
+    - Sanger (1989). Optimal unsupervised learning in a single-layer linear feedforward neural network. Neural Networks
+      2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 1)) * [3, 4] + rng.normal(0, 0.1, (500, 2))
+    >>> model = shoal.HebbianPCA(1, max_iter=20).fit(X)
+    >>> model.components_.round(1)
+    array([[0.6, 0.8]])
     """
 
     saved: ClassVar[dict[str, Any]] = {

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import number, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -21,32 +22,70 @@ _RULES = {"auto": "", "fixed_point": "the fixed-point rule", "infomax": "extende
 _STEPS, _MOST_SOURCES = 30_000, 2000
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class ICA(Components):
-    """Finds sources that are independent and not Gaussian, whether spiky (super-Gaussian) or flat (sub-Gaussian).
+    """Independent component analysis, for blind source separation: it recovers sources from their linear mixtures.
+
+    The sources must be independent and not Gaussian, whether spiky (super-Gaussian) or flat (sub-Gaussian).
 
     Parameters
     ----------
-    n_components : int, optional
-        By default the rank of the data. Fewer keeps the leading principal components.
+    n_components : int or None
+        How many sources to find. By default the rank of the data. Fewer keeps the leading principal components.
     rule : "auto", "fixed_point", "infomax" or "easi"
-        "auto" is the fixed point in `fit`, and extended Infomax with the natural gradient in `partial_fit`.
+        "auto" is the fixed point (FastICA) in `fit`, and extended Infomax with the natural gradient in `partial_fit`.
     rate : "auto" or float
-        Of the two neural rules. "auto" falls with the rows seen, and takes smaller steps for extreme rows.
-    memory_rows : float
-        For `partial_fit`: about how many recent rows the model reflects.
-    max_iter : int, optional
-        Fixed-point steps, by default 500; or epochs, by default as many as present 30,000 rows for each source.
+        The learning rate of Infomax and EASI. "auto" falls with the rows seen, and takes smaller steps for extreme
+        rows.
+    memory_rows
+    max_iter : int or None
+        Fixed-point steps, by default 500; or epochs, by default as many as present 30,000 rows for each source and
+        300,000 in all, up to 2,000 epochs.
     tol : float
         The fixed point has converged when 1 − cos of every component's next turn is expected to be under this.
+    n_jobs, random_state
 
     Attributes
     ----------
     components_ : array of shape (n_components, inputs)
-        After `fit`, the sources have variance 1, and come in order of the variance they add to the inputs.
-    mixing_ : array of shape (inputs, n_components)
+        The matrix that takes centred rows to sources. After `fit`, the sources have variance 1, and come in order of
+        the variance that they add to the inputs.
+    mixing_, loadings_, mean_
+    whitening_ : array of shape (n_components, inputs)
+        It takes centred rows to uncorrelated ones of variance 1.
+    colouring_ : array of shape (inputs, n_components)
+        It undoes the whitening.
+    unmixing_ : array of shape (n_components, n_components)
+        It takes whitened rows to sources.
+    moments_ : array of shape (3, n_components)
+        The means by which each source is judged to be super-Gaussian or sub-Gaussian.
     rank_ : int
         How many columns are linearly independent.
+    rule_ : str
+        The rule that was used.
+    warm_up_ : array or None
+        The first rows of a stream, until there are enough to start from.
+    n_rows_seen_, history_, n_iter_, stop_reason_, n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis. IEEE Transactions on
+      Neural Networks 10.
+    - Lee, Girolami and Sejnowski (1999). Independent component analysis using an extended infomax algorithm for mixed
+      subgaussian and supergaussian sources. Neural Computation 11.
+    - Cardoso and Laheld (1996). Equivariant adaptive source separation. IEEE Transactions on Signal Processing 44.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> t = np.linspace(0, 100, 2000)
+    >>> sources = np.column_stack([np.sign(np.sin(3 * t)), np.sin(t)])
+    >>> model = shoal.ICA()
+    >>> found = model.fit_transform(sources @ [[2.0, 1.0], [1.0, 1.0]])
+    >>> abs(np.corrcoef(found.T, sources.T)[:2, 2:]).max(axis=0).round(1)  # each source has a match
+    array([1., 1.])
     """
 
     saved: ClassVar[dict[str, Any]] = {

@@ -78,6 +78,24 @@ def presentation(weights: Array, rng: np.random.Generator | None) -> Indices:
 
 
 class Quantizer(LearnsByEpochs, MapModel):
+    """Units that share out the rows among themselves.
+
+    Attributes
+    ----------
+    quantization_error_ : float
+        The mean distance from a training row to its nearest unit, on the scaled columns.
+    classes_ : array
+        Only after `label`: the labels, sorted.
+    unit_classes_ : array
+        Only after `label`: each unit's commonest class, shaped like `hits_`.
+    votes_ : array of shape (units, classes)
+        Only after `label`: each class's share of each unit's rows.
+    scaling_ : Scaling
+        The `centre` and `unit` by which each column is standardized.
+    space_ : Space
+        That scaling with the metric: how distances are measured.
+    """
+
     saved: ClassVar[dict[str, Any]] = {
         "space_": Space,
         "weights_": np.ndarray,

@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError
 from shoal.core.checks import checked_groups, checked_weights, column_of
 from shoal.core.estimator import Estimator
@@ -25,17 +26,48 @@ from shoal.tables.reading.spelling import tidy
 from shoal.tables.reading.table import open_table
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class TableEncoder(TransformerMixin, Estimator):
-    """Turns a frame with categories, dates and gaps into numbers, as `shoal.fit` does.
+    """Turns a frame with categories, dates and missing values into numbers, as `shoal.fit` does.
 
-    With a target, a many-level column is also coded by the target's means. `fit_transform` then gives each
-    row the means of other rows, so it differs from `fit` followed by `transform`, which would leak.
+    A category gets one-hot (dummy) columns for all levels but one. A missing number is imputed by the median, and
+    flagged. With a target, a column of many levels also gets target encoding: the target's mean for each level.
+    `fit_transform` then gives each row the means of other rows, so it differs from `fit` followed by `transform`, which
+    would leak.
 
     Parameters
     ----------
     terms : str
-        The right side of a formula, such as ". - id" or "a * b + log(x)".
+        The right side of a formula, such as ". - id" or "a * b + log(x)". "." is every column.
+
+    Attributes
+    ----------
+    encoding_ : Encoding
+        How each column is coded. `describe()` says it in words.
+    habits_ : Habits
+        How the table wrote its numbers and dates, so that later ones are read alike.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Wilkinson and Rogers (1973). Symbolic description of factorial models for analysis of variance. Applied Statistics
+      22.
+    - Micci-Barreca (2001). A preprocessing scheme for high-cardinality categorical attributes in classification and
+      prediction problems. SIGKDD Explorations 3.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import shoal
+    >>> table = pd.DataFrame({"size": [1, 2, None, 4, 8, 3], "colour": ["red", "blue"] * 3})
+    >>> encoder = shoal.TableEncoder().fit(table)
+    >>> encoder.get_feature_names_out().tolist()
+    ['size', 'size missing', 'colour=red']
+    >>> encoder.transform(table[:3])
+    array([[1., 0., 1.],
+           [2., 0., 0.],
+           [3., 1., 1.]])
     """
 
     terms: str = "."
