@@ -27,6 +27,11 @@ def generalized_weights(model: Any, data: Any = None, *, output: Any = None) -> 
     """Derivatives of a class's log-odds (Intrator and Intrator); for a regression, of the prediction itself.
 
     In a logistic regression they are the coefficients, so their variation over rows shows nonlinearity.
+
+    References
+    ----------
+    - Intrator and Intrator (2001). Interpreting neural-network results: a simulation study. Computational Statistics &
+      Data Analysis 37.
     """
     subject = Subject.of(model, data)
     slopes = derivatives(subject, output=output)

@@ -34,6 +34,10 @@ def partial_dependence(
     `lower` and `upper` are a confidence band at `level`: for the default committee by the jackknife over its folds, and
     for another network from the covariance of its weights, for which give the training rows with their targets.
     Otherwise they are NaN.
+
+    References
+    ----------
+    - Friedman (2001). Greedy function approximation: a gradient boosting machine. Annals of Statistics 29.
     """
     subject = Subject.of(model, data, y)
     sample = subject.sample(whole("max_rows", max_rows))
@@ -58,6 +62,11 @@ def lek_profile(
     """Like `partial_dependence`, with all other numbers held at each `quantile` and categories at their commonest.
 
     Curves that are not parallel show an interaction.
+
+    References
+    ----------
+    - Lek, Delacoste, Baran, Dimopoulos, Lauga and Aulagnier (1996). Application of neural networks to modelling
+      nonlinear relationships in ecology. Ecological Modelling 90.
     """
     subject = Subject.of(model, data, y)
     name, curves = subject.column(column), []

@@ -40,6 +40,13 @@ def importance(
         the last class.
     max_rows
         More rows than this are sampled.
+
+    References
+    ----------
+    - Breiman (2001). Random forests. Machine Learning 45.
+    - Garson (1991). Interpreting neural-network connection weights. AI Expert 6.
+    - Olden, Joy and Death (2004). An accurate comparison of methods for quantifying variable importance in artificial
+      neural networks using simulated data. Ecological Modelling 178.
     """
     measure = named(
         "method", method, {"permutation": _permutation, "sensitivity": _sensitivity, "olden": _olden, "garson": _garson}

@@ -34,6 +34,11 @@ def contributions(
     n_orders : int, optional
         How many pairs of orders are averaged, and so the most background rows. By default 200 to 400, and fewer
         with over eight columns.
+
+    References
+    ----------
+    - Štrumbelj and Kononenko (2014). Explaining prediction models and individual predictions with feature
+      contributions. Knowledge and Information Systems 41.
     """
     subject = Subject.of(model, data, with_gaps=True)
     frame, k = subject.frame, subject.output(output)

@@ -43,6 +43,11 @@ def interactions(model: Any, data: Any = None, *, output: Any = None, n_rows: in
     Each column's values are drawn from the rows, whatever the other columns are. Where columns are strongly related,
     that asks the model about rows unlike any that it has seen. `n_rows` is rounded to a power of two, and is less for
     a very wide table.
+
+    References
+    ----------
+    - Sobol' (2001). Global sensitivity indices for nonlinear mathematical models and their Monte Carlo estimates.
+      Mathematics and Computers in Simulation 55.
     """
     from scipy.stats import qmc, sobol_indices
 

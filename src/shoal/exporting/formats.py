@@ -41,19 +41,35 @@ class Export(NamedTuple):
 def export(
     model: Any, path: FilePath, *, precision: str = "double", level: float = 0.95, bare: bool = False
 ) -> list[Path]:
-    """Write a fitted model to run without Shoal, with its coding, intervals and ranges. Returns the files written.
+    """Write a fitted model to run without Shoal, with its coding, intervals and ranges.
 
     Parameters
     ----------
-    path
-        Its suffix picks the format: .c (with a header beside it), .m, .js or .mjs, .py, .onnx, .xlsx, or .html for
-        the what-if page.
+    model : a fitted model
+        An estimator, or a model from `shoal.fit` or `shoal.fit_map`.
+    path : path
+        Its suffix picks the format: .c (with a header beside it), .m for MATLAB, .js or .mjs, .py, .onnx, .xlsx for
+        Excel, or .html for the what-if page.
     precision : "double" or "single"
-        For C and ONNX.
-    level
-        Of the prediction intervals.
-    bare
+        The floating-point precision of C and ONNX.
+    level : float
+        The coverage of the prediction intervals.
+    bare : bool
         Whether to leave out the intervals and the novelty.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> x = np.linspace(0, 3, 40)
+    >>> model = shoal.fit({"x": x, "y": np.sin(x)}, "y", hidden=(2,), validate=False)
+    >>> sorted(path.name for path in shoal.export(model, "sensor.c"))
+    ['sensor.c', 'sensor.h']
     """
     return prepared(model, checked_path(path), precision=precision, level=level, bare=bare).write()
 

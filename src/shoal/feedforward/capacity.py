@@ -15,14 +15,51 @@ from shoal.core.checks import column_of
 def cover_fraction(n_points: int, n_inputs: int, *, bias: bool = True) -> float:
     """Cover's share of the two-class labellings of points in general position that a plane separates.
 
-    It is ½ at the capacity: twice as many points as the unit has weights.
+    It is ½ at a perceptron's capacity: twice as many points as the unit has weights.
+
+    Parameters
+    ----------
+    n_points : int
+        The number of points.
+    n_inputs : int
+        Their dimension.
+    bias : bool
+        Whether the unit has a bias. Without one, the plane holds the origin.
+
+    References
+    ----------
+    - Cover (1965). Geometrical and statistical properties of systems of linear inequalities with applications in
+      pattern recognition. IEEE Transactions on Electronic Computers 14.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> round(16 * shoal.cover_fraction(4, 2))  # of the 16 logical functions of two inputs
+    14
     """
     n_points, n_weights = whole("n_points", n_points), whole("n_inputs", n_inputs) + bias
     return 1.0 if n_points <= n_weights else float(bdtr(n_weights - 1, n_points - 1, 0.5))
 
 
 def is_separable(X: Any, y: Any, *, bias: bool = True) -> bool:
-    """Whether a plane parts two classes, decided by linear programming. Without `bias` it holds the origin."""
+    """Whether two classes are linearly separable: whether a plane parts them, decided by linear programming.
+
+    Parameters
+    ----------
+    X : array of shape (rows, inputs)
+        The points.
+    y : array of shape (rows,)
+        Their classes.
+    bias : bool
+        Whether the unit has a bias. Without one, the plane holds the origin.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> shoal.is_separable(X, [0, 0, 0, 1]), shoal.is_separable(X, [0, 1, 1, 0])  # AND, XOR
+    (True, False)
+    """
     inputs = check_array(X, dtype=np.float64)
     classes, codes = np.unique(column_of(y, "y", len(inputs)), return_inverse=True)
     if len(classes) > 2:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import one_of, whole
 from shoal.core.activations import Activation, PerUnit
@@ -16,19 +17,27 @@ from shoal.training.sizing.search import CRITERIA, SizeSearch
 _CANDIDATE_ROWS = 3000
 
 
+@documented()
 @dataclass(frozen=True)
 class Grow:
-    """`hidden=(n,)` gives the most units. Each new one is the candidate most correlated with the error.
+    """How to grow a network, as an MLP's `grow`. Its `hidden=(n,)` gives the most units.
 
     Parameters
     ----------
     method : "units" or "cascade"
-        "units" widens one layer and retrains all weights. "cascade" is Fahlman and Lebiere's
-        cascade-correlation: each unit also sees all earlier ones, and only output weights are retrained.
+        "units" widens one layer and retrains all weights. "cascade" is cascade-correlation: each unit also sees all
+        earlier ones, and only output weights are retrained.
     by : "evidence", "validation" or "auto"
         What chooses the size. "auto" is the evidence for "units" where it applies, and else validation.
+    candidates : int
+        How many units compete for each new place. The one most correlated with the error gets it.
     patience : int
         How many more units to try after the best size.
+
+    References
+    ----------
+    - Fahlman and Lebiere (1990). The cascade-correlation learning architecture. Advances in Neural Information
+      Processing Systems 2.
     """
 
     method: str = "units"

@@ -52,6 +52,8 @@ def from_matlab(
 
     Parameters
     ----------
+    path : path
+        The .mat or .m file.
     name : str, optional
         Which network, if a .mat file has several: "net", "results.net" or "nets{2}".
     classes : list or False, optional

@@ -50,6 +50,8 @@ def from_r(
 
     Parameters
     ----------
+    path : path
+        The .rds or .RData file.
     name : str, optional
         Which fit, if the file has several: "fit", or "fits$best" in a list.
     repetition : int, optional

@@ -14,7 +14,20 @@ from shoal.estimators.given import from_layers
 def from_sklearn(model: Any) -> Any:
     """Shoal's `MLPRegressor` or `MLPClassifier`, from a fitted one of scikit-learn's. `fit` trains on from it.
 
-    It may stand behind linear scalers in a Pipeline, and inside a TransformedTargetRegressor with one.
+    Parameters
+    ----------
+    model : scikit-learn's MLPRegressor or MLPClassifier
+        It may stand behind linear scalers in a Pipeline, and inside a TransformedTargetRegressor with one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> from sklearn.neural_network import MLPRegressor
+    >>> X = np.linspace(-1, 1, 30)[:, None]
+    >>> theirs = MLPRegressor(hidden_layer_sizes=(3,), solver="lbfgs", random_state=0).fit(X, 2 * X[:, 0])
+    >>> np.allclose(shoal.from_sklearn(theirs).predict(X), theirs.predict(X))
+    True
     """
     names = getattr(model, "feature_names_in_", None)
     core, before, after = model, list[Any](), list[Any]()

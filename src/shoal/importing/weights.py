@@ -41,7 +41,7 @@ def from_weights(
         (1 + fan-in) × units, with the biases in its first row.
     sizes : tuple of int
         Inputs, hidden layers and outputs, as in nnet's `n`. Matrices show their own.
-    activation
+    activation : str, Activation or list
         Of the hidden units. "auto" is the logistic: for flat weights nnet's, which is 0 or 1 beyond ±15.
     output : "identity", "logistic", "softmax" or another activation
         neuralnet with linear.output=FALSE has its act.fct here too.
@@ -50,8 +50,19 @@ def from_weights(
     classes : list, optional
         The labels, which make it a classifier. Softmax outputs are numbered from 0 without them. Several logistic
         outputs are divided by their sum, with a warning.
+    input_names : list of str, optional
+        A name for each input, by which it is found in a table.
     target : str or list of str, optional
         The target's column. The result is then an `ImportedModel`, which takes tables.
+
+    Examples
+    --------
+    One ReLU unit, y = 1 + 3 max(2x − 1, 0):
+
+    >>> import shoal
+    >>> model = shoal.from_weights([-1, 2, 1, 3], sizes=(1, 1, 1), activation="relu")
+    >>> model.predict([[0.0], [1.0]])
+    array([1., 4.])
     """
     values = _read(weights) if isinstance(weights, str | os.PathLike) else weights
     try:

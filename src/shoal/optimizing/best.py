@@ -10,6 +10,7 @@ import pandas as pd
 
 from shoal.common.advice import Advice
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, listing
 from shoal.common.parameters import flag, number, seed_from
 from shoal.common.parameters import whole as whole_number
@@ -20,6 +21,7 @@ from shoal.runtime.blas import one_blas_thread
 _N_POINTS, _N_STARTS, _FRONT_POINTS, MOST_ROWS = 2048, 4, 10, 1000
 
 
+@documented()
 def optimize(
     model: Any,
     *,
@@ -37,33 +39,54 @@ def optimize(
     data: Any = None,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """The best settings of the inputs, with their predictions and intervals, best first.
-
-    `edge` names what stops each from going further: inputs at the end of their training range, or the "data".
+    """The best settings of the inputs, with their predictions and intervals: response surface optimization.
 
     Parameters
     ----------
-    model : a fitted regressor or classifier, or a list of them that share inputs
-    maximize, minimize : str or list of str
-        A target, a class (for its probability), an input, or arithmetic on those. Several give their trade-off front.
-    target : dict
+    model : a fitted regressor or classifier, or a list of them
+        The models of a list share their inputs.
+    maximize : str, list of str or None
+        A target, a class (for its probability), an input, or arithmetic on those. With several goals the rows lie along
+        their trade-off (Pareto) front.
+    minimize : str, list of str or None
+        Likewise.
+    target : dict or None
         Values to hit, such as {"y": 80}. Beside another goal they are constraints.
-    subject_to : dict
-        For such names: a value, or (lowest, highest) with None for an open end. {"a + b + c": 1} is a mixture.
-    bounds : dict
+    subject_to : dict or None
+        Constraints on such names: a value, or (lowest, highest) with None for an open end. {"a + b + c": 1} is a
+        mixture.
+    bounds : dict or None
         For inputs: (lowest, highest), or a category's allowed levels. By default, the training range.
-    fixed : dict
+    fixed : dict or None
         Inputs that keep one value.
-    whole : list or False, optional
-        The inputs that must be whole numbers. By default those that always were, except in a designed experiment.
-    n : int, optional
+    whole : list, False or None
+        The inputs that must be integers. By default those that always were, except in a designed experiment.
+    n : int or None
         The most rows: different local optima, or points of the front. By default 1, or 10 for a front.
     supported : bool
         Whether the inputs must go together as they did in training.
-    level, of
-        As for `predict_interval`.
-    data : path, frame or array, optional
+    level : float
+        The coverage of the intervals.
+    of : "observation" or "mean"
+        Whether the intervals are for a new observation, or for the mean response.
+    data : path, frame, array or None
         Rows to take the inputs' ranges from, for a model that does not know them.
+    random_state
+
+    Returns
+    -------
+    DataFrame
+        A row for each setting, best first. `edge` names what stops each from going further: inputs at the end of their
+        training range, or the "data".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> heat = np.linspace(140, 200, 20)
+    >>> model = shoal.fit({"heat": heat, "made": 80 - ((heat - 175) / 10) ** 2}, "made", "rbf")
+    >>> shoal.optimize(model, maximize="made")[["heat", "predicted_made"]].round().to_dict("records")
+    [{'heat': 175.0, 'predicted_made': 80.0}]
     """
     question = Question.of(model, data, None, (maximize, minimize, target), subject_to, bounds, fixed, whole)
     if not question.aims:

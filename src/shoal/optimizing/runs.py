@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError, ShoalWarning, count
 from shoal.common.parameters import flag, number, seed_from
 from shoal.optimizing.beliefs import Belief, belief_about
-from shoal.optimizing.best import checked_size, refuse_unmet, starting_points
+from shoal.optimizing.best import checked_size, optimize, refuse_unmet, starting_points
 from shoal.optimizing.question import Batch, Output, Quantity, Question, slacks, units_of
 from shoal.optimizing.search import Search, Values
 from shoal.runtime.blas import one_blas_thread
@@ -22,6 +23,7 @@ _MANY_RUNS = 200
 _SAME = 1e-4  # of each input's range: runs that are closer are one
 
 
+@documented(optimize)
 def suggest(
     model: Any,
     n: int = 1,
@@ -39,11 +41,47 @@ def suggest(
     y: Any = None,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """The `n` runs with the most expected improvement, best first; without a goal, where the model is least sure.
+    """The next runs of an experiment, by Bayesian optimization: those with the most expected improvement.
 
-    The parameters are those of `optimize`. A limit on an answer counts by the chance that it is met. With under 200
-    runs, `supported` keeps only exact relations among the inputs, such as a mixture's sum. A loaded model does better
-    if it is given its runs as `data`, and an estimator needs them: X as `data`, and `y`.
+    Without a goal they are where the model is least sure (active learning).
+
+    Parameters
+    ----------
+    model
+    n : int
+        How many runs to suggest.
+    maximize, minimize, target
+    subject_to : dict or None
+        Constraints, as for `optimize`. A limit on an answer counts by the chance that it is met.
+    bounds, fixed, whole
+    supported : bool
+        Whether the inputs must go together as they did in training. With under 200 runs, it keeps only exact relations
+        among them, such as a mixture's sum.
+    level
+    data : path, frame, array or None
+        The runs so far. A loaded model does better with them, and an estimator needs them: this is its X.
+    y : array or None
+        For an estimator, the targets of those runs.
+    random_state
+
+    Returns
+    -------
+    DataFrame
+        A row for each run, best first.
+
+    References
+    ----------
+    - Jones, Schonlau and Welch (1998). Efficient global optimization of expensive black-box functions. Journal of
+      Global Optimization 13.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> heat = np.array([140.5, 148.0, 155.0, 161.0, 178.0, 183.0, 190.0, 199.5])
+    >>> model = shoal.fit({"heat": heat, "made": 80 - ((heat - 170) / 10) ** 2}, "made", "rbf")
+    >>> shoal.suggest(model, maximize="made")["heat"].round(-1).tolist()
+    [170.0]
     """
     question = Question.of(model, data, y, (maximize, minimize, target), subject_to, bounds, fixed, whole)
     n_runs, domain, chosen = checked_size(n, 1), question.domain, list[Array]()

@@ -36,11 +36,21 @@ _MOST_PROFILES, _MOST_EFFECTS, _MOST_TABLE_WEIGHTS, _MOST_DRAWN_WEIGHTS = 6, 10,
 
 
 def report(model: Any, path: FilePath, data: Any = None, *, target: Any = None, **read: Any) -> None:
-    """Write a self-contained HTML page on a model from `shoal.fit` or `shoal.fit_map`, or a dynamic or imported one.
+    """Write a self-contained HTML page on a model: its scores, plots and explanations.
 
-    A loaded model holds no rows, so its plots need `data`: the training table, which is then cross-validated again,
-    or new rows with the target. `read` are options for `shoal.read_table`. `target` names the target's column for an
-    imported network that does not know it.
+    Parameters
+    ----------
+    model : a fitted model
+        One from `shoal.fit` or `shoal.fit_map`, or a dynamic or imported one.
+    path : path
+        The page to write.
+    data : path or frame, optional
+        A loaded model holds no rows, so its plots need these: the training table, which is then cross-validated again,
+        or new rows with the target.
+    target : str or list of str, optional
+        The target's column, for an imported network that does not know it.
+    **read : keywords
+        Options for `shoal.read_table`.
     """
     model = for_table(model, data, target, **read)
     if purpose_of(model) == "signals" and data is None:

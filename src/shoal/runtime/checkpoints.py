@@ -26,7 +26,13 @@ folder_in_use: ContextVar[Path | None] = ContextVar("folder_in_use", default=Non
 
 @contextmanager
 def checkpoint(folder: FilePath | None) -> Iterator[None]:
-    """Fits inside this block keep their progress in `folder`. Run again, they go on from where they were."""
+    """Fits inside `with shoal.checkpoint(folder):` keep their progress. Run again, they resume where they were.
+
+    Parameters
+    ----------
+    folder : path or None
+        Where the progress is kept. None keeps none.
+    """
     if folder is not None:
         (folder := Path(folder).expanduser().absolute()).mkdir(parents=True, exist_ok=True)
     token = folder_in_use.set(folder or folder_in_use.get())

@@ -24,7 +24,22 @@ _INDEX = "model.json"
 
 
 def save(model: Any, path: FilePath) -> None:
-    """Write a fitted model. If that fails or is interrupted, a file already at `path` is left as it was."""
+    """Write a fitted model to a file, which every later release of Shoal opens.
+
+    Parameters
+    ----------
+    model : a fitted model
+        Any of Shoal's estimators, or a model from `shoal.fit` or `shoal.fit_map`.
+    path : path
+        By custom it ends in .shoal. If writing fails or is interrupted, a file already there is left as it was.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> shoal.save(shoal.GRNN(width=1.0).fit([[0.0], [2.0]], [10.0, 20.0]), "model.shoal")
+    >>> shoal.load("model.shoal").predict([[1.0]]).round()
+    array([15.])
+    """
     if purpose_of(model) != "target" and not (name_for(type(model)) or "").startswith(("fitted/", "table_")):
         remedy = " Convert it with to_mlp()." if purpose_of(model) == "approximation" else ""
         raise ModelFileError(f"shoal.save(model, path) takes a Shoal model, not a {type(model).__name__}.{remedy}")
@@ -41,7 +56,15 @@ def save(model: Any, path: FilePath) -> None:
 
 
 def load(path: FilePath, functions: Iterable[Any] = ()) -> Any:
-    """Read a model. No code in the file is run; `functions` supplies your own activations and losses."""
+    """Read a model that `save` wrote. Unlike a pickle, the file cannot run code.
+
+    Parameters
+    ----------
+    path : path
+        The model file.
+    functions : list of CustomActivation or CustomLoss
+        Your own activations and losses, if the model uses any. The file holds only their labels.
+    """
     own = {label_of(function): function for function in functions}
     with Path(path).expanduser().open("rb") as file:
         try:

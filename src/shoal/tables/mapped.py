@@ -14,9 +14,23 @@ from shoal.tables.encoded import EncodedModel
 
 @dataclass(eq=False, repr=False)
 class TableMap(EncodedModel):
-    """Methods take a path or a frame, match its columns by name, and answer for every row, in order.
+    """What `shoal.fit_map` returns: a model without a target, behind the encoding of its table.
 
-    The estimator's fitted attributes, such as `weights_`, can be read here too.
+    Methods take a path or a frame, match its columns by name, and answer for every row, in order. The estimator's
+    fitted attributes, such as `weights_`, can be read here too.
+
+    Attributes
+    ----------
+    estimator : SOM, CompetitiveNetwork, HebbianPCA, ICA or ART
+        The fitted estimator, which takes encoded inputs.
+    clusters_ : array or None
+        For a self-organizing map, each unit's cluster.
+    input_names : list of str
+        What the estimator's inputs stand for.
+    n_rows : int
+        How many rows it was fitted to.
+    notes : list of str
+        What the summary has to say about the fit.
     """
 
     estimator: Any

@@ -52,10 +52,40 @@ def fingerprint(frame: pd.DataFrame, targets: Array) -> str:
 
 @dataclass(eq=False, repr=False)
 class TableModel(EncodedModel):
-    """Methods take a path or a frame, match its columns by name, and answer for every row, in order.
+    """What `shoal.fit` returns: a fitted model behind the encoding of its table.
 
-    Their keyword arguments are those of `shoal.read_table`. The estimator's fitted attributes, such as
-    `weights_`, can be read here too.
+    Methods take a path or a frame, match its columns by name, and answer for every row, in order. Their keyword
+    arguments are those of `shoal.read_table`. The estimator's fitted attributes, such as `weights_`, can be read here
+    too.
+
+    Attributes
+    ----------
+    held_out_ : HeldOut or None
+        Cross-validated scores, as the dicts `model`, `linear` and `constant`; the last two are baselines.
+    task : str
+        "regression", "classification" or "ordinal".
+    classes_ : array
+        Only for classes: the labels, in the order of `predict_proba`.
+    estimator : estimator
+        The scikit-learn estimator, which takes encoded inputs.
+    input_names : list of str
+        What those inputs stand for, such as the one-hot columns of a category.
+    n_rows : int
+        How many rows it was fitted to.
+    notes : list of str
+        What the summary has to say about the table and the fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(0, 10, 400)
+    >>> model = shoal.fit({"x": x, "y": 20 + 2 * x + rng.normal(0, 0.5, 400)}, "y", hidden=())
+    >>> model.predict({"x": [5.0]}).round()
+    array([30.])
+    >>> model.predict_interval({"x": [5.0]}, level=0.95).round()
+    array([[29., 31.]])
     """
 
     response: Response

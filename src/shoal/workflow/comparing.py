@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import one_of, seed_from, whole
 from shoal.core.predictor import Predictor
@@ -24,6 +25,7 @@ from shoal.validation.learner import Learner
 from shoal.validation.offsets import baseline_named, with_offset
 from shoal.validation.problem import Problem
 from shoal.workflow.boosting import Boosting
+from shoal.workflow.fitting import fit
 from shoal.workflow.preparing import Prepared, prepare, takes_trials, wants_numbers
 
 Parts = tuple[UsableRows, UsableRows]  # to train on, and to test on
@@ -45,6 +47,7 @@ class _Contestant(Learner):
         return not isinstance(self.learner, str) and self.learner.is_pretrained
 
 
+@documented(fit)
 def compare(
     data: Any,
     target: Any,
@@ -62,21 +65,42 @@ def compare(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Cross-validate models beside a constant, a linear model and gradient boosting.
+    """Compare models by cross-validation, beside a constant, a linear model and gradient boosting.
 
-    Returns a row per model, best first: each score's mean over folds and its standard error (`_se`), the standard
-    error of the first score's difference from the best model's (`gap_se`), and the seconds a fit takes on one
-    core. `attrs["method"]` describes the folds. The encoding is learned again inside each fold.
+    The encoding is learned again inside each fold.
 
     Parameters
     ----------
+    data, target
     models : list or dict
         Names from `shoal models`, estimators, or (name, parameters) pairs. A dict gives each a label.
     folds : "auto", "plain", "stratified", "grouped" or "time"
-        "auto" is as in `shoal.fit`. "time" trains on the past and tests on the next stretch, in the order of
-        the `time` column or else of the rows.
-    test : path or frame, optional
+        "auto" is as in `shoal.fit`. "time" trains on the past and tests on the next stretch, in the order of the `time`
+        column or else of the rows.
+    n_folds : int
+        The k of k-fold cross-validation.
+    groups
+    time : column name or None
+        The dates or numbers that order the rows. It implies folds="time".
+    test : path, frame or None
         A fixed test set, in place of folds.
+    task, sample_weight, counts, read, n_jobs, random_state
+
+    Returns
+    -------
+    DataFrame
+        A row per model, best first: each score's mean over folds and its standard error (`_se`), the standard error of
+        the first score's difference from the best model's (`gap_se`), and the seconds that a fit takes on one core.
+        `attrs["method"]` describes the folds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> x = np.random.default_rng(0).uniform(0, 6, 60)
+    >>> scores = shoal.compare({"x": x, "y": np.sin(x)}, "y", ["rbf"], n_folds=3, n_jobs=1)
+    >>> scores.index.tolist()
+    ['rbf', 'boosting (baseline)', 'linear (baseline)', 'constant (baseline)']
     """
     one_of("folds", folds, ("auto", "plain", "stratified", "grouped", "time"))
     table, rng = open_table(data, options := read_options(read)), np.random.default_rng(seed_from(random_state))

@@ -36,7 +36,7 @@ def distill(
     random_state: Any = 0,
     **parameters: Any,
 ) -> Any:
-    """One MLP that is trained on `model`'s answers, at the given rows and at made-up rows between them.
+    """Knowledge distillation: one small MLP, trained on `model`'s answers at the given rows and at rows between them.
 
     It has intervals, ranges and novelty of its own. Its `distillation_` and its summary say how much accuracy it gave
     up, measured on a fifth of the rows before it was shown those.
@@ -44,17 +44,34 @@ def distill(
     Parameters
     ----------
     model : a fitted regressor or classifier, or a model from `shoal.fit`
-    data : path, frame or array
+        The model to copy (the teacher).
+    data : path, frame or array, optional
         Typical inputs; no target is needed. A model fresh from `shoal.fit` has its own, and a loaded one makes some up.
     hidden : "auto" or tuple of int
         "auto" is (16, 8), or wider for many outputs. With `max_bytes`, it is the most accurate of several that fit.
-    max_bytes
-        The flash that its C may take, with its intervals and novelty. A model that fits as it is stays whole.
-    export
+    max_bytes : int, optional
+        The flash memory that its C may take, with its intervals and novelty. A model that fits as it is stays whole.
+    export : dict, optional
         The arguments of `shoal.export` that `max_bytes` is for, such as {"precision": "single"}. With a `path` of
         another format, the budget is that file's size.
-    **parameters
+    random_state : int, Generator or None
+        The seed of the rows that are made up, and of the first weights.
+    **parameters : keywords
         For the new `MLPRegressor` or `MLPClassifier`.
+
+    References
+    ----------
+    - Buciluă, Caruana and Niculescu-Mizil (2006). Model compression. ACM SIGKDD International Conference on Knowledge
+      Discovery and Data Mining.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> small = shoal.distill(shoal.RBFRegressor().fit(X, np.sin(X[:, 0])), X, hidden=(3,))
+    >>> small.predict([[1.0]]).round(1)
+    array([0.8])
     """
     if purpose_of(model) != "target":
         raise ParameterError(f"distill copies one of Shoal's regressors or classifiers, not a {type(model).__name__}.")

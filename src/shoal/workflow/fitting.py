@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common import registry
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import flag, named, one_of, seed_from
 from shoal.core.checks import check_same_order
@@ -41,6 +42,7 @@ _IN_OTHER_WORDS = {
 }
 
 
+@documented()
 def fit(
     data: Any,
     target: Any,
@@ -57,35 +59,58 @@ def fit(
     in_memory: bool | str = "auto",
     **parameters: Any,
 ) -> TableModel:
-    """Fit a model to a table as it is, and score it on held-out rows.
+    """Fit a model to a table as it is, and score it on held-out rows by cross-validation.
+
+    Categories, dates and missing values are coded as by `TableEncoder`, and the inputs are scaled.
 
     Parameters
     ----------
     data : path, or pandas, polars or Dask frame
+        The table. A file may be of any kind that `read_table` reads.
     target : str or list of str
-        A column's name, several of them, or a formula such as "y ~ . - id".
+        The column to predict (the response), several of them, or a formula such as "y ~ . - id".
     model : str or estimator
-        A name that `shoal models` lists, or one of Shoal's estimators, which is copied.
+        A name that `shoal models` lists, or one of Shoal's estimators, which is copied. "mlp" is an ensemble of
+        networks that chooses its own sizes.
     task : "auto", "regression", "classification" or "ordinal"
         "auto" takes a text, boolean or two-valued target for classes, and an ordered category for ordinal.
-    sample_weight : column name or array, optional
-        How much each row matters. A row is one case whatever its weight.
-    counts : column name or array, optional
-        How many cases each row stands for, as in a frequency table.
-    groups : column name, array or False, optional
+    sample_weight : column name, array or None
+        How much each row matters, as a survey weight says. A row is one case whatever its weight.
+    counts : column name, array or None
+        Frequency weights: how many cases each row stands for.
+    groups : column name, array, False or None
         Rows of one group, such as a subject, are held out together. By default Shoal looks for such groups.
-    time : column name or False, optional
+    time : column name, False or None
         The dates or times by which later rows are scored. By default Shoal looks for such a column.
     set_aside : bool
-        Whether codes for a gap, such as −999, and isolated values are set aside.
-    read : dict, optional
-        Options for `shoal.read_table`.
+        Whether codes for a missing value, such as −999, and isolated outliers are set aside.
+    read : dict or None
+        Options for `read_table`, such as {"sheet": 2}.
     validate : bool
         False skips the cross-validation of a model that does not do its own.
     in_memory : "auto" or bool
         Whether the table is read whole. "auto" reads a large file or a Dask frame in parts, for an MLP or a KAN.
-    **parameters
-        For the estimator, such as hidden=(10,).
+    **parameters : keywords
+        The estimator's parameters, such as hidden=(10,).
+
+    Returns
+    -------
+    TableModel
+        The fitted model. Print its `summary()` first.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import shoal
+    >>> rng = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"dose": rng.uniform(0, 4, 80), "site": rng.choice(["north", "south"], 80)})
+    >>> table["growth"] = table["dose"] ** 2 + 5 * (table["site"] == "south") + rng.normal(0, 0.1, 80)
+    >>> model = shoal.fit(table, "growth", effort="quick")
+    >>> model.predict(pd.DataFrame({"dose": [2.0, 2.0], "site": ["north", "south"]})).round()
+    array([4., 9.])
+    >>> round(model.held_out_.model["rmse"], 1)
+    0.1
     """
     _refuse_reading_options(parameters)
     options, chosen, roles = read_options(read), task_for(model, task), Roles(sample_weight, counts, groups, time)

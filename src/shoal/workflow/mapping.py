@@ -8,6 +8,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from shoal.common import registry
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, count
 from shoal.common.parameters import named
 from shoal.core.estimator import Estimator
@@ -19,9 +20,10 @@ from shoal.tables.mapped import TableMap
 from shoal.tables.reading.levels import level_names
 from shoal.tables.reading.reader import read_options
 from shoal.tables.reading.table import Table, open_table
-from shoal.workflow.fitting import origin_of
+from shoal.workflow.fitting import fit, origin_of
 
 
+@documented(fit)
 def fit_map(
     data: Any,
     columns: str = ".",
@@ -33,23 +35,39 @@ def fit_map(
     read: dict[str, Any] | None = None,
     **parameters: Any,
 ) -> TableMap:
-    """Fit a self-organizing model to a table as it is.
+    """Fit a model without a target to a table as it is: a self-organizing map, clusters or components.
 
     Parameters
     ----------
     data : path, or pandas or polars frame
+        The table. A file may be of any kind that `read_table` reads.
     columns : str
         The right side of a formula, such as ". - year" or "log(mass) + length".
-    model : "som", "competitive", "pca", "ica", "art", or one of their estimators
-    label : str, optional
+    model : "som", "competitive", "pca", "ica", "art" or estimator
+        `SOM`, `CompetitiveNetwork`, `HebbianPCA`, `ICA` or `ART`.
+    label : str or None
         A column of classes. It is no input; the units are labelled by it afterwards.
-    n_clusters : int, optional
-        Into which a map's units are grouped. By default the silhouette decides.
-    sample_weight : column name or array, optional
-    read : dict, optional
-        Options for `shoal.read_table`.
-    **parameters
-        For the estimator, such as shape=(10, 10).
+    n_clusters : int or None
+        How many clusters a map's units are grouped into. By default the silhouette decides.
+    sample_weight : column name, array or None
+        How much each row matters, for "som" and "competitive".
+    read
+    **parameters : keywords
+        The estimator's parameters, such as shape=(10, 10).
+
+    Returns
+    -------
+    TableMap
+        The fitted model.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> from sklearn.datasets import load_iris
+    >>> flowers = load_iris(as_frame=True).data
+    >>> model = shoal.fit_map(flowers, shape=(4, 6), n_clusters=3)
+    >>> model.transform(flowers).columns.tolist()
+    ['unit', 'map_row', 'map_column', 'cluster', 'outlier_score']
     """
     estimator = _estimator(model, parameters)
     if sample_weight is not None and not has_fit_parameter(estimator, "sample_weight"):

@@ -9,9 +9,18 @@ from shoal.validation.learner import Learner
 
 
 def register_model(name: str, learner: type[Learner], *parts: type, description: str = "") -> None:
-    """Offer a learner to `shoal.fit`, `shoal.compare` and a committee's `candidates`, by this name.
+    """Offer a learner to `shoal.fit`, `shoal.compare` and a committee's `candidates`.
 
-    `parts` are its predictor and any other dataclasses that a model file must hold. Register them before loading too.
+    Parameters
+    ----------
+    name : str
+        The name by which it is asked for.
+    learner : type
+        A dataclass that derives from `Learner`.
+    *parts : type
+        Its predictor and any other dataclasses that a model file must hold. Register them before loading too.
+    description : str
+        One line for the list of models.
     """
     if name in registry.ALL_MODELS:
         raise ParameterError(f"Shoal has a model named {name!r}. Choose another name.")
@@ -20,7 +29,13 @@ def register_model(name: str, learner: type[Learner], *parts: type, description:
 
 
 def register_task(task: type[Task]) -> None:
-    """Offer a task to `shoal.fit`, by its `name`. It is served by the models of the task that it derives from."""
+    """Offer a task to `shoal.fit`, by its `name`.
+
+    Parameters
+    ----------
+    task : type
+        A class that derives from a `Task`, whose models then serve it.
+    """
     if registry.TASKS.get(task.name) in registry.INTERNAL:
         raise ParameterError(f"Shoal has a task named {task.name!r}. Give yours another name.")
     _register(task)

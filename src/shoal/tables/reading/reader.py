@@ -19,32 +19,54 @@ def read_options(options: dict[str, Any] | None) -> ReadOptions:
 
 
 def read_table(source: Any, **options: Any) -> pd.DataFrame:
-    """Read a table as people save it, and type its columns. Text becomes categorical.
+    r"""Read a table as people save it, and type its columns. Text becomes categorical.
+
+    All but `source` are keyword options, and are found from the file if they are left out.
 
     Parameters
     ----------
     source : path, "-" for standard input, or a pandas or polars frame
-        Delimited or aligned text (also .gz), a workbook (.xlsx, .xls, .ods), a Parquet file or folder, ARFF, or a file
-        of SPSS, Stata, SAS, R or MATLAB.
+        CSV or other delimited or aligned text (also .gz), an Excel or other workbook (.xlsx, .xls, .ods), a Parquet
+        file or folder, ARFF, or a file of SPSS, Stata, SAS, R or MATLAB.
     sheet : str or int
         A workbook's sheet, by name or by number from 1; or the variables to take from a file of R or MATLAB.
-    encoding, delimiter : str
-    header_row, data_row : int
-        The row of names, counted from 1, or 0 if there is none; and the first row of data.
+    encoding : str
+        The text's encoding, such as "cp1252".
+    delimiter : str
+        The separator: one character, "tab" or "space".
+    header_row : int
+        The row of names, counted from 1, or 0 if there is none.
+    data_row : int
+        The first row of data, counted from 1.
     decimal : "." or ","
+        The decimal mark.
     dayfirst : bool
         Whether 01/02/2024 is the first of February.
     missing : list, or dict of lists by column
-        Words or numbers that mark a gap, beside the usual ones.
+        Words or numbers that mark a missing value, beside the usual ones.
     usual_missing : bool
-        False makes NA, null and the like ordinary words. An empty cell is always a gap.
+        False makes NA, null and the like ordinary words. An empty cell is always a missing value.
     below_limit : "half", "limit" or "zero"
-        The value of a cell such as <0.05. With any of them, a cell such as >200 counts as its limit.
+        The value of a cell below a detection limit, such as `<0.05`. With any of them, a cell such as `>200` counts as
+        its limit.
     types : dict
         From a column's name to "number", "date", "boolean" or "text".
     order : dict or list
         From a column's name to its levels, lowest first, which makes it an ordered category. A key may be a tuple of
         names or a pattern such as "Q*". A list serves every column that has those levels.
+
+    Returns
+    -------
+    DataFrame
+        A pandas frame.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import shoal
+    >>> _ = Path("lab.csv").write_text("sample;mass\nA;1,5\nB;NA\nC;2,25\n")
+    >>> shoal.read_table("lab.csv")["mass"].tolist()
+    [1.5, nan, 2.25]
     """
     table = open_table(source, read_options(options))
     table.drop_total()
