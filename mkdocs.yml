@@ -40,4 +40,4 @@ nav:
   - Using it: [tables.md, validation.md, knowledge.md, experiments.md, reading.md, command.md, explain.md, deciding.md, questionnaire.md, large-data.md, export.md]
   - The networks: [mlp.md, trainers.md, threshold-units.md, local.md, kan.md, dynamic.md, forecasting.md, self-organizing.md, energy.md, superposition.md]
   - Moving over: [from-matlab.md, from-r.md, from-python.md]
-  - Reference: [api.md, limits.md, model-file.md, performance.md, architecture.md]
+  - Reference: [glossary.md, api.md, limits.md, model-file.md, performance.md, architecture.md]

@@ -38,3 +38,19 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
 def test_the_api_reference_lists_every_public_name():
     listed = re.findall(r"::: (shoal\.\S+)\.(\w+)", (ROOT / "docs" / "api.md").read_text())
     assert {name: module for module, name in listed} == registry.PUBLIC
+
+
+STANDARD_TERMS = {
+    "mlp.md": "ensemble, stacking, regularization, early stopping, learning rate, prediction interval, conformal, "
+    "extrapolation, standardization, hyperparameter",
+    "tables.md": "one-hot, missing value, imputation, target encoding, leakage",
+    "validation.md": "cross-validation, outlier, repeated measures",
+    "explain.md": "feature importance, marginal effects, shapley",
+    "knowledge.md": "class imbalance, monotonic",
+}
+
+
+@pytest.mark.parametrize("name", STANDARD_TERMS)
+def test_a_search_for_a_standard_term_finds_the_page_that_explains_it(name):
+    text = " ".join((ROOT / "docs" / name).read_text().lower().split())
+    assert [term for term in STANDARD_TERMS[name].split(", ") if term not in text] == []

@@ -70,7 +70,7 @@ def test_noise_gets_a_plain_verdict(tmp_path):
     )
     assert "The model is no better than a constant." in text
     assert "comes from held-out predictions" in text
-    assert re.search(r"intervals.*held 9\d\.\d%", text)
+    assert re.search(r"intervals.*covered 9\d\.\d%", text)
 
 
 def test_a_loaded_model_never_passes_training_rows_off_as_new(tmp_path):
