@@ -24,11 +24,24 @@ plugins:
             docstring_style: numpy
             docstring_options: {warnings: false}
             docstring_section_style: list
-            filters: ["!^_", "!^(saved|check_state|learn_names|score_labels|stored|plain|settings|learn_with_errors|update|train|entrants|successor|cost|pooled|for_folds|task_for|task_options|check_streams|is_pretrained|chooses_on_a_sample|literal_weights|checked_fraction|checked_inputs|configs|adjusted|coding_for|continued_networks|output_units|favour|is_trained|chooses_its_shape|target_bounds|is_monotone|directions|signed|choose|quantiles|describe_answers|inputs_of)$"]
+            filters: # learned attributes are listed in their class's docstring, and the rest is not for users
+              - "!^_|_$"
+              - |-
+                !(?x)^(
+                saved|check_state|learn_names|score_labels|stored|plain|settings|learn_with_errors|update|
+                train|entrants|successor|cost|pooled|for_folds|task_for|task_options|check_streams|
+                is_pretrained|chooses_on_a_sample|literal_weights|checked_fraction|checked_inputs|configs|
+                adjusted|coding_for|continued_networks|output_units|favour|is_trained|chooses_its_shape|
+                target_bounds|is_monotone|directions|signed|choose|quantiles|describe_answers|inputs_of|
+                known_names|racing_effort|can_relearn|relearn|is_promising|acted|rewarded|first_screen|
+                forecast_ends|usual_distance|placeable|unit_columns|answer_columns|answers|interval|
+                rows_with_target|check_cells|named|named_after|open|input_names|estimator
+                )$
             heading_level: 3
             inherited_members: true
-            merge_init_into_class: true
+            merge_init_into_class: false
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

@@ -3,7 +3,7 @@
 Parameters
 ----------
 scale : bool
-    Whether to standardize the inputs first. Weights and centres are shown in the data's units either way.
+    Whether to standardize the inputs first, so that their units do not matter.
 n_jobs : int or None
     How many cores to use. None and -1 are all of them. The result does not depend on it.
 verbose : bool

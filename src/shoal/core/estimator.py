@@ -75,6 +75,7 @@ class Estimator(BaseEstimator):
         return repr(self)
 
     def summary(self) -> Text:
+        """What was built and why training stopped, in plain words."""
         check_is_fitted(self)
         return Text(self.describe())
 

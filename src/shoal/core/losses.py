@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from shoal.common.arrays import Array, Mask
+from shoal.common.docstrings import documented
 from shoal.common.parameters import number
 from shoal.core.activations import central_difference
 from shoal.core.scaling import Scaling, weighted_quantile
@@ -232,8 +233,11 @@ class Quantile(Loss):
 class _Tapered(Loss):
     """A loss that is e²/2 for small errors and grows more slowly beyond `width`: width² ρ(e / width).
 
-    `width` is in the target's units. By default it is the multiple of the noise level that costs 5% of
-    efficiency on Gaussian noise.
+    Parameters
+    ----------
+    width : float or None
+        The error, in the target's units, beyond which a row counts as an outlier. By default it is the multiple of the
+        noise level that costs 5% of efficiency on Gaussian noise.
     """
 
     scalable = True
@@ -268,8 +272,14 @@ class _Tapered(Loss):
         return replace(self, width=width / scaling.unit)
 
 
+@documented()
 class Huber(_Tapered):
-    """e²/2 up to `width`, linear beyond."""
+    """Huber's loss for robust regression: e²/2 up to `width`, and linear beyond.
+
+    Parameters
+    ----------
+    width
+    """
 
     name = "huber"
     efficient_width = 1.345
@@ -280,8 +290,14 @@ class Huber(_Tapered):
         return inner * (size - inner / 2), 1 / np.maximum(size, 1), (size <= 1).astype(u.dtype)
 
 
+@documented()
 class LogCosh(_Tapered):
-    """width² log cosh(e / width)."""
+    """A smooth loss for robust regression: width² log cosh(e / width).
+
+    Parameters
+    ----------
+    width
+    """
 
     name = "log_cosh"
     efficient_width = 1.205
@@ -292,8 +308,14 @@ class LogCosh(_Tapered):
         return size - np.log1p(slope), slope / size, 1 - slope * slope
 
 
+@documented()
 class Cauchy(_Tapered):
-    """width²/2 · log(1 + (e / width)²)."""
+    """A loss for robust regression that all but ignores far outliers: width²/2 · log(1 + (e / width)²).
+
+    Parameters
+    ----------
+    width
+    """
 
     name = "cauchy"
     efficient_width = 2.385

@@ -400,6 +400,7 @@ class DynamicModel(FittedDynamics, ABC):
         return paragraph(f"{smoothing} {who} ({shapes}).{changes} {how}".strip())
 
     def summary(self) -> Text:
+        """The score on held-out time beside its baselines, what was built, and why training stopped."""
         check_is_fitted(self)
         none = "No held-out score: no samples were held out."
         score = self.held_out_.describe(self.output_names_) if self.held_out_ else none

@@ -128,6 +128,7 @@ class AdaptiveFilter(Estimator):
         return outputs[0] if single else outputs
 
     def partial_fit(self, u: Any, desired: Any) -> Self:
+        """As `adapt`, but it returns the filter."""
         self.adapt(u, desired)
         return self
 

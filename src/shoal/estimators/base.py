@@ -72,11 +72,11 @@ class Supervised(Estimator, Learner):
             The inputs (features).
         y : array of shape (rows,) or (rows, outputs)
             The targets or class labels.
-        sample_weight : array of shape (rows,), optional
+        sample_weight : array of shape (rows,) or None
             How much each row matters. A row is one case whatever its weight.
-        groups : array of shape (rows,), optional
+        groups : array of shape (rows,) or None
             Rows with the same label are held out together.
-        counts : array of shape (rows,), optional
+        counts : array of shape (rows,) or None
             How many cases each row stands for, as in a frequency table.
         """
         return self._fit(X, y, sample_weight, groups, counts, None)

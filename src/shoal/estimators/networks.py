@@ -53,6 +53,7 @@ class TrainedNetwork(Supervised):
         "validation_loss". An ensemble has that of its leading member.
     """
 
+    @documented(Supervised.fit)
     def fit(
         self,
         X: Any,
@@ -63,10 +64,14 @@ class TrainedNetwork(Supervised):
         *,
         counts: Any = None,
     ) -> Self:
-        """Fit to a numeric array or frame.
+        """Fit to a numeric array or frame. For categories and missing values, use `shoal.fit`.
 
-        `sample_weight` says how much each row matters, and `counts` how many cases it stands for. Rows with the same
-        label in `groups` are held out together. A single network can stop on a `validation_set`, a pair (X, y).
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+        validation_set : (X, y) or None
+            Rows for the early stopping of one network.
+        counts
         """
         return self._fit(X, y, sample_weight, groups, counts, validation_set)
 

@@ -17,6 +17,7 @@ from shoal.feedforward.threshold import AdalineLearner, PerceptronLearner
 
 class _ThresholdLayer(StreamClassifier):
     def decision_function(self, X: Any) -> Array:
+        """Each unit's weighted sum before the threshold. Of two classes, a positive sum is the second."""
         inputs = self._inputs(X)
         net = self._fitted.net(inputs)
         return net[:, 0] if net.shape[1] == 1 else net

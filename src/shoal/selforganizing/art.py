@@ -83,6 +83,7 @@ class ART(ClusterMixin, LearnsByEpochs, MapModel):
     max_iter: int = 100
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn categories from the rows, in their order. `y` is ignored."""
         with self._all_or_nothing(), start_workers(1) as workers:
             self._start(inputs := self._training_inputs(X))
             self._run_epochs(self._passes(inputs), whole("max_iter", self.max_iter), workers)

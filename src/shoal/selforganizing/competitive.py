@@ -97,6 +97,7 @@ class CompetitiveNetwork(ClusterMixin, Quantizer):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the cluster centres. `y` is ignored."""
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:
             if (size := whole("n_units", self.n_units)) > MOST_UNITS:
                 raise ParameterError(f"n_units={size:,} is past the limit of {MOST_UNITS:,}. Use fewer.")

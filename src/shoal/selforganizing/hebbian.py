@@ -119,6 +119,7 @@ class HebbianPCA(Components):
             raise ValueError("the weights do not fit the components")
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the components, from the rows in a new order each epoch. `y` is ignored."""
         with self._all_or_nothing(), start_workers(1) as workers:
             inputs = np.ascontiguousarray(self._training_inputs(X))
             rng = np.random.default_rng(seed_from(self.random_state))

@@ -116,6 +116,7 @@ class ICA(Components):
             raise ValueError("the weights do not fit the components")
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn to unmix the sources from rows × channels. `y` is ignored."""
         with self._all_or_nothing(), start_workers(self.n_jobs) as workers:
             inputs, rng = self._training_inputs(X), np.random.default_rng(seed_from(self.random_state))
             self.rule_ = "fixed_point" if one_of("rule", self.rule, _RULES) == "auto" else self.rule

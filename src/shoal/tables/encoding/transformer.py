@@ -79,10 +79,12 @@ class TableEncoder(TransformerMixin, Estimator):
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn how to code each column. `y` is needed only for target encoding."""
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Array:
+        """Fit, and code the training rows. Target encoding gives each the means of other rows, or other `groups`."""
         X = _as_table(X)
         has_names = not isinstance(X, np.ndarray)
         table = open_table(X if has_names else pd.DataFrame(X, columns=_plain_names(X.shape[1])), ReadOptions())
