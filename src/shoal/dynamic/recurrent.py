@@ -233,8 +233,6 @@ class StateSpaceNetwork(DynamicModel):
 
     References
     ----------
-    - Suykens, De Moor and Vandewalle (1995). Nonlinear system identification using neural state space models,
-      applicable to robust control design. International Journal of Control 62.
     - Beintema, Tóth and Schoukens (2021). Nonlinear state-space identification using deep encoder networks. Learning
       for Dynamics and Control, PMLR 144.
 

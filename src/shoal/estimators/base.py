@@ -52,7 +52,7 @@ class Supervised(Estimator, Learner):
     threshold_ : float or None
         The decision threshold, if `threshold` or `costs` set one.
     target_names_ : list of str
-        The names of the columns of `y`, or their numbers.
+        The names of the columns of `y` if it was a frame, and else their numbers.
     held_out_ : HeldOut or None
         Cross-validated scores, as the dicts `model`, `linear` and `constant`; the last two are baselines. It is None
         unless the fit held rows out, as an ensemble or `shoal.fit` does.

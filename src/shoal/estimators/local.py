@@ -94,9 +94,9 @@ class _RBF(_Kernels):
     history_ : dict of arrays or None
         With a `trainer`, the learning curve: the "loss" at each step.
     n_iter_ : int
-        The steps that a `trainer` took, or else 1.
+        The steps of a `trainer` or of a Gaussian process's search for its kernel, or else 1.
     stop_reason_ : str or None
-        Why a `trainer` stopped, such as "converged" or "max_iter".
+        Why those steps stopped, such as "converged" or "max_iter".
     """
 
     @property

@@ -50,7 +50,7 @@ class TrainedNetwork(Supervised):
         For a model from `shoal.distill`: how much accuracy it gave up.
     history_ : dict of arrays or None
         The learning curve: the mean "loss" and the penalized "objective" at the start and after each step, and any
-        "validation_loss". An ensemble has that of its leading member.
+        "validation_loss". An ensemble has that of its leading member, if that was trained in steps.
     """
 
     @documented(Supervised.fit)
