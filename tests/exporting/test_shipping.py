@@ -178,7 +178,7 @@ def test_the_command_tells_the_size_and_fits_a_budget_with_or_without_data(tmp_p
     for more in [], ["--data", tmp_path / "rows.csv"]:
         run("export", saved, tmp_path / "net.c", "--max-bytes", "3KB", *more)
         told = " ".join(capsys.readouterr().err.split())
-        assert "of the 3,072 bytes" in told and "differs by" in told and ("made-up" in told) != bool(more)
+        assert "of the 3,072 bytes" in told and "differs by" in told and ("synthetic" in told) != bool(more)
 
 
 def test_a_dynamic_model_keeps_as_many_networks_as_fit(tmp_path, capsys):

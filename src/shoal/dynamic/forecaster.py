@@ -147,7 +147,7 @@ class Forecaster:
         seasons = listing(self.seasons).replace("'", "").replace(",", " and")
         words = f"Exponential smoothing{f' with a season of {seasons} samples' * bool(seasons)}"
         words += f"{', beside the effect of the inputs' * bool(len(self.effects))}: {', '.join(parts)}."
-        return words + f" The other {self.share:.0%}:" * bool(self.networks)
+        return words + f" The other {self.share:.0%} of the forecast:" * bool(self.networks)
 
 
 def memory_for(seasons: tuple[int, ...]) -> int:

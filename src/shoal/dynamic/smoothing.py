@@ -14,7 +14,7 @@ import numpy as np
 
 from shoal.common.arrays import Array, Indices
 
-FAMILIES = "a level", "half the trend", "a damped trend", "a drift", "the last season"
+FAMILIES = "a level", "half the linear trend", "a damped trend", "a drift", "the last season"
 _ODDS = np.array([0.15, 1, 1, 1, 1])
 _SHARPNESS = 4
 _ALPHAS = 0.02, 0.07, 0.14, 0.23, 0.35, 0.5, 0.65, 0.82, 1.0

@@ -53,7 +53,7 @@ function inputsOf(row) {
 }
 """
 _MAPPING = """// {what}. A row is an object with the names in INPUTS, or an array in their order.
-// A gap is null, and a date is a Date, text such as "2024-01-31", or days since 1970 (UTC).
+// A missing value is null, and a date is a Date, text such as "2024-01-31", or days since 1970 (UTC).
 export function predict(row) {{
     const x = inputsOf(row);
     {first}

@@ -21,7 +21,7 @@ _MEANINGS = {
     Status.OUTSIDE: "an input is a little outside its training range",
     Status.GAP: "a missing value was imputed, in an input that had none in training",
     Status.NEW_LEVEL: "a category has a new or rare level",
-    Status.UNUSUAL: "the inputs do not go together as in training",
+    Status.UNUSUAL: "the combination of inputs is unlike any in training",
     Status.FAR_OUTSIDE: "an input is far outside its training range: do not trust the answer",
 }
 

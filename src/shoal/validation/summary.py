@@ -88,8 +88,8 @@ def score_columns(held_out: HeldOut | None) -> dict[str, Scores]:
 
 def how_scored(held_out: HeldOut) -> str:
     return (
-        f"Scored by cross-validation on {count(held_out.n_rows, 'row')}: {held_out.method}. "
-        "The other columns are baselines; Constant ignores the inputs."
+        f"Scored by cross-validation on {count(held_out.n_rows, 'row')}: {held_out.method}. Linear and Constant are "
+        "baselines for comparison; Constant ignores the inputs."
     )
 
 

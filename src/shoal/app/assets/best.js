@@ -50,7 +50,7 @@ function bestScreen({ model, best }) {
             card("What may change", model.inputs.map((input, j) => wishRow("input", input, j)))),
         best && h("section.card", { id: "result" },
             h("div.heading", h("h2", isBest ? "The best settings found" : "The runs to make next"), downloadButton(best.file, "Download CSV")), resultTable("Settings", best),
-            h("p.muted", isBest ? "Lower and upper bound a 95% interval. The best of many settings is in part the luckiest, so confirm it with a run." : "Make these runs, add them to the table, and fit again.")),
+            h("p.muted", isBest ? "Lower and upper are the ends of a 95% prediction interval. The best predicted value tends to be optimistic, so confirm it with a real run." : "Make these runs, add them to the table, and fit again.")),
         best && notes(best),
     ];
 }

@@ -11,7 +11,7 @@ function predictScreen({ model, prediction }) {
     return [heading, notes(prediction), h("section.card", { id: "result" },
         h("div.heading", h("h2", `${counted(prediction.n_rows, "prediction")} for ${prediction.source}`), h("div.row", downloadButton("predictions.csv", "Download CSV"), downloadButton("predictions.xlsx", "Download Excel"))),
         resultTable("Predictions", prediction),
-        h("p.muted", part, prediction.names.some((name) => name.startsWith("lower_")) && "Lower and upper bound a 95% interval. ", prediction.names.includes("novelty") && "A novelty above 0.99 marks a row unlike the training data."),
+        h("p.muted", part, prediction.names.some((name) => name.startsWith("lower_")) && "Lower and upper are the ends of a 95% prediction interval. ", prediction.names.includes("novelty") && "A novelty above 0.99 marks a row unlike the training data."),
     ), drop];
 }
 
