@@ -8,7 +8,7 @@ extra_css: [tables.css, gallery.css]
 markdown_extensions: [attr_list]
 hooks: [docs/gallery_hook.py]
 exclude_docs: |
-  /gallery_hook.py
+  /*.py
   __pycache__/
 validation:
   omitted_files: warn

@@ -47,7 +47,7 @@ plt.show()
 # %% [markdown]
 # ## A copy that fits
 #
-# The committee is far too large for the chip. `distill` trains one small network on its answers,
+# The ensemble is far too large for the chip. `distill` trains one small network on its answers,
 # [within a budget](../../docs/export.md#within-a-budget) that counts the code and the intervals too.
 
 # %%
@@ -55,17 +55,17 @@ small = shoal.distill(model, max_bytes=4096, export={"precision": "single"})
 print(small.summary())
 
 # %% [markdown]
-# On fresh readings the copy is as good as the committee, at a small part of its size.
+# On fresh readings the copy is as good as the ensemble, at a small part of its size.
 
 # %%
 fresh, results = chamber(2000), {}
-for name, each in {"committee": model, "gas": small}.items():
+for name, each in {"ensemble": model, "gas": small}.items():
     shoal.export(each, f"{name}.c", precision="single")
     flash = re.search(r"FLASH_BYTES (\d+)", Path(f"{name}.h").read_text())[1]
     results[f"{name}.c"] = each.evaluate(fresh) | {"bytes": int(flash)}
 results = pd.DataFrame(results.values(), index=list(results))
 print(results[["bytes", "rmse", "coverage"]].round(2))
-assert results.bytes["gas.c"] <= 4096 and results.rmse["gas.c"] < 1.1 * results.rmse["committee.c"]
+assert results.bytes["gas.c"] <= 4096 and results.rmse["gas.c"] < 1.1 * results.rmse["ensemble.c"]
 
 # %% [markdown]
 # ## The firmware
