@@ -28,10 +28,12 @@ from shoal.validation.folds import Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Intervals, calibrate
 from shoal.validation.learner import Learner
+from shoal.validation.misfit import with_misfit
 from shoal.validation.novelty import Novelty
 from shoal.validation.offsets import with_offset
 from shoal.validation.problem import Problem
 from shoal.validation.replicated import with_remarks_on_runs
+from shoal.validation.rivals import with_rivals
 from shoal.validation.structure import Scenario, Structure
 
 _MATTERS = 1.08  # an error that is this many times another is more than a difference between folds
@@ -93,7 +95,7 @@ def fit_model(
         if validate and structure and not workers.interrupted.is_set():
             model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)
     elif errors:
-        model = replace(model, intervals=calibrate(errors, problem.cases.rows, task, linear=predictor.is_linear))
+        model = replace(model, intervals=_calibrated(model, problem, errors))
     if held or task.needs_held_out:
         model = replace(model, task=_tuned(task, held))
     predictor.log.warn(stacklevel=3)
@@ -125,8 +127,15 @@ def _tuned(task: Task, held: OutOfFold | None) -> Task:
 def _intervals(model: Model, problem: Problem, held: OutOfFold) -> Intervals | None:
     if not model.task.has_intervals:
         return None
-    errors = Errors.in_folds(model.predictor, model.task.loss, held)
-    return calibrate(errors, problem.cases.rows, model.task, linear=model.predictor.is_linear, like=model.intervals)
+    return _calibrated(model, problem, Errors.in_folds(model.predictor, model.task.loss, held))
+
+
+def _calibrated(model: Model, problem: Problem, errors: Errors) -> Intervals:
+    task, predictor = model.task, model.predictor
+    intervals = calibrate(errors, problem.cases.rows, task, linear=predictor.is_linear, like=model.intervals)
+    if problem.is_design:
+        intervals = with_rivals(intervals, predictor, task, problem.pooled_rows())
+    return with_misfit(intervals, errors, task.extremes)
 
 
 def _with_scenarios(

@@ -36,7 +36,7 @@ RECORDS = {
     "limits": "tasks.limits.Limits ends margins stated total",
     "decision": "tasks.decisions.Decision positive threshold goal level costs emphasis",
     "intervals": "validation.intervals.Intervals targets scaling coefficients multipliers low high growth held_out "
-    "model_factors slack stretches skews",
+    "model_factors slack stretches skews missed between",
     "stretch": "validation.stretch.Stretch low high top",
     "scores": "validation.held_out.HeldOut method n_rows model constant linear remarks of others quadratic lack_of_fit",
     "novelty": "validation.novelty.Novelty mixture relations usual quantiles n_rows low high whole has_holes",

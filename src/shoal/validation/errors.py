@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Indices
 from shoal.core.graph import Node, constant, join
 from shoal.core.losses import Loss
 from shoal.core.predictor import Predictor
@@ -29,14 +29,17 @@ class Errors:
     model_variance: Array  # the part of their square that the predictor accounts for itself
     held_out: bool = True  # False if they are only training errors
     own_noise: Array | None = None  # if the predictor accounts for all of their square: the variance that is noise
+    together: Indices | None = None  # a number for the rows that were held out together
 
     @classmethod
     def left_out(cls, problem: Problem, answers: Array, variance: Array) -> "Errors":
         """From leave-one-out answers for the first of the problem's pooled rows."""
         rows, pool = problem.rows(), problem.cases.pools
         pool = np.arange(len(rows)) if pool is None else pool
-        rows, pool = rows[pool < len(answers)], pool[pool < len(answers)]
-        return cls(replace(rows, targets=answers[pool]), answers[pool] - rows.targets, variance[pool])
+        scored, groups = pool < len(answers), problem.cases.groups
+        rows, pool = rows[scored], pool[scored]
+        errors = cls(replace(rows, targets=answers[pool]), answers[pool] - rows.targets, variance[pool])
+        return replace(errors, together=None if groups is None else groups[scored])
 
     @classmethod
     def of(
@@ -44,7 +47,7 @@ class Errors:
     ) -> "Errors":
         """From predictions for `rows` by predictors like this one that were trained without them, and any posterior
         variance that those had there."""
-        step = -(-len(rows) // _CALIBRATION_ROWS)
+        step = _step(len(rows))
         rows, held_out = rows[::step], held_out[::step]
         fitted, variance = predict_with_variance(predictor, loss, rows.inputs, posterior=posterior is None)
         if posterior is not None or predictor.posterior_variance(rows.inputs[:1]) is None:
@@ -65,7 +68,12 @@ class Errors:
         if posterior is not None and held.parts.is_sparing and predictor.noise_variance is not None:
             # It has the folds' noise in it. Their kernels may call noise what this one calls fine detail.
             posterior = (posterior - predictor.noise_variance).clip(0.01 * posterior)
-        return cls.of(predictor, loss, rows, held.answers["model"], posterior)
+        errors = cls.of(predictor, loss, rows, held.answers["model"], posterior)
+        return replace(errors, together=held.fold[:: _step(len(rows))])
+
+
+def _step(n_rows: int) -> int:
+    return -(-n_rows // _CALIBRATION_ROWS)
 
 
 def predict_with_variance(

@@ -48,6 +48,9 @@ class Intervals:
     slack: float = 0.0  # the squared distance outside the range at which ordinary rows lie, if there are many inputs
     stretches: tuple[Stretch | None, ...] = ()  # per output
     skews: tuple[Array | None, ...] = ()  # per output, a row for each knot: the prediction, then signed quantiles
+    missed: Array | None = None  # per output, the share of noise(x)² that is the model's misfit, and so the mean's
+    # 2 × outputs, for a design: a further variance, and the model's own below which that fades, as at an exact run.
+    between: Array | None = None
 
     def stretched(self, values: Array) -> Array:
         return _stretched(self.stretches, values)
@@ -56,7 +59,7 @@ class Intervals:
         self, inputs: Array, predictions: Array, variance: Array, *, drift: Any = 0, stray: Any = 0, noise: bool = True
     ) -> Array:
         """On the stretched scale, which is that of `drift` too. `variance` is the model's, and `stray` a further
-        distance from the training rows."""
+        distance from the training rows. Without `noise`, it is that of the mean response."""
         variance = _stretched_variance(self.stretches, predictions, variance) + drift
         scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(self.stretched(predictions))]))
         n_inputs = len(self.low)
@@ -68,7 +71,10 @@ class Intervals:
         outside = (inputs - inputs.clip(self.low, self.high)) * self.scaling.gain[:n_inputs]
         excess = ((outside.clip(-1e100, 1e100) ** 2).sum(axis=1, keepdims=True) - self.slack).clip(0) + stray**2
         own = variance * self.targets.gain**2 * (1 if self.model_factors is None else self.model_factors)
-        variance = noise * np.exp(2 * np.column_stack(log_noise)) + own + excess * self.growth**2
+        if self.between is not None:
+            own = own + self.between[0] * np.minimum((own + 1e-20) * (1 / (self.between[1] + 1e-20)), 1)
+        share = 1 if noise else 0 if self.missed is None else self.missed
+        variance = share * np.exp(2 * np.column_stack(log_noise)) + own + excess * self.growth**2
         return np.sqrt(variance) * self.targets.unit
 
     def levelled(self, predictions: Array, truth: Array) -> "Intervals":
