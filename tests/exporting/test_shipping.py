@@ -218,3 +218,17 @@ def test_names_and_levels_are_taken_as_they_were_typed(tmp_path):
     session = pytest.importorskip("onnxruntime").InferenceSession(shoal.export(model, tmp_path / "net.onnx")[0])
     feed = {" ".join(name.split()): row[[name]].to_numpy() for name in rows.columns[:-1]}
     assert_matches(session.run(["predictions"], feed)[0][:, 0], truth)
+
+
+def test_a_copy_made_without_data_allows_for_the_patterns_of_real_rows(tmp_path):
+    def batches(n_rows, seed):
+        """Each of 30 recipes has settings and a level of its own, which no summary of the rows holds."""
+        recipes, rng = np.random.default_rng(0).normal(size=(30, 4)), np.random.default_rng(seed)
+        rows = pd.DataFrame(recipes[rng.integers(30, size=n_rows)], columns=list("abcy"))
+        return rows + rng.normal(0, [0.05, 0.05, 0.05, 0.4], rows.shape)
+
+    model, fresh = shoal.fit(batches(200, 1), "y", "rbf"), batches(2000, 2)
+    shoal.save(model, tmp_path / "m.shoal")
+    small = shoal.distill(shoal.load(tmp_path / "m.shoal"), hidden=(4,), max_iter=30, n_jobs=1)
+    assert small.distillation_["rmse_after"] == pytest.approx(rmse(small.predict(fresh), fresh.y), rel=0.15)
+    assert small.evaluate(fresh)["coverage"] > 0.93

@@ -163,7 +163,7 @@ def describe_copy(figures: dict[str, float]) -> str:
     if f"{key}_before" in figures:
         before, after = (figure(key, figures[f"{key}_{when}"]) for when in ("before", "after"))
         text += f" That should raise the {_DECIDING[key]} on new rows from {before} to about {after}"
-        text += ", or more." if figures.get("made_up") else "."
+        text += ", since real rows differ more." if figures.get("made_up") else "."
     if (ratio := figures.get("interval_ratio", 1)) > 1.1:
         text += f" Its intervals are {ratio - 1:.0%} wider than the original's."
     text += " Its novelty score is less precise than the original's." * bool(figures.get("coarser"))

@@ -115,7 +115,7 @@ class _Copier:
         self.rows = inputs[self.rng.permutation(distinct_rows(inputs)[0])[:_ROWS]]
         if len(self.rows) < 10:
             raise DataError(f"distill needs at least 10 different rows, and got {len(self.rows)}. Pass more.")
-        self.doubts = Doubts(self.teacher, self.rows, self.rng)
+        self.doubts = Doubts(self.teacher, self.rows, self.rng, made_up=self.made_up)
 
     def wrapped(self, learner: Learner, fitted: Model) -> Any:
         """As the same kind of object as the original."""
@@ -164,9 +164,8 @@ class _Copier:
         trial, rest = np.split(self.rows, [len(self.rows) // 5])
         first = self._trained(design, rest, _TRIAL_UPDATES, None)[1]
         answers = [each.answers(trial) for each in (self.teacher, rounded(first) if budget else first)]
-        return first, given_up(
-            self.teacher, *(map(self.table.response.in_own_units, answers) if self.table else answers)
-        )
+        theirs, ours = map(self.table.response.in_own_units, answers) if self.table else answers
+        return first, given_up(self.teacher, theirs, ours, made_up=self.made_up)
 
     def best(self, designs: list[Design], budget: Budget | None = None) -> Any:
         """The closest, once it has learned from the trial rows too. Those are too few to choose by."""

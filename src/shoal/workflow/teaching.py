@@ -20,6 +20,9 @@ from shoal.validation.offsets import with_offset
 from shoal.validation.problem import Problem
 
 _NEIGHBOURS, _DRAWS, _N_PARTS = 8, 4000, 16
+# Real rows have patterns that drawn ones lack, and that the original has learned. So on them a copy that was taught on
+# drawn rows loses about this many times as much, in squared error or log loss.
+_MADE_UP_LOSS = 2.5
 
 
 def drawn_rows(novelty: Novelty, rng: np.random.Generator) -> Array:
@@ -83,14 +86,16 @@ def taught(learner: Learner, teacher: Model, inputs: Array, previous: Model | No
     return Model(task, predictor, inputs.shape[1])
 
 
-def given_up(teacher: Model, theirs: Array, ours: Array) -> dict[str, float]:
+def given_up(teacher: Model, theirs: Array, ours: Array, *, made_up: bool = False) -> dict[str, float]:
     """The copy's distance from the original, and what that should add to the original's held-out error."""
     task, before = teacher.task, teacher.held_out.model if teacher.held_out else {}
+    factor = _MADE_UP_LOSS if made_up else 1
     if not task.probabilities:
         figures = {"rms_difference": float(np.sqrt(np.mean(task.loss.residual(ours, theirs) ** 2)))}
         if "rmse" in before:
             error = float(np.sqrt(np.mean(np.square(before["rmse"]))))
-            figures |= {"rmse_before": error, "rmse_after": float(np.hypot(error, figures["rms_difference"]))}
+            after = float(np.hypot(error, factor**0.5 * figures["rms_difference"]))
+            figures |= {"rmse_before": error, "rmse_after": after}
         return figures
     chosen = task.decide(theirs), task.decide(ours)
     if not task.exclusive:
@@ -98,7 +103,7 @@ def given_up(teacher: Model, theirs: Array, ours: Array) -> dict[str, float]:
     added = float(np.mean((theirs * np.log(np.maximum(theirs, 1e-12) / np.maximum(ours, 1e-12))).sum(axis=1)))
     figures = {"disagreement": float(np.mean(chosen[0] != chosen[1])), "divergence": added}
     if "log_loss" in before:
-        figures |= {"log_loss_before": before["log_loss"], "log_loss_after": before["log_loss"] + added}
+        figures |= {"log_loss_before": before["log_loss"], "log_loss_after": before["log_loss"] + factor * added}
     return figures
 
 
@@ -109,7 +114,8 @@ class Doubts:
     need no target, and a loaded model gives as good ones as a fresh one.
     """
 
-    def __init__(self, teacher: Model, rows: Array, rng: np.random.Generator) -> None:
+    def __init__(self, teacher: Model, rows: Array, rng: np.random.Generator, *, made_up: bool = False) -> None:
+        self.made_up = made_up
         self.teacher, self.training = teacher, Rows(rows, teacher.answers(rows), np.ones(len(rows)))
         self.inputs = between(rows, len(rows) + _DRAWS, teacher, rng)[len(rows) :] if teacher.has_intervals else rows
         self.draws = {"intervals": self._drawn(False, rng)} if teacher.has_intervals else {}
@@ -145,7 +151,9 @@ class Doubts:
         teacher, answers = self.teacher, student.answers(self.inputs)
         found: dict[str, Any] = {"drift": teacher.drift}
         held_out = all(part.intervals and part.intervals.held_out for part in teacher.parts)
-        for name, draws in list(self.draws.items())[: 2 - level]:
+        differences = teacher.task.loss.residual(answers, teacher.answers(self.inputs)) if self.made_up else 0
+        for name, drawn in list(self.draws.items())[: 2 - level]:
+            draws = (drawn - (_MADE_UP_LOSS**0.5 - 1) * differences).clip(*teacher.task.extremes)
             rows, like = Rows(self.inputs, answers, np.ones(len(answers))), vars(teacher)[name]
             errors = Errors(rows, teacher.task.loss.residual(answers, draws), 0 * answers, held_out)
             own = calibrate(errors, self.training, student.task, like=like)
