@@ -92,7 +92,7 @@ def test_hidden_units_are_needed_for_parity():
 
 
 @pytest.mark.parametrize("restricted", [True, False])
-@pytest.mark.parametrize(("trainer", "share"), [("exact", 0.85), ("pcd", 0.85), ("mean_field", 0.5)])
+@pytest.mark.parametrize(("trainer", "share"), [("exact", 0.85), ("pcd", 0.85), ("mean_field", 0.8)])
 def test_training_closes_the_gap_from_independent_units_to_the_truth(trainer, share, restricted):
     rng = np.random.default_rng(0)
     prototypes = STATES[[0b11110000, 0b00111100, 0b01010101], :8] > 0
@@ -131,3 +131,12 @@ def test_an_interrupted_exact_fit_keeps_its_last_step(monkeypatch):
 def test_what_cannot_be_learned_is_refused(settings, X, message):
     with pytest.raises(shoal.ShoalError, match=message):
         shoal.BoltzmannMachine(**settings).fit(X)
+
+
+@pytest.mark.parametrize(("trainer", "n_hidden", "restricted"), [("mean_field", 2, False), ("pcd", 4, True)])
+def test_the_approximate_trainers_learn_parity(trainer, n_hidden, restricted):
+    even = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]] * 50)
+    model = shoal.BoltzmannMachine((n_hidden,), restricted=restricted, trainer=trainer).fit(even)
+    assert model.score(even) > np.log(1 / 6)  # chance is 1/8, and the truth 1/4
+    for gap in np.eye(3, dtype=bool):
+        assert (model.complete(np.where(gap, np.nan, even[:4])) == even[:4]).all()

@@ -164,3 +164,19 @@ def test_lookup_gives_the_nearest_key_in_the_known_entries():
     model = overloaded(shoal.AssociativeMemory(), keys)
     assert (model.lookup(cues) == np.nansum((cues[:, None] - keys) ** 2, axis=2).argmin(axis=1)).all()
     assert model.lookup(keys[17]) == 17
+
+
+def test_the_energy_by_flip_falls_through_the_energies_of_the_sweeps():
+    rng = np.random.default_rng(0)
+    patterns = rng.choice([-1.0, 1.0], (8, 80))
+    cues = patterns[:3] * np.where(rng.random((3, 80)) < 0.35, -1, 1)
+    cues[2, :20] = np.nan
+    found = shoal.Hopfield("hebb", random_state=None).fit(patterns).recall(cues)
+    for cue in range(3):
+        energies, flips = found.energy_by_flip(cue), (np.diff(found.path[cue], axis=0) != 0).sum(axis=1)
+        assert (np.diff(energies) < 1e-9).all()
+        assert energies[[0, -1]] == pytest.approx(found.energy[cue, [0, -1]])
+        if cue < 2:  # an unknown unit may change twice in the first sweep
+            assert energies[flips.cumsum()] == pytest.approx(found.energy[cue, 1:])
+    with pytest.raises(shoal.ParameterError, match="asynchronous"):
+        shoal.Hopfield(dynamics="synchronous").fit(patterns).recall(cues).energy_by_flip()

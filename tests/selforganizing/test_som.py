@@ -219,3 +219,17 @@ def test_at_a_radius_of_zero_each_unit_is_the_mean_of_its_own_rows():
     som = shoal.SOM((2, 2), radius=0, max_iter=60).fit(rows)
     means = [rows[som.predict(rows) == unit].mean(axis=0) for unit in range(4)]
     assert som.weights_.reshape(4, 2) == pytest.approx(np.array(means))
+
+
+@pytest.mark.parametrize("trainer", ["batch", "online"])
+def test_stages_run_from_the_start_to_the_fitted_map(trainer):
+    rng = np.random.default_rng(0)
+    X, start = rng.normal(5, 3, (200, 2)), rng.normal(size=(3, 4, 2))
+    som = shoal.SOM((3, 4), trainer=trainer, init=start, max_iter=6)
+    stages = som.stages(X, [6, 0, 2])
+    assert not hasattr(som, "weights_")
+    assert stages[0] == pytest.approx(start)
+    assert stages[6] == pytest.approx(som.fit(X).weights_)
+    assert stages[2] != pytest.approx(stages[6])
+    with pytest.raises(shoal.ParameterError, match="no epoch 7"):
+        som.stages(X, [7])

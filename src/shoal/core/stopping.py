@@ -65,6 +65,9 @@ class TrainingLog:
     evidence: Any = None
     restarts: dict[str, Array] | None = None
     sizes: dict[str, Array] | None = None
+    warning: str = ""  # for the end of the fit; it is not saved
 
     def warn(self, stacklevel: int) -> None:
+        if self.warning:
+            warnings.warn(self.warning, ShoalWarning, stacklevel + 1)
         warn_about_stops({self.stop_reason or "", *self.member_stops}, stacklevel + 1)

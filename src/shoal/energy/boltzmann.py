@@ -1,7 +1,7 @@
 """The Boltzmann machine as an estimator."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,18 +14,21 @@ from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import at_most, flag, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
-from shoal.core.stopping import STOP_WORDS
+from shoal.core.stopping import STOP_WORDS, StopReason
 from shoal.energy.machine import Machine
 from shoal.energy.machine_training import first_machine, natural_rate, train_exactly, train_in_batches
 from shoal.energy.patterns import PatternModel
 from shoal.runtime.blas import one_blas_thread
 from shoal.runtime.workers import Workers
-from shoal.training.epochs import LearnsByEpochs, log_of
+from shoal.training.epochs import LearnsByEpochs, log_of, run_epochs
 from shoal.training.loop import run_steps
 
 TRAINERS = {"exact": "the exact gradient", "pcd": "persistent contrastive divergence", "mean_field": "mean field"}
 MOST_UNITS = 20_000
 _ONCE_BITS, _OFTEN_BITS = 20, 12  # an exact sum may list this many units if it is taken once, or per row or step
+# Pairs of units may show nothing of a pattern, such as parity. So a tiny machine, whose likelihood is cheap to know,
+# also tries bolder starts and rates: (spread of the weights, factor on the default rate).
+_TINY_UNITS, _STARTS = 8, ((1, 1), (1, 6), (5, 1), (5, 3))
 _CHAINS = 16  # for each row that no exact sum serves
 
 
@@ -127,11 +130,21 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
 
         if self.trainer_ == "exact":
             reason = run_steps(train_exactly(machine, rows, decay, max_iter or 300, tol, rng, listen), 1, Workers())
-        else:
-            most = max_iter or max(2000 // -(-len(rows) // batch_size), 10)
-            epochs = train_in_batches(machine, rows, self.trainer_ == "pcd", decay, most, rate, batch_size, rng)
-            reason = run_steps(map(losses.append, epochs), most, Workers())
-        self._record(log_of(losses, reason))
+            self._record(log_of(losses, reason))
+            return
+        most, runs = max_iter or max(2000 // -(-len(rows) // batch_size), 10), []
+        is_tiny = machine.n_visible < len(machine.biases) <= _TINY_UNITS
+        for spread, boost in _STARTS if is_tiny else _STARTS[:1]:
+            if runs:
+                machine = first_machine(rows, self._n_features_out, self.restricted, rng, spread)
+            own_rate = rate * boost if self.rate is None else rate
+            epochs = train_in_batches(machine, rows, self.trainer_ == "pcd", decay, most, own_rate, batch_size, rng)
+            runs.append((machine, log := run_epochs(epochs, most, Workers())))
+            if log.stop_reason == StopReason.INTERRUPTED:
+                break
+        best, kept = max(runs, key=lambda run: run[0].mean_log_likelihood(rows)) if is_tiny else runs[0]
+        self.weights_, self.biases_ = best.weights, best.biases
+        self._record(replace(kept, stop_reason=log.stop_reason))
 
     @property
     def _machine(self) -> Machine:

@@ -1,7 +1,7 @@
 """Hopfield's network as a memory."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
 from typing import Any, ClassVar, Self
@@ -12,8 +12,8 @@ from scipy.special import entr
 from sklearn.utils import Tags
 
 from shoal.common.arrays import Array, Indices, Mask
-from shoal.common.errors import DataError, ShoalWarning, count
-from shoal.common.parameters import number, one_of, seed_from, whole
+from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
+from shoal.common.parameters import at_most, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
 from shoal.energy.patterns import PatternModel, closest, largest_gain
 
@@ -62,6 +62,27 @@ class Recall:
     steps: Any  # until the last change
     energy: Array = field(repr=False)  # of the cue, and after each step
     path: Array = field(repr=False)  # the same states, from −1 to 1 with 0 for unknown
+    replay: tuple[Array, int] | None = field(default=None, repr=False)  # weights and seed, if units went one at a time
+
+    def energy_by_flip(self, cue: int = 0) -> Array:
+        """The energy of one cue, and after each change of a single unit. It needs asynchronous dynamics."""
+        if not self.replay:
+            raise ParameterError("Units flip one at a time only with dynamics='asynchronous'. Read energy instead.")
+        (weights, seed), n_steps = self.replay, self.energy.shape[-1]
+        paths = self.path.reshape(-1, n_steps, len(weights))
+        states = paths[[at_most("cue", cue, len(paths) - 1, least=0)], 0].astype(float)
+        seen, fields = states[0].copy(), states[0] @ weights
+        energies = [-0.5 * seen @ fields]
+
+        def follow(order: Indices, now: Array) -> None:
+            for unit in order[now[0, order] != seen[order]]:
+                change, seen[unit] = now[0, unit] - seen[unit], now[0, unit]
+                energies.append(energies[-1] - change * fields[unit])
+                fields[:] += change * weights[unit]
+
+        for _ in islice(_asynchronous(weights, states, np.random.default_rng(seed), follow), n_steps - 1):
+            pass
+        return np.array(energies)
 
 
 @dataclass(eq=False, repr=False)
@@ -136,7 +157,7 @@ class Hopfield(PatternModel):
         """The pattern that each cue settles in. NaN marks an entry as unknown."""
         rows = self._rows(X)
         states = self.coding_.signs(rows)
-        for _ in self._run(states):
+        for _ in self._run(states, seed_from(self.random_state)):
             pass
         return self.coding_.patterns(states)[0 if self._is_one(X) else slice(None)]
 
@@ -148,7 +169,7 @@ class Hopfield(PatternModel):
         path, energies = [states.astype(kind)], [self._energy(states)]
         steps, outcome = np.zeros(len(states), int), np.full(len(states), "spurious", "U9")
         unfinished: Indices = np.arange(0)
-        for moved, cycling in self._run(states):
+        for moved, cycling in self._run(states, seed := seed_from(self.random_state)):
             path.append(states.astype(kind))
             energies.append(energies[-1].copy())
             energies[-1][moved] = self._energy(states[moved])
@@ -161,6 +182,7 @@ class Hopfield(PatternModel):
         outcome[found], address[~found], end = "stored", -1, steps.max() + 1
         way = np.stack(energies[:end], axis=1), self.coding_.shaped(np.stack(path[:end], axis=1))
         fields = [each[which] for each in (self.coding_.patterns(states), outcome, address, steps, *way)]
+        fields.append((self.weights_, seed) if self.dynamics == "asynchronous" else None)
         return Recall(*(each.item() if isinstance(each, np.generic) else each for each in fields))
 
     def energy(self, X: Any) -> Array:
@@ -175,9 +197,9 @@ class Hopfield(PatternModel):
             energy += (np.log(2) - entr((1 + states) / 2) - entr((1 - states) / 2)).sum(axis=1) / self.gain
         return energy
 
-    def _run(self, states: Array) -> Iterator[tuple[Indices, Mask]]:
+    def _run(self, states: Array, seed: int) -> Iterator[tuple[Indices, Mask]]:
         """Moves `states` in place. After each step, yields the rows that moved and which of them are in a cycle."""
-        dynamics, gain, max_iter, seed = self._settings()
+        dynamics, gain, max_iter, _ = self._settings()
         if dynamics == "continuous":
             steps = _continuous(self.weights_, states, gain)
         elif dynamics == "synchronous":
@@ -204,7 +226,10 @@ class Hopfield(PatternModel):
         )
 
 
-def _asynchronous(weights: Array, states: Array, rng: np.random.Generator) -> Iterator[tuple[Indices, Mask]]:
+def _asynchronous(
+    weights: Array, states: Array, rng: np.random.Generator, follow: Callable[[Indices, Array], None] = lambda *_: None
+) -> Iterator[tuple[Indices, Mask]]:
+    """`follow` hears the order of each pass over the units, and the states after it."""
     from shoal.energy.unit_kernel import update_in_turn
 
     rows, fields, unknown = np.arange(len(states)), states @ weights, states == 0
@@ -212,10 +237,12 @@ def _asynchronous(weights: Array, states: Array, rng: np.random.Generator) -> It
         held = np.where(unknown, _TIE, np.copysign(np.inf, -states))
         first = rng.spawn(1)[0].permutation(len(weights))
         update_in_turn(weights, states, fields, held, first, -1.0)
+        follow(first, states)
     filled = unknown.any(axis=1)
     while len(rows):
         own = states[rows]
-        update_in_turn(weights, own, fields, -_TIE * own, rng.permutation(len(weights)), -1.0)
+        update_in_turn(weights, own, fields, -_TIE * own, order := rng.permutation(len(weights)), -1.0)
+        follow(order, own)
         moved = (own != states[rows]).any(axis=1) | filled[rows]
         states[rows], filled[:] = own, False
         rows, fields = rows[moved], fields[moved]

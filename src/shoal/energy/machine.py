@@ -179,10 +179,15 @@ class Machine:
         products[split:, split:] = (hidden.T * popularity) @ hidden
         return logs, shares @ states, products
 
-    def mean_field(self, means: Array, n_steps: int) -> Array:
-        """Damped steps towards m = σ(Wm + b), in place."""
+    def mean_log_likelihood(self, rows: Array) -> float:
+        """Exactly."""
+        return float(self.clamped(rows, np.zeros(len(rows)))[0].mean() - logsumexp(self.exact_logs()))
+
+    def mean_field(self, means: Array, free: Mask, n_steps: int) -> Array:
+        """The `free` units start undecided, and take damped steps towards m = σ(Wm + b)."""
+        means, damping = np.where(free, 0.5, means), 0.7 * free
         for _ in range(n_steps):
-            means += 0.5 * (logistic(self.inputs(means) + self.biases) - means)
+            means += damping * (logistic(self.inputs(means) + self.biases) - means)
         return means
 
     def with_hidden(self, rows: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Mask
 from shoal.core.stopping import StopReason
 from shoal.energy.machine import Machine, logistic
 from shoal.energy.patterns import largest_gain
@@ -88,7 +88,7 @@ def train_in_batches(
 ) -> Iterator[float]:
     """Changes `machine` in place, at a rate that falls to zero in the second half. Yields each epoch's loss.
 
-    The machine's moments come from `persistent` Gibbs chains, or from a few mean-field steps away from the batch.
+    The machine's moments come from `persistent` Gibbs chains, or from mean fields that fill in part of each row.
     Products are taken about the units' means (Montavon and Müller's centring), which allows a much higher rate.
     The loss is the RMS gap between the two sets of moments.
     """
@@ -102,7 +102,7 @@ def train_in_batches(
         for number, batch in enumerate(np.array_split(rng.permutation(len(rows)), n_batches)):
             data = machine.with_hidden(rows[batch])
             if not persistent:
-                dreams = machine.mean_field(data.copy(), 2)
+                dreams = machine.mean_field(data, _released(data.shape, machine.n_visible, rng), 8)
             elif machine.restricted:  # the hidden means serve as statistics, and then for the next draw
                 dreams = machine.with_hidden(chains[:, left])
                 drawn = rng.random((batch_size, weights.shape[1])) < dreams[:, right]
@@ -123,3 +123,11 @@ def train_in_batches(
             weights += step
             biases += now * (shares @ both) - Machine(step, biases, machine.n_visible).inputs(centre[None])[0]
         yield float(np.sqrt(np.mean(gap**2))) / n_batches
+
+
+def _released(shape: tuple[int, ...], n_visible: int, rng: np.random.Generator) -> Mask:
+    """A third of each row's visible units, and all hidden ones. As in Peterson and Anderson's rule, the others stay
+    clamped: with none, mean fields settle between the modes."""
+    free, chosen = np.ones(shape, bool), np.arange(n_visible) < max(n_visible // 3, 1)
+    free[:, :n_visible] = rng.permuted(np.tile(chosen, (shape[0], 1)), axis=1)
+    return free

@@ -28,7 +28,7 @@ from shoal.feedforward.growth import Grow
 from shoal.feedforward.linear import is_wide, unshrunk, with_linear_prior
 from shoal.feedforward.predictor import LayeredNetworks
 from shoal.feedforward.projection import Projection
-from shoal.feedforward.settings import MLPSettings
+from shoal.feedforward.settings import MLPSettings, is_logic
 from shoal.feedforward.shapes import Shapes
 from shoal.kriging.learner import ResponseSurfaceLearner
 from shoal.runtime.workers import Workers
@@ -38,7 +38,7 @@ from shoal.tasks.task import Task
 from shoal.training.config import NetworkConfig, checked_decay
 from shoal.training.continuing import continued
 from shoal.training.learner import Outcome, as_sizer, loss_option
-from shoal.training.restarts import split_off_validation, train_networks
+from shoal.training.restarts import split_off_validation, train_networks, until_unstuck
 from shoal.training.sizing.pruning import Prune
 from shoal.training.sizing.search import SizeSearch
 from shoal.training.stream import Stream, online_trainer
@@ -85,8 +85,9 @@ class MLPLearner(MLPSettings):
                 )
             return []
         given = [] if problem.validation is None else ["validation_set"]
+        settings = vars(self) | {"restarts": self._n_restarts}
         for name, default in _ONE_NETWORK_ONLY.items():
-            if not ((value := vars(self).get(name, default)) is default or (np.isscalar(value) and value == default)):
+            if not ((value := settings.get(name, default)) is default or (np.isscalar(value) and value == default)):
                 given.append(name)
         if given:
             raise ParameterError(f"{given[0]} applies to one network. Set hidden too, such as hidden=(10,).")
@@ -147,7 +148,7 @@ class MLPLearner(MLPSettings):
     def train(self, problem: Problem, workers: Workers) -> Outcome:
         coding, seed, sizer = self.coding_for(problem), seed_from(self.random_state), self._sizer()
         configs, loss, fraction = self.configs(problem, coding), coding.loss, self.checked_fraction(problem)
-        config, restarts = configs[0], networks("restarts", self.restarts)
+        config, restarts = configs[0], self._n_restarts
         if sizer and config.signs is not None:
             raise ParameterError("grow and prune cannot keep a network monotone. Leave them out.")
         if sizer and (restarts > 1 or len(configs) > 1):
@@ -180,12 +181,28 @@ class MLPLearner(MLPSettings):
             attempts = [[best]]
         else:
             attempts = train_networks(configs, restarts, loss, rows, validation, seed, workers)
+            if self._may_start_again(problem) and not (validation or data):
+                exact = is_logic(problem) and is_auto(self.weight_decay)
+                attempts = [
+                    until_unstuck(each, runs[0], loss, rows, [seed, k], workers, exact=exact)
+                    for k, (each, runs) in enumerate(zip(configs, attempts, strict=False))
+                ]
         trained = [runs[0] for runs in attempts]
         if data:
             trained = [continued(config, each, data, rows, validation, self.max_iter, workers) for each in trained]
         if is_sparse:  # the decays stand in for the lasso's penalty, which has no curvature to steady the weights
             trained[0].objective.decay *= 1e-6
         return Outcome([LayeredNetworks.of(config, coding, trained)], trained[0], attempts[0], rows, validation, sizes)
+
+    @property
+    def _n_restarts(self) -> int:
+        return 1 if is_auto(self.restarts) else networks("restarts", self.restarts)
+
+    def _may_start_again(self, problem: Problem) -> bool:
+        """Whoever gives the start, counts the steps or watches them means one run."""
+        is_one_run = any(each is not None for each in (self.start_weights, self.max_iter, self.callback))
+        has_hidden = is_auto(self.hidden) or bool(hidden_sizes(self.hidden))
+        return is_auto(self.restarts) and has_hidden and not (is_one_run or self.continued_networks(problem))
 
     @property
     def _is_plain_line(self) -> bool:

@@ -36,6 +36,7 @@ class MLPSettings(NetworkLearner):
     effort: str = "default"
     candidates: Any = ()
     n_networks: int = 1
+    restarts: Any = "auto"
     gradient_tol: float | None = None
     target_loss: float | None = None
     patience: int | None = None
@@ -98,7 +99,7 @@ class MLPSettings(NetworkLearner):
         targets = Scaling.identity(1) if coding.has_cut_points else coding.scaling
         start = architecture.from_data_units(body, start, scaling, targets)
         # A whole truth table leaves nothing to generalize to, and the evidence would take its few rows for noise.
-        decay = 1e-4 if hidden and not stream and problem.is_truth_table else "auto"
+        decay = 1e-4 if hidden and not stream and is_logic(problem) else "auto"
         init = named("init", self.init, {"random": None, "nguyen_widrow": MLP.nguyen_widrow})
         config = NetworkConfig(body, scaling, weight_decay=decay, start=start, free=free, init=init)
         config = architecture.with_cut_points(config, coding)
@@ -120,6 +121,14 @@ class MLPSettings(NetworkLearner):
 
     def signed(self, config: NetworkConfig, problem: Problem) -> NetworkConfig:
         return with_signs(config, self.directions(problem), n_last=int(problem.coding.has_cut_points))
+
+
+def is_logic(problem: Problem) -> bool:
+    """Whether the rows are a truth table, which may be written out several times."""
+    rows = problem.cases.rows
+    if not (rows.inputs.shape[1] <= 4 and len(rows) == 2 ** rows.inputs.shape[1]):
+        return False
+    return problem.is_truth_table or Problem(problem.task, replace(rows, weights=np.ones(len(rows)))).is_truth_table
 
 
 def _input_scaling(network: MLP, rows: Rows, free: Any) -> Scaling:

@@ -1,7 +1,7 @@
 """Single layers of threshold units: Rosenblatt's perceptron and Widrow and Hoff's Adaline."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -49,10 +49,14 @@ class ThresholdUnits(ScaledPredictor):
     def graph(self, x: Node) -> Any:
         return affine(self.weights, self.scaling.graph(x))
 
-    def layers(self) -> Layers:
+    @property
+    def in_data_units(self) -> Array:
+        """(1 + inputs) × units."""
         slopes = self.weights[:, 1:] * self.scaling.gain
-        plain = np.vstack([-(slopes @ self.scaling.centre) + self.weights[:, 0], slopes.T])
-        return Layers(MLP(slopes.shape[::-1], (Heaviside(),)), [self.weights.T], [plain])
+        return np.vstack([-(slopes @ self.scaling.centre) + self.weights[:, 0], slopes.T])
+
+    def layers(self) -> Layers:
+        return Layers(MLP(self.weights[:, 1:].shape[::-1], (Heaviside(),)), [self.weights.T], [self.in_data_units])
 
     def __str__(self) -> str:
         return self.rule
@@ -84,15 +88,18 @@ class _ThresholdLearner(Learner):
         """Training of `units` in place, on scaled rows. Each epoch appends its loss."""
 
     def learn(self, problem: Problem, workers: Workers) -> ThresholdUnits:
+        rows, losses = _with_codes(problem.task, problem.in_order()), list[float]()
+        units, (most, orders) = self._start(problem.task, rows), self._orders(len(rows))
+        epoch = self._epoch(units, self._scaled(units, rows), losses, stream=False)
+        return replace(units, log=log_of(losses, run_steps(map(epoch, orders), most, workers)))
+
+    def _orders(self, n_rows: int) -> tuple[int, Iterator[Indices]]:
+        """The number of epochs, and the order of the rows in each."""
         from shoal.runtime.compiled_rows import reshuffle
 
-        rows, losses = _with_codes(problem.task, problem.in_order()), list[float]()
-        units = self._start(problem.task, rows)
         rng, shuffle = np.random.default_rng(seed_from(self.random_state)), flag("shuffle", self.shuffle)
-        epoch, order = self._epoch(units, self._scaled(units, rows), losses, stream=False), np.arange(len(rows))
-        most = n_epochs(self.max_iter, len(rows), 5_000_000, 200)
-        epochs = (epoch(reshuffle(order, rng) if shuffle else order) for _ in range(most))
-        return replace(units, log=log_of(losses, run_steps(epochs, most, workers)))
+        most, order = n_epochs(self.max_iter, n_rows, 5_000_000, 200), np.arange(n_rows)
+        return most, (reshuffle(order, rng) if shuffle else order for _ in range(most))
 
     def update(self, previous: Any, task: Task, rows: Rows) -> ThresholdUnits:
         rows, losses = _with_codes(task, rows), recent_losses(previous.log.history if previous else {})
@@ -156,6 +163,20 @@ class PerceptronLearner(_ThresholdLearner):
             return None if mistakes or stream else StopReason.SEPARATED
 
         return epoch
+
+    def corrections(self, problem: Problem) -> Iterator[tuple[int, Array, Array]]:
+        """Training again, mistake by mistake: the row, and the weights before and after it in the data's units."""
+        rows = _with_codes(problem.task, problem.in_order())
+        units, losses = self._start(problem.task, rows), list[float]()
+        plain = PerceptronLearner("rosenblatt", rate=self.rate)
+        learn, before = plain._epoch(units, self._scaled(units, rows), losses, stream=False), units.in_data_units
+        for order in self._orders(len(rows))[1]:
+            losses.clear()
+            for row in order:
+                if not learn(np.array([row])):
+                    yield int(row), before, (before := units.in_data_units)
+            if not any(losses):
+                return
 
 
 @dataclass(eq=False, repr=False)

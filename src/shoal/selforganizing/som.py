@@ -1,10 +1,12 @@
 """Kohonen's self-organizing map."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
+from itertools import count
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array, Indices
@@ -84,16 +86,32 @@ class SOM(TransformerMixin, Quantizer):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return self._fit_rows(X, sample_weight, lambda _: None)
+
+    def stages(self, X: Any, epochs: Iterable[int]) -> dict[int, Array]:
+        """The `weights_` after each of these `epochs` of a fit to X, where 0 is the start. This map is unchanged."""
+        wanted, found, numbers = {whole("Each of epochs", each, least=0) for each in epochs}, {}, count()
+        twin = clone(self)
+
+        def keep(units: Array) -> None:
+            if (epoch := next(numbers)) in wanted:
+                found[epoch] = twin.space_.scaling.invert(units.copy()).reshape(*twin.lattice_.shape, -1)
+
+        if late := wanted.difference(range(twin._fit_rows(X, None, keep).n_iter_ + 1)):
+            raise ParameterError(f"There is no epoch {min(late)}: training takes {twin.n_iter_}. Raise max_iter.")
+        return found
+
+    def _fit_rows(self, X: Any, sample_weight: Any, watch: Callable[[Array], None]) -> Self:
         with self._all_or_nothing(), start_workers(self.n_jobs, self.verbose) as workers:
             if is_outside_memory(X):
                 blocks = open_blocks(X, None, sample_weight, workers, gaps=True)
                 self._training_inputs(like(X, np.zeros((1, X.shape[1]))))
             else:
                 blocks = ArrayBlocks(unlabelled(self._training_inputs(X), sample_weight))
-            self._fit(blocks, workers)
+            self._fit(blocks, workers, watch)
         return self
 
-    def _fit(self, blocks: Blocks, workers: Workers) -> None:
+    def _fit(self, blocks: Blocks, workers: Workers, watch: Callable[[Array], None]) -> None:
         seed = seed_from(self.random_state)
         online = one_of("trainer", self.trainer, ("batch", "online")) == "online"
         bubble = one_of("neighbourhood", self.neighbourhood, ("gaussian", "bubble")) == "bubble"
@@ -127,7 +145,7 @@ class SOM(TransformerMixin, Quantizer):
             steps = training.batch(
                 blocks, units, _falling(*radii, epochs), sample, axes if isinstance(self.init, str) else None
             )
-        self._run_epochs(steps, epochs, workers)
+        self._run_epochs(_watched(steps, units, watch), epochs, workers)
         self.weights_ = self.space_.scaling.invert(units).reshape(*lattice.shape, -1)
         tally = training.tally(blocks, units, k=2)
         self.hits_ = tally.hits.reshape(lattice.shape)
@@ -213,6 +231,13 @@ class SOM(TransformerMixin, Quantizer):
             f"A {self.lattice_}. For {self.topographic_error_:.1%} of the rows the two nearest units do not "
             f"touch (the topographic error). {self._describe_fit()}"
         )
+
+
+def _watched(losses: Iterator[float], units: Array, watch: Callable[[Array], None]) -> Iterator[float]:
+    watch(units)
+    for loss in losses:
+        watch(units)
+        yield loss
 
 
 def _falling(first: float, last: float, epochs: int) -> Array:

@@ -105,12 +105,15 @@ class Approximation(ABC):
             self.title,
             f"Hidden units    {' and '.join(amount(units) for units in self.hidden)}",
             f"Size            {amount(self.size)} numbers that depend on f",
-            f"Measured error  {self.error:.3g} at the worst of {self.n_checked:,} separate points; rms {self.rms:.3g}",
+            f"Measured error  {self._describe_error()}",
             f"Bound           {bound}",
         ]
         if self.tol is not None:
             lines.append(f"Tolerance       {self.tol:.3g}, {'reached' if self.reached else 'NOT reached'}")
         return Text("\n".join([*lines, paragraph(self.note)]))
+
+    def _describe_error(self) -> str:
+        return f"{self.error:.3g} at the worst of {self.n_checked:,} separate points; rms {self.rms:.3g}"
 
     def __repr__(self) -> str:
         return self.summary() if hasattr(self, "error") else super().__repr__()

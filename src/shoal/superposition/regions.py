@@ -1,4 +1,4 @@
-"""Decision regions from one hidden layer: approximate a function that is 1 on a set and 0 a margin away from it."""
+"""Decision regions from one hidden layer: a set with a margin around it, or a partition into classes."""
 
 from typing import Any
 
@@ -6,12 +6,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from shoal.common.arrays import Array
-from shoal.common.errors import DataError
-from shoal.common.parameters import number
+from shoal.common.errors import DataError, count
+from shoal.common.parameters import number, seed_from
 from shoal.superposition.domain import Box, Target
-from shoal.superposition.network import first_good, warn_if_unreached
+from shoal.superposition.network import Trial, first_good, warn_if_unreached
 from shoal.superposition.ridges import (
     DEFAULT_UNITS,
+    Layer,
     OneLayer,
     fitting_points,
     growing_sizes,
@@ -23,6 +24,7 @@ from shoal.superposition.smoothness import Problem
 
 _TOL = 0.45  # anything under ½ would do; the rest allows for the points that were not measured
 _SLOPE, _DAMPING = 2.0, 1e-7
+_COUNTED, _MOST_CLASSES = 20_000, 100
 
 
 class Region(OneLayer):
@@ -95,13 +97,77 @@ def decision_region(
         _check_distances(Target(region, box)(_even_points(problem, 10_000)), target.margin)
 
     def fitted(size: int) -> Region:
-        directions = max(1, ridge_shape(box.n, size // 2)[0])  # a sharp edge wants twice the usual thresholds
-        first = ridge_layer(problem, directions, size // directions, _SLOPE)
-        points = _even_points(problem, max(10_000, 4 * size))
-        network = Region(problem, "logistic", first, solve_output(problem, "logistic", first, points, _DAMPING))
+        network = Region(problem, "logistic", *_sharp_layers(problem, size))
         network.members = members
         return network
 
     network = first_good(map(fitted, sizes), problem)
+    warn_if_unreached(network)
+    return network
+
+
+def _sharp_layers(problem: Problem, size: int) -> tuple[Layer, Layer]:
+    directions = max(1, ridge_shape(problem.n, size // 2)[0])  # a sharp edge wants twice the usual thresholds
+    first = ridge_layer(problem, directions, size // directions, _SLOPE)
+    return first, solve_output(problem, "logistic", first, _even_points(problem, max(10_000, 4 * size)), _DAMPING)
+
+
+class _Indicators(Target):
+    """For each class, 1 where f gives it and 0 elsewhere."""
+
+    def __init__(self, function: Any, box: Box, seed: int) -> None:
+        super().__init__(function, box)
+        if self.n_outputs > 1:
+            raise DataError(f"f gave {self.n_outputs} values for a point. It must give one: the number of its class.")
+        self._labels = Target(function, box)
+        self.classes = np.unique(self._labels(np.random.default_rng([seed, 4]).random((_COUNTED, box.n))))
+        if not 2 <= len(self.classes) <= _MOST_CLASSES:
+            raise DataError(
+                f"f gave {count(len(self.classes), 'different value')}, and a partition has 2 to {_MOST_CLASSES} "
+                "classes. Check f and the bounds; for a continuous function, use approximate."
+            )
+        self.n_outputs = len(self.classes)
+
+    def __call__(self, unit: Array) -> Array:
+        return (self._labels(unit) == self.classes).astype(float)
+
+
+class Partition(OneLayer):
+    """It has an output for each of `classes`. Its `error` is the share of the box that `classify` gets wrong."""
+
+    title = "A partition into classes from one hidden layer"
+    note = "The largest output names the class. The wrong points lie along the borders, where f jumps."
+    remedy = "That is the share of the box that is classified wrongly. Raise tol or max_units."
+    target: _Indicators
+
+    @property
+    def classes(self) -> Array:
+        found = self.target.classes
+        return found.astype(int) if (found == found.round()).all() and abs(found).max() < 2**53 else found
+
+    def classify(self, *points: Any) -> Any:
+        return self.classes[self(*points).argmax(axis=-1)]
+
+    def _measure(self, problem: Problem) -> Trial:
+        points = np.random.default_rng([problem.seed, 1]).random((_COUNTED, problem.n))
+        outputs, truth = self._in_blocks(points), problem.recall(points)
+        self.error = 1 - float(truth[np.arange(_COUNTED), outputs.argmax(axis=1)].mean())
+        self.rms, self.n_checked = float(np.sqrt(np.mean((outputs - truth) ** 2))), _COUNTED
+        return Trial(self.size, self.error, self.rms)
+
+    def _describe_error(self) -> str:
+        return f"{self.error:.3g}, the share of {self.n_checked:,} separate points that get the wrong class"
+
+
+def partition(
+    f: Any, bounds: Any, tol: float = 0.05, *, max_units: int = DEFAULT_UNITS, random_state: Any = 0
+) -> Partition:
+    """A network whose `classify` agrees with f on all but a share `tol` of the box.
+
+    `f` gives the number of each point's class, and is called as by `approximate`.
+    """
+    seed, sizes = seed_from(random_state), growing_sizes(max_units)
+    problem = Problem(_Indicators(f, Box(bounds), seed), number("tol", tol, high=1), None, seed)
+    network = first_good((Partition(problem, "logistic", *_sharp_layers(problem, size)) for size in sizes), problem)
     warn_if_unreached(network)
     return network

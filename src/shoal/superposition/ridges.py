@@ -30,7 +30,10 @@ _HIGHEST_POWER = 16  # past this, float64 cannot tell the exponentials apart
 class OneLayer(Layered):
     title = "Cybenko's network of one hidden layer"
     note = "The hidden layer is fixed, and the output layer solved by least squares. The error is measured, not proved."
-    remedy = "Raise tol or max_units. Where f has a kink or a jump, the error falls slowly or not at all."
+    remedy = (
+        "Raise tol or max_units. Where f has a kink or a jump, the error falls slowly or not at all. "
+        "If f gives classes, use shoal.superposition.partition."
+    )
 
     def __init__(self, problem: Problem, activation: str, first: Layer, last: Layer) -> None:
         super().__init__(problem)

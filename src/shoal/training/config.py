@@ -19,7 +19,7 @@ from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
 from shoal.large.objective import AllRows, BlockObjective
 from shoal.runtime.workers import Workers
-from shoal.training.evidence import EvidenceUpdates, dispersion
+from shoal.training.evidence import FIRST_DECAY, EvidenceUpdates, dispersion
 from shoal.training.loop import Run, Stopping, train
 from shoal.training.trainers.adam import Adam
 from shoal.training.trainers.choice import cheapest_trainer, lm_step_flops
@@ -44,6 +44,7 @@ class NetworkConfig:
     init: Callable[[Any, np.random.Generator], Array] | None = None  # in place of the network's own
     loss_unit: float = 1.0
     decay_factor: float = 1.0  # see EvidenceUpdates
+    first_decay: float = FIRST_DECAY  # likewise
     label: str = ""
     signs: Array | None = None  # that the weights must keep; 0 for any
 
@@ -179,7 +180,9 @@ def _regularize(
     if isinstance(trainer, LevenbergMarquardt):
         every = 2 if trainer.reuse and not trainer.exact and (config.stopping.max_iter or 99) < 60 else 3
     per_input = config.weight_decay == "relevance"
-    return EvidenceUpdates(objective, every, per_input=per_input, decay_factor=config.decay_factor)
+    return EvidenceUpdates(
+        objective, every, per_input=per_input, decay_factor=config.decay_factor, first_decay=config.first_decay
+    )
 
 
 def predict_one(config: NetworkConfig, weights: Array, loss: Loss, inputs: Array) -> Array:

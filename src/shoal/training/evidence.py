@@ -16,6 +16,7 @@ from shoal.core.losses import Squared
 from shoal.core.objective import Objective, Point
 from shoal.core.scaling import Scaling
 
+FIRST_DECAY = 0.25
 _FREE_PRECISION = 1e-2  # the prior precision of ungrouped weights, such as output biases
 
 
@@ -41,11 +42,20 @@ class EvidenceUpdates:
     """Re-estimates an objective's decay while it is being trained, after each `every` steps.
 
     `per_input` gives each input's weights their own decay (automatic relevance determination). `decay_factor`
-    multiplies the estimate: the approximation sees one mode only, and lets larger networks overfit.
+    multiplies the estimate: the approximation sees one mode only, and lets larger networks overfit. `first_decay`
+    is where it starts, as a share of the dispersion.
     """
 
-    def __init__(self, objective: Objective, every: int, *, per_input: bool = False, decay_factor: float = 1) -> None:
-        self.objective, self.every, self.decay_factor = objective, every, decay_factor
+    def __init__(
+        self,
+        objective: Objective,
+        every: int,
+        *,
+        per_input: bool = False,
+        decay_factor: float = 1,
+        first_decay: float = FIRST_DECAY,
+    ) -> None:
+        self.objective, self.every, self.decay_factor, self.first_decay = objective, every, decay_factor, first_decay
         groups = objective.network.decay_groups(per_input=per_input)[objective.free]
         kinds, self._first, self._group = np.unique(groups, return_index=True, return_inverse=True)
         self._ungrouped = kinds < 0
@@ -56,7 +66,7 @@ class EvidenceUpdates:
     def start(self, point: Point) -> None:
         """Begin with a weak decay, since a strong one kills units before they find their use."""
         if not self.objective.decay.any():
-            self.objective.decay[:] = dispersion(self.objective, point, 0) / 4
+            self.objective.decay[:] = self.first_decay * dispersion(self.objective, point, 0)
             self.objective.decay[self._ungrouped[self._group]] *= _FREE_PRECISION
 
     def update(self, point: Point) -> float:

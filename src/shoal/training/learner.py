@@ -15,6 +15,7 @@ from shoal.ensemble.committee import Committee
 from shoal.runtime.workers import Workers
 from shoal.training import laplace
 from shoal.training.config import Trained
+from shoal.training.constant import constant_warning
 from shoal.training.evidence import assess
 from shoal.training.networks import Networks
 from shoal.training.restarts import restart_table
@@ -91,6 +92,7 @@ class NetworkLearner(Learner):
                 log = replace(log, restarts=restart_table(outcome.restarts, targets))
             if leader.by_evidence and leader.objective.n_free and not problem.blocks:
                 log = replace(log, evidence=assess(leader.objective, leader.run.best, leader.curvature, targets))
+            log = replace(log, warning=constant_warning(outcome.predictor(), leader, problem.cases.rows))
             first = replace(first, log=log, posterior=laplace.posterior_of(leader) if has_intervals else None)
             outcome = replace(outcome, parts=[first, *others])
             return outcome.predictor(), _errors(outcome) if has_intervals else None

@@ -1,5 +1,6 @@
 """Training the networks that a user asked for: several to average, each the best of several starts."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,16 @@ from shoal.common.errors import DataError
 from shoal.core.losses import Loss
 from shoal.core.rows import Rows
 from shoal.core.scaling import Scaling
+from shoal.core.stopping import StopReason
 from shoal.runtime.workers import Workers
-from shoal.training.config import NetworkConfig, Trained, fit_network
+from shoal.training.config import NetworkConfig, Trained, fit_network, predict_one
 from shoal.training.evidence import assess
 from shoal.validation.folds import make_folds
 from shoal.validation.problem import Problem
+
+_MOST_STARTS = 12  # on a truth table, where about every second start of the smallest network succeeds
+_SMALL_FIT = 30_000  # rows × weights; more rows outweigh the first decay
+_WEAK_DECAY = 2.5e-4
 
 
 def split_off_validation(problem: Problem, fraction: float, seed: int, *, literal: bool) -> tuple[Rows, Rows | None]:
@@ -63,6 +69,40 @@ def _attempt(
     if workers.interrupted.is_set() and any(key[1:]):
         return None
     return fit_network(config, loss, rows, np.random.default_rng(key), workers, validation=validation)
+
+
+def until_unstuck(
+    config: NetworkConfig, first: Trained, loss: Loss, rows: Rows, key: list[int], workers: Workers, *, exact: bool
+) -> list[Trained]:
+    """`first`, and further starts if it is plainly stuck; the best first.
+
+    A table that is `exact` has no noise, so a wrong row shows a local minimum. Elsewhere the evidence may have shrunk
+    the network to a linear model before its units found their use, which a weaker first decay gives them time to do.
+    """
+    attempts = [first]
+
+    def ran_its_course() -> bool:
+        return attempts[-1].run.stop_reason in (StopReason.CONVERGED, StopReason.MAX_ITER)
+
+    def start_again(config: NetworkConfig) -> None:
+        attempts.append(fit_network(config, loss, rows, np.random.default_rng([*key, len(attempts)]), workers))
+
+    if exact:
+        while ran_its_course() and _misses_a_row(config, attempts[-1], loss, rows):
+            if len(attempts) == _MOST_STARTS:
+                return sorted(attempts, key=_badness)
+            start_again(config)
+        return attempts[::-1] if ran_its_course() else sorted(attempts, key=_badness)
+    if first.by_evidence and len(rows) * len(first.weights) <= _SMALL_FIT and ran_its_course():
+        n_linear = (rows.inputs.shape[1] + 1) * rows.targets.shape[1]
+        if assess(first.objective, first.run.best, first.curvature).n_effective < n_linear + 2:  # one unit has one more
+            start_again(replace(config, first_decay=_WEAK_DECAY))
+    return sorted(attempts, key=_badness) if attempts[1:] else attempts
+
+
+def _misses_a_row(config: NetworkConfig, trained: Trained, loss: Loss, rows: Rows) -> bool:
+    errors = predict_one(config, trained.weights, loss, rows.inputs) - rows.targets
+    return bool((np.abs(errors) > 0.25 * np.ptp(rows.targets)).any())
 
 
 def restart_table(attempts: list[Trained], targets: Scaling) -> dict[str, Array]:
