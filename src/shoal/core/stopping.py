@@ -65,7 +65,7 @@ class TrainingLog:
     evidence: Any = None
     restarts: dict[str, Array] | None = None
     sizes: dict[str, Array] | None = None
-    warning: str = ""  # for the end of the fit; it is not saved
+    warning: str = ""  # given at the end of the fit, and again in the summary
 
     def warn(self, stacklevel: int) -> None:
         if self.warning:

@@ -31,7 +31,8 @@ class TrainedNetwork(Supervised):
         that carries a learning rate, momentum or batch size, such as `shoal.Adam(rate=0.001)`. "auto" is
         Levenberg-Marquardt wherever that is affordable.
     restarts : int
-        How many random starts each network is the best of.
+        How many random starts each network is the best of. An MLP's default, "auto", is one, and more only if that
+        one is plainly stuck.
 
     Attributes
     ----------

@@ -69,7 +69,7 @@ RECORDS = {
     "prototypes": "local.prototypes.Prototypes scaling centres owners n_classes rule log",
     "categories": "selforganizing.artmap.Categories resonance templates owners n_classes log",
     "training_log": "core.stopping.TrainingLog stop_reason history n_iter trainer member_stops n_folds evidence "
-    "restarts sizes all_folds",
+    "restarts sizes all_folds warning",
     "evidence": "training.evidence.Evidence n_effective noise log_evidence",
     "posterior": "training.laplace.Posterior places root dispersion",
     "stream": "training.stream.Stream trainer state seen warm_up",

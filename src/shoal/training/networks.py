@@ -155,6 +155,8 @@ class Networks(ScaledPredictor):
             f"{words} and {self.coding.loss} loss. {log.trainer} stopped after {count(log.n_iter, 'step')}: "
             f"{STOP_WORDS[log.stop_reason or '']}."
         ]
+        if log.warning:
+            lines.append(log.warning)
         if log.sizes:
             judge = "the evidence" if "log_evidence" in log.sizes else "validation rows"
             lines.append(f"Its size was chosen by {judge}, among {count(len(log.sizes['n_weights']), 'size')}.")
