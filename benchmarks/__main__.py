@@ -14,7 +14,7 @@ def main():
     for module in pkgutil.iter_modules(benchmarks.__path__):
         if not module.name.startswith("_"):
             importlib.import_module(f"benchmarks.{module.name}")
-    listing = "\n".join(f"  {name:14}{case.__doc__.splitlines()[0]}" for name, case in CASES.items())
+    listing = "\n".join(f"  {name:20}{case.__doc__.splitlines()[0]}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks", epilog=f"cases:\n{listing}", formatter_class=argparse.RawDescriptionHelpFormatter
     )

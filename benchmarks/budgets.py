@@ -1,4 +1,4 @@
-"""Exports in their real programs, and copies within a budget, on the six UCI sets."""
+"""Exports in their real programs, and copies within a budget, on public tables."""
 
 import contextlib
 import ctypes
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import shoal
-from benchmarks.common import case, rmse
+from benchmarks.common import case, numeric_splits, rmse
 
 SETS = "yacht", "energy", "concrete", "wine-red", "kin8nm", "power"
 _COMMITTEES = {}
@@ -46,13 +46,11 @@ def _coverage(bounds, y):
     return np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1]))
 
 
-def _copies(setup, max_bytes, n_splits):
-    """For each set: its figures over the first few splits, or the first if it is large; and the last copy."""
-    for name in SETS:
+def _copies(max_bytes, n_splits):
+    """For each table: its figures over the first few splits, and the last copy."""
+    for name, splits in numeric_splits():
         results = []
-        for k, (X, y, new_X, new_y) in enumerate(setup.uci_splits(name)):
-            if k >= (n_splits if len(X) < 2000 else 1):
-                break
+        for k, (X, y, new_X, new_y) in enumerate(splits[:n_splits]):
             teacher = _COMMITTEES[name, k] = _COMMITTEES.get((name, k)) or shoal.MLPRegressor().fit(X, y)
             copy = shoal.distill(teacher, X, max_bytes=max_bytes)
             with tempfile.TemporaryDirectory() as folder:
@@ -69,14 +67,14 @@ def _copies(setup, max_bytes, n_splits):
 @case
 def within_16_kb(setup):
     """Test RMSE and 95% coverage of a 16 KB copy, from its object by gcc -Os."""
-    for figures, _ in _copies(setup, 16384, 4):
+    for figures, _ in _copies(16384, 3):
         yield figures
 
 
 @case
 def within_4_kb(setup):
     """The same for 4 KB, with the flash and static RAM of a whole program for an ATmega328P, by avr-gcc -Os."""
-    for figures, copy in _copies(setup, 4096, 1):
+    for figures, copy in _copies(4096, 1):
         with tempfile.TemporaryDirectory() as folder:
             shoal.export(copy, Path(folder, "net.c"), precision="single")
             Path(folder, "main.c").write_text(_AVR_MAIN)

@@ -9,9 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import ndimage, optimize, sparse, spatial
 from scipy.special import logsumexp
-from sklearn.datasets import load_digits
 from sklearn.neural_network import BernoulliRBM
 
 import shoal
@@ -20,11 +19,26 @@ from shoal.energy.cells import TEMPLATES
 from shoal.energy.machine import Machine
 
 BEST_CUTS = {"G1": 11624, "G11": 564, "G14": 3064, "G22": 13359}
-BEST_TOURS = {"burma14": 3323, "ulysses22": 7013, "att48": 10628, "eil51": 426, "berlin52": 7542, "kroA100": 21282}
 
 
 def _graph(setup, name):
     return shoal.read_gset(setup.data / "optimisation" / f"{name}.txt")
+
+
+def _new_graphs():
+    """Of the kinds in Gset, on which the schedule was developed."""
+    rng, grid = np.random.default_rng(2027), np.arange(900).reshape(30, 30)
+    around = np.concatenate([np.roll(grid, 1, axis).ravel() for axis in (0, 1)])
+    sides = spatial.Delaunay(rng.random((1000, 2))).simplices[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    for name, pairs, values in [
+        ("Random, 800 nodes", np.argwhere(rng.random((800, 800)) < 0.03), [1.0]),
+        ("Random, 2,000 nodes", np.argwhere(rng.random((2000, 2000)) < 0.005), [1.0]),
+        ("Torus of ±1, 900 nodes", np.column_stack([np.tile(grid.ravel(), 2), around]), [-1.0, 1.0]),
+        ("Planar, 1,000 nodes", sides, [1.0]),
+    ]:
+        pairs = np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
+        upper = sparse.csr_array((rng.choice(values, len(pairs)), tuple(pairs.T)), (pairs.max() + 1,) * 2)
+        yield name, upper + upper.T
 
 
 def _dwave_cuts(model, total, sweeps, reads, seed):
@@ -41,8 +55,8 @@ def annealing(setup):
 
     sweeps = 100 if setup.quick else 1000
     with ProcessPoolExecutor(2) as pool:
-        for name, threads in itertools.product(BEST_CUTS, (1, 2)):
-            edges = sparse.triu(weights := _graph(setup, name)).tocoo()
+        for (name, weights), threads in itertools.product(_new_graphs(), (1, 2)):
+            edges = sparse.triu(weights).tocoo()
             model = dimod.BQM.from_numpy_vectors(np.zeros(edges.shape[0]), (*edges.coords, edges.data), 0, "SPIN")
             peer = partial(_dwave_cuts, model, edges.sum(), sweeps, 64 // threads)
             solve = partial(shoal.solve_maxcut, weights, sweeps=sweeps, n_jobs=threads)
@@ -76,20 +90,38 @@ def best_cuts(setup):
         yield {"Graph": name, **cuts, "Sweeps": sweeps, "Seconds": seconds}
 
 
+def _shortest_tour(distances):
+    """Its length, by integer programming: two edges at each city, and a further constraint for each subtour."""
+    ends = np.triu_indices(n_cities := len(distances), 1)
+    cities = np.arange(n_cities)[:, None]
+    limits = [optimize.LinearConstraint((ends[0] == cities) | (ends[1] == cities), 2, 2)]
+    while True:
+        best = optimize.milp(distances[ends], integrality=1, bounds=(0, 1), constraints=limits)
+        edges = sparse.csr_array((best.x > 0.5, ends), distances.shape).toarray()
+        n_loops, loop = sparse.csgraph.connected_components(edges, directed=False)
+        if n_loops == 1:
+            return best.fun
+        inside = loop == np.arange(n_loops)[:, None]
+        limits.append(optimize.LinearConstraint(inside[:, ends[0]] & inside[:, ends[1]], ub=inside.sum(axis=1) - 1))
+
+
 @case
 def tours(setup):
-    """Excess over TSPLIB's optimum, with default settings."""
-    rows = []
+    """Excess over the shortest tour of random maps, with default settings."""
+    rows, rng = [], np.random.default_rng(2027)
     shoal.solve_tsp(np.eye(5)[:, :2])  # compile first
-    for name, optimum in list(BEST_TOURS.items())[: 2 if setup.quick else None]:
-        distances = shoal.read_tsplib(setup.data / "optimisation" / f"{name}.tsp").distances
+    for size, kind in itertools.product((20,) if setup.quick else (20, 50, 100), ("even", "clustered")):
+        cities = rng.random((size, 2))
+        cities = cities if kind == "even" else cities[np.arange(size) % 6] + rng.normal(0, 0.06, cities.shape)
+        name, distances = f"{size} cities, {kind}", spatial.distance_matrix(cities, cities)
+        optimum = _shortest_tour(distances)
         (found, seconds), tank = timed(shoal.solve_tsp, distances), shoal.solve_tsp(distances, "hopfield_tank")
         excess = np.array([found.length, found.lengths.mean(), found.polished_length, tank.length]) / optimum - 1
         rows.append([name, *excess, seconds])
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])
     titles = "Potts, best of 16", "Potts, one restart", "Best after 2-opt", "Hopfield-Tank, best of 16"
     for name, *excess, seconds in rows:
-        cells = {title: f"{each:.1%}" for title, each in zip(titles, excess, strict=True)}
+        cells = {title: f"{each:z.1%}" for title, each in zip(titles, excess, strict=True)}
         yield {"Map": name, **cells, "Potts, seconds": seconds}
 
 
@@ -124,13 +156,15 @@ def _likelihoods(model, train, *sets):
 
 @case
 def rbm(setup):
-    """Test log-likelihood on binarized digits, and the seconds to reach that of scikit-learn's BernoulliRBM.
+    """Test log-likelihood on letters, and the seconds to reach that of scikit-learn's BernoulliRBM.
 
+    Each of the 16 features gives four bits, by its quintiles.
     Validation rows pick the peer's rate, batch size and precision for each number of epochs, and the fewest epochs
     at which Shoal, with its defaults otherwise, is ahead. Figures are medians over seeds.
     """
-    digits = np.random.default_rng(1).permutation(load_digits().data > 8).astype(float)
-    train, validation, test = np.split(digits, [1200, 1500])
+    letters = setup.letters()[0][:2400]
+    bits = np.hstack([letters > cut for cut in np.quantile(letters, [0.2, 0.4, 0.6, 0.8], axis=0)])
+    train, validation, test = np.split(bits.astype(float), [1200, 1800])
 
     def measured(make, rows, seeds):
         fits = [timed(make(random_state=seed).fit, rows) for seed in seeds]

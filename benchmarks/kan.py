@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import shoal
-from benchmarks.common import case, rmse, timed
+from benchmarks.common import case, numeric_splits, rmse, timed
 
-# The functions of Liu et al. (2024). They state no domains; these keep clear of poles and branch points.
-FUNCTIONS = {
+# The defaults were developed on these, of Liu et al. (2024). The domains keep clear of poles and branch points.
+DEVELOPMENT = {
     "ellipj: sn(u, m)": (lambda u, m: special.ellipj(u, m)[0], (0, 2), (0, 1)),
     "ellipkinc(φ, m)": (special.ellipkinc, (0, 1.5), (0, 0.9)),
     "ellipeinc(φ, m)": (special.ellipeinc, (0, 1.5), (0, 0.9)),
@@ -32,6 +32,16 @@ FUNCTIONS = {
     "arcsin(n sin θ)": (lambda n, t: np.arcsin(n * np.sin(t)), (0, 0.9), (0, np.pi)),
     "1 + a + 2√a cos δ": (lambda a, d: 1 + a + 2 * np.sqrt(a) * np.cos(d), (0.2, 2), (0, 2 * np.pi)),
     "n ln a": (lambda n, a: n * np.log(a), (1, 3), (0.5, 3)),
+}
+FUNCTIONS = {
+    "Incomplete gamma P(a, x)": (special.gammainc, (0.5, 4), (0.2, 6)),
+    "Beta B(a, b)": (special.beta, (0.5, 3), (0.5, 3)),
+    "Struve H(v, x)": (special.struve, (0, 2), (0.5, 6)),
+    "Voigt V(x, 1, γ)": (lambda x, width: special.voigt_profile(x, 1, width), (-3, 3), (0.2, 2)),
+    "Damped wave": (lambda t, damping: np.exp(-damping * t) * np.cos(3 * t), (0, 4), (0.1, 1)),
+    "Resonance": (lambda ratio, damping: 1 / np.hypot(1 - ratio**2, 2 * damping * ratio), (0, 2), (0.2, 0.8)),
+    "Van der Waals": (lambda volume, t: 8 * t / (3 * volume - 1) - 3 / volume**2, (0.6, 4), (0.9, 1.5)),
+    "Counterflow exchanger": (lambda n, c: np.expm1(n * (1 - c)) / (np.exp(n * (1 - c)) - c), (0.2, 5), (0, 0.9)),
 }
 PYKAN_GRIDS, PYKAN_STEPS = (3, 5, 10, 20), 30
 
@@ -110,7 +120,7 @@ def kan_functions(setup):
         ratios = {"Error ratio": peer_error / error, "Time ratio": peer_seconds / seconds}
         return {"Function": name, "Domain": domain} | ours | theirs | ratios
 
-    for name, (function, *ranges) in list(FUNCTIONS.items())[: len(setup.seeds(len(FUNCTIONS)))]:
+    for name, (function, *ranges) in (DEVELOPMENT if setup.quick else FUNCTIONS).items():
         X, y, new_X, new_y = data = _sampled(function, *ranges)
         with threadpool_limits(1):
             model, seconds = timed(shoal.KANRegressor(n_jobs=1).fit, X, y)
@@ -122,14 +132,14 @@ def kan_functions(setup):
 
 @case
 def kan_tables(setup):
-    """Test RMSE on the 20 standard splits, against scikit-learn's MLP on scaled inputs and targets."""
+    """Test RMSE on public tables, against scikit-learn's MLP on scaled inputs and targets."""
     _warm_up()
     peer = TransformedTargetRegressor(
         make_pipeline(StandardScaler(), MLPRegressor(max_iter=2000, random_state=0)), transformer=StandardScaler()
     )
-    for name in "concrete", "energy":
+    for name, splits in numeric_splits():
         results = []
-        for X, y, new_X, new_y in setup.uci_splits(name):
+        for X, y, new_X, new_y in splits:
             model, seconds = timed(shoal.KANRegressor().fit, X, y)
             lower, upper = model.predict_interval(new_X).T
             errors = (rmse(each.predict(new_X), new_y) for each in (model, peer.fit(X, y)))

@@ -10,26 +10,18 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsRegressor
 
 import shoal
-from benchmarks.accuracy import UCI_TARGETS
-from benchmarks.common import case, median_time, rmse, timed
+from benchmarks.common import case, median_time, numeric_splits, rmse, timed
 
 
 @case
 def local(setup):
-    """Test RMSE and seconds with defaults, against grid searches: 5 splits, or 1 of the two large sets."""
-    for name in UCI_TARGETS:
-        splits, results = list(setup.uci_splits(name)), []
-        large = len(splits[0][0]) > 5000
-        for X, y, new_X, new_y in splits[: 1 if large else 5]:
-            grid = {
-                "gamma": np.logspace(-2, 0, 3 if large else 5),
-                "alpha": np.logspace(-3 if large else -6, 0, 4 if large else 7),
-            }
-            search = partial(
-                GridSearchCV,
-                cv=KFold(3 if large else 5, shuffle=True, random_state=0),
-                scoring="neg_mean_squared_error",
-            )
+    """Test RMSE and seconds with defaults, against grid searches on three folds."""
+    grid = {"gamma": np.logspace(-3, 0, 5), "alpha": np.logspace(-4, 0, 5)}
+    search = partial(GridSearchCV, cv=KFold(3, shuffle=True, random_state=0), scoring="neg_mean_squared_error")
+    shoal.GRNN().fit(np.eye(5), np.arange(5))  # compiles
+    for name, splits in numeric_splits():
+        results = []
+        for X, y, new_X, new_y in splits:
             neighbours = {"n_neighbors": [1, 2, 3, 5, 8, 12, 20, 30], "weights": ["uniform", "distance"]}
             models = (
                 shoal.RBFRegressor(),

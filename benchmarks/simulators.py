@@ -1,6 +1,6 @@
 """Surrogates of simulators, beside scikit-learn's Gaussian process and the kriging of the package smt.
 
-The functions and ranges are those in Surjanovic and Bingham's Virtual Library of Simulation Experiments.
+The functions are those in Surjanovic and Bingham's Virtual Library of Simulation Experiments.
 """
 
 import numpy as np
@@ -63,8 +63,42 @@ def _wing(area, fuel, aspect, sweep, pressure, taper, thickness, load, gross, pa
     return 0.036 * area**0.758 * fuel**0.0035 * shape * pressure**0.006 * (load * gross) ** 0.49 + area * paint
 
 
-# Each with its inputs' lower and upper limits.
+def _currin(a, b):
+    return -np.expm1(-0.5 / b) * np.polyval([2300, 1900, 2092, 60], a) / np.polyval([100, 500, 4, 20], a)
+
+
+def _franke(a, b):
+    a, b = 9 * a, 9 * b
+    hills = exp(-((a - 2) ** 2 + (b - 2) ** 2) / 4) + exp(-((a + 1) ** 2) / 49 - (b + 1) / 10)
+    return 0.75 * hills + exp(-((a - 7) ** 2 + (b - 3) ** 2) / 4) / 2 - exp(-((a - 4) ** 2) - (b - 7) ** 2) / 5
+
+
+def _curved(a, b, c):
+    return 4 * (a - 2 + 8 * b - 8 * b**2) ** 2 + (3 - 4 * b) ** 2 + 16 * sqrt(c + 1) * (2 * c - 1) ** 2
+
+
+def _park(a, b, c, d):
+    return (sqrt(a**2 + (b + c**2) * d) - a) / 2 + (a + 3 * d) * exp(1 + sin(c))
+
+
+def _cantilever(modulus, across, down, width, thickness):
+    return 4e6 / (modulus * width * thickness) * np.hypot(down / thickness**2, across / width**2)
+
+
+def _gramacy_lee(a, b, c, d, *idle):
+    return exp(sin((0.9 * (a + 0.48)) ** 10)) + b * c + d
+
+
+# Each with its inputs' lower and upper limits. The defaults were developed on the second set.
 FUNCTIONS = {
+    "Currin": (_currin, [0] * 2, [1] * 2),
+    "Franke": (_franke, [0] * 2, [1] * 2),
+    "Dette-Pepelyshev": (_curved, [0] * 3, [1] * 3),
+    "Park": (_park, [0] * 4, [1] * 4),
+    "Cantilever": (_cantilever, [2.5e7, 200, 700, 2, 2], [3.3e7, 800, 1300, 4, 4]),
+    "Gramacy-Lee": (_gramacy_lee, [0] * 6, [1] * 6),
+}
+DEVELOPMENT = {
     "Branin": (_branin, [-5, 0], [10, 15]),
     "Six-hump camel": (_camel, [-2, -1], [2, 1]),
     "Ishigami": (_ishigami, [-pi] * 3, [pi] * 3),
@@ -119,9 +153,9 @@ def _trial(function, low, high, n_runs, seed):
 
 @case
 def simulators(setup):
-    """Ten noiseless functions on Latin hypercubes of 10 and 30 runs for each input. Needs smt."""
+    """Noiseless functions on Latin hypercubes of 10 and 30 runs for each input. Needs smt."""
     every = []
-    for name, (function, low, high) in FUNCTIONS.items():
+    for name, (function, low, high) in (DEVELOPMENT if setup.quick else FUNCTIONS).items():
         for n_runs in 10 * len(low), 30 * len(low):
             with threadpool_limits(1):
                 seeds = setup.seeds(5 if n_runs <= 100 else 2)
