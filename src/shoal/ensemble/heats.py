@@ -1,7 +1,7 @@
-"""Who goes on in a race, judged on two pilot folds.
+"""Who goes on in a race, judged on a few pilot folds.
 
-Every entrant is trained on the complement of one fold, and all but the hopeless on a second. Dearer ones enter only if
-the table shows that they may pay, or as the successor of a leader. Those that then clearly lose are dropped.
+Every entrant is trained on the complement of one fold, and all but the hopeless on the others. Dearer ones enter only
+if the table shows that they may pay, or as the successor of a leader. Those that then clearly lose are dropped.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,6 @@ from shoal.validation.folds import Folds
 from shoal.validation.learner import Learner
 from shoal.validation.problem import Problem
 
-PILOT_FOLDS = 2
 _SHORT, _TINY_COST = 250, 70
 _PILOT_TIME = 0.35  # the share of max_time after which nobody enters
 
@@ -36,6 +35,7 @@ class Heats:
         self.learners, self.n_baselines = self.trials.learners, len(self.trials.baselines)
         self.folds, self.effort, self.rows = folds, effort, problem.of_cases(folds.parts).rows()
         self.coding = (problem.is_relative and problem.link_coding) or problem.coding
+        self.n_pilots = max(min(effort.n_pilots, folds.affordable // 2), 2)
         self.was_hurried = False  # whether max_time has kept anyone out
         self._stackers: dict[tuple[int, ...], Stacker] = {}
 
@@ -43,7 +43,7 @@ class Heats:
         """The constant keeps any order."""
         return [k for k in numbers if not (self.is_monotone and 0 < k < self.n_baselines)]
 
-    def stacker(self, numbers: Sequence[int], n_folds: int = PILOT_FOLDS) -> Stacker:
+    def stacker(self, numbers: Sequence[int], n_folds: int) -> Stacker:
         if (key := (n_folds, *numbers)) not in self._stackers:
             answers = np.array([self.trials.answers(k, n_folds) for k in numbers])
             own = ([trial.predictor for trial in self.trials.trials(k, n_folds)] for k in numbers)
@@ -79,13 +79,13 @@ class Heats:
 
     def finalists(self, running: Sequence[int]) -> tuple[list[int], int]:
         """With the number of folds that they are to run."""
-        staying = self._staying(running, PILOT_FOLDS)
+        staying = self._staying(running, self.n_pilots)
         ranked = [k for k in self._shares(staying) if k >= self.n_baselines]
         dear = [k for k in ranked if self.learners[k].is_trained and self.learners[k].cost > _TINY_COST]
         ranked = [k for k in ranked if k not in dear[self.effort.n_finalists + (len(self.rows) <= _SHORT) :]]
         numbers, n_folds = [*(k for k in staying if k < self.n_baselines), *ranked], self.folds.affordable
         # Short of time, the least of them leave first, and then folds.
-        while self._time_used(self._seconds(numbers, n_folds)) > 1 and n_folds > PILOT_FOLDS:
+        while self._time_used(self._seconds(numbers, n_folds)) > 1 and n_folds > self.n_pilots:
             self.was_hurried = True
             if len(ranked) > 1 and n_folds <= self.folds.affordable / 2 + len(ranked):
                 numbers.remove(ranked.pop())
@@ -94,14 +94,14 @@ class Heats:
         return sorted(numbers), n_folds
 
     def _enter(self, running: Sequence[int], new: Sequence[int], stage: str) -> list[int]:
-        """The `new` run one fold, and all but the hopeless among them a second."""
+        """The `new` run one fold, and all but the hopeless among them the other pilot folds."""
         tried = self.trials.run([*running, *self._in_time(new, stage)], 1, stage)
         for pilot in (self.trials.trials(number, 1)[0] for number in tried):
             if not pilot.probabilistic:
                 raise ParameterError(
                     f"An ensemble averages probabilities, which {pilot.predictor} does not give. Fit it alone."
                 )
-        return self.trials.run(sorted({*running, *self._staying(tried, 1)}), PILOT_FOLDS, stage)
+        return self.trials.run(sorted({*running, *self._staying(tried, 1)}), self.n_pilots, stage)
 
     def _in_time(self, numbers: Sequence[int], stage: str) -> Sequence[int]:
         """Those that get to run the first fold, the cheapest first."""
@@ -123,24 +123,24 @@ class Heats:
         stacker = self.stacker(mixed := self.mixable(numbers), n_folds)
         losses, is_solved = stacker.plain_losses(), np.array([not self.learners[k].is_trained for k in mixed])
         is_near = (losses < 1.5 * losses.min()) | (len(self.rows) <= _SHORT)
-        contenders = set(compress(mixed, stacker.contenders(early=n_folds < PILOT_FOLDS) | (is_solved & is_near)))
+        contenders = set(compress(mixed, stacker.contenders(early=n_folds < self.n_pilots) | (is_solved & is_near)))
         return [k for k in numbers if k in contenders or k < self.n_baselines or self.is_alone]
 
     def _shares(self, numbers: Sequence[int]) -> dict[int, float]:
         """The largest first."""
-        shares = self.stacker(mixed := self.mixable(numbers)).shares()
+        shares = self.stacker(mixed := self.mixable(numbers), self.n_pilots).shares()
         return {mixed[k]: float(shares[k]) for k in np.argsort(-shares, kind="stable")}
 
     def _standing(self, numbers: Sequence[int]) -> Array:
         """The least loss, over that of the constant and that of the linear model."""
-        losses = self.stacker(numbers).plain_losses()
+        losses = self.stacker(numbers, self.n_pilots).plain_losses()
         return np.minimum(losses.min() / (abs(losses[:2]) + 1e-300), 1)
 
     def _seconds(self, numbers: Sequence[int], n_folds: int) -> float:
         """That are still needed. What is solved for is then solved once more, and more finely."""
-        each = {k: min(trial.seconds for trial in self.trials.trials(k, PILOT_FOLDS)) for k in numbers}
+        each = {k: min(trial.seconds for trial in self.trials.trials(k, self.n_pilots)) for k in numbers}
         last = sum(6 * seconds for k, seconds in each.items() if not self.learners[k].is_trained)
-        return 1.2 * sum(each.values()) * (n_folds - PILOT_FOLDS) / self.trials.workers.n_threads**0.7 + last
+        return 1.2 * sum(each.values()) * (n_folds - self.n_pilots) / self.trials.workers.n_threads**0.7 + last
 
     def _time_used(self, more: float = 0) -> float:
         """As a share of what there is, after so many `more` seconds."""

@@ -14,7 +14,7 @@ from shoal.core.stopping import StopReason
 from shoal.ensemble.committee import Committee, mixed_variance
 from shoal.ensemble.effort import Effort
 from shoal.ensemble.fence import Fence
-from shoal.ensemble.heats import PILOT_FOLDS, Heats
+from shoal.ensemble.heats import Heats
 from shoal.ensemble.lapses import without_lapse
 from shoal.runtime.workers import Workers
 from shoal.validation.crossvalidation import CrossValidation
@@ -35,7 +35,7 @@ def race(
     finalists, n_folds = heats.finalists(running)
     finished = trials.run(finalists, n_folds, "Training the ensemble")
     if workers.interrupted.is_set():
-        finished, n_folds = running, PILOT_FOLDS
+        finished, n_folds = running, heats.n_pilots
     finished = finished[-1:] if len(entrants) == 1 else heats.mixable(finished)
     shares = (final := heats.stacker(finished, n_folds)).shares()
     chosen = [(finished[k], float(shares[k])) for k in np.argsort(-shares, kind="stable") if shares[k]]
