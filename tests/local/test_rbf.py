@@ -100,3 +100,14 @@ def test_a_width_chosen_on_a_sample_is_solved_on_all_rows(monkeypatch):
     bumps = np.exp(-0.5 * (((inputs[:, None] - model.centres_) / model.widths_) ** 2).sum(axis=2))
     residuals = targets - model.predict(inputs)
     assert np.abs(residuals @ np.column_stack([bumps, np.ones(9000)])).max() < 1e-3  # the normal equations
+
+
+@pytest.mark.parametrize("n_bits", [2, 4])
+@pytest.mark.parametrize("name", ["RBFClassifier", "RBFRegressor", "GRNN", "PNN", "LVQ", "Counterpropagation"])
+def test_every_local_network_learns_parity(name, n_bits):
+    bits = (np.arange(2**n_bits)[:, None] >> np.arange(n_bits)) & 1
+    odd = bits.sum(axis=1) % 2
+    model = getattr(shoal, name)().fit(5 * bits, odd)
+    assert model.predict(5 * bits) == pytest.approx(odd, abs=0.01)
+    if hasattr(model, "predict_proba"):
+        assert model.predict_proba(5 * bits).max(axis=1).min() > 0.85

@@ -135,7 +135,7 @@ class _MLP(TrainedNetwork):
         Monotonic constraints: +1 for each input, by name or place, that the answers rise with, and -1 for each that
         they fall with.
     effort : "quick", "default" or "thorough"
-        The ensemble's work: "quick" is about two fifths of the default's, and "thorough" about four times as much.
+        The ensemble's work: "quick" is about two fifths of the default's, and "thorough" about ten times as much.
     candidates : list
         Other models, by name or as estimators, that compete with the ensemble's networks and are stacked with them.
     weight_decay : float, "evidence", "relevance" or "auto"

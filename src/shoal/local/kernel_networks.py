@@ -96,7 +96,9 @@ class _KernelMeansLearner(Learner):
             scaled = Rows(standard.apply(rows.inputs), targets, rows.weights)
             error = LeaveOneOut(scaled, cases.share_of_one, cases.groups, classes=classes, workers=workers)
             shrink = _shrinkage(len(error.rows), rows)
-            scaling = Scaling(standard.centre, standard.unit * best_widths(error, per_input=per_input) * shrink)
+            # In a truth table, a row says nothing of its neighbours.
+            widths = 0.4 if problem.is_truth_table else best_widths(error, per_input=per_input) * shrink
+            scaling = Scaling(standard.centre, standard.unit * widths)
         else:
             scaling = given_widths(self.width, rows)
         return self._keeping(problem, scaling, workers)

@@ -67,7 +67,8 @@ class CounterpropagationLearner(Bounded):
         rows, full, winners = problem.rows(), flag("full", self.full), whole("winners", self.winners)
         scaling, targets = standard_widths(rows, self.scale), standard_scaling(rows.targets, rows.weights, tame=True)
         seen = np.hstack([scaling.apply(rows.inputs), *([targets.apply(rows.targets)] if full else [])])
-        size = min(len(rows) // 4 + 1, 1000) if self.n_units is None else whole("n_units", self.n_units)
+        usual = len(rows) if problem.is_truth_table else min(len(rows) // 4 + 1, 1000)
+        size = usual if self.n_units is None else whole("n_units", self.n_units)
         group = k_means(seen, rows.weights, size, np.random.default_rng(seed_from(self.random_state)))[1]
         centres, means = (
             group_means(group, of, rows.weights, group.max() + 1)[0] for of in (rows.inputs, rows.targets)
@@ -122,7 +123,7 @@ class LVQLearner(Learner):
         inputs, codes, starts = np.ascontiguousarray(scaling.apply(rows.inputs)), rows.targets.argmax(axis=1), {}
         for code in np.unique(codes):
             own = codes == code
-            usual = min(int(np.sqrt(own.sum()) / 2 + 1), 100)
+            usual = int(own.sum()) if problem.is_truth_table else min(int(np.sqrt(own.sum()) / 2 + 1), 100)
             size = usual if self.n_prototypes is None else whole("n_prototypes", self.n_prototypes)
             starts[code] = k_means(inputs[own], rows.weights[own], size, rng)[0]
         prototypes, owners = np.vstack(list(starts.values())), np.repeat(list(starts), list(map(len, starts.values())))

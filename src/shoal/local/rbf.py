@@ -57,10 +57,18 @@ class _RBFLearner(Learner):
     is_dear = True
 
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
+        if self._is_process and problem.is_truth_table:
+            return self.learn_with_errors(problem, workers)[0]
         process = self._process(problem)
         return process.learn(problem, workers) if process else self._learned(problem, workers, warn=False)[0]
 
     def learn_with_errors(self, problem: Problem, workers: Workers) -> tuple[Predictor, Errors | None]:
+        if self._is_process and problem.is_truth_table:  # the evidence would see only noise in XOR
+            widths = (np.ptp(problem.cases.rows.inputs, axis=0) / 2).tolist()
+            exact = replace(
+                self, basis="gaussian", width=widths, ridge=1e-6, centres="kmeans" if self.n_centres else "all"
+            )
+            return exact.learn_with_errors(problem, workers)
         if process := self._process(problem):
             return process.learn_with_errors(problem, workers)
         predictor, errors = self._learned(problem, workers, warn=True)
@@ -244,8 +252,10 @@ class RBFClassifierLearner(_RBFLearner, Deciding):
             return self._by_decay_adjustment(problem.rows()), None
         predictor, errors = super()._learned(problem, workers, warn=warn)
         held_out, weights = errors.rows.targets, errors.rows.weights
+        labels = np.rint(held_out - errors.residuals)
+        held_out = labels if problem.is_truth_table else held_out  # there are no other rows to be wrong on
         doubt = 1 / (weights.sum() + 2)  # no few rows prove certainty
-        truth = (1 - doubt) * np.rint(held_out - errors.residuals) + doubt / held_out.shape[1]
+        truth = (1 - doubt) * labels + doubt / held_out.shape[1]
 
         def loss(level: float) -> float:
             return -float(weights @ (truth * scipy.special.log_softmax(np.exp(level) * held_out, axis=1)).sum(axis=1))

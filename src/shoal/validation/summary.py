@@ -95,7 +95,7 @@ def how_scored(held_out: HeldOut) -> str:
 
 def describe_held_out(held_out: HeldOut | None, labels: Sequence[str], *, exclusive: bool) -> str:
     if held_out is None:
-        return "No held-out score. Evaluate the model on rows that it was not trained on."
+        return "No held-out score: the model has not been tested on rows outside its training data."
     columns = score_columns(held_out)
     words = paragraph(" ".join([verdict(held_out), how_scored(held_out), *held_out.remarks]))
     heading = f"Held-out score, for {held_out.of}" if held_out.of else "Held-out score"
