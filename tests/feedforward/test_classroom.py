@@ -28,7 +28,7 @@ def test_parity_is_solved_from_every_seed(kind, bits, copies, n_seeds):
         assert kind((bits,), random_state=seed).fit(X, y).predict(X) == pytest.approx(y, abs=0.1)
 
 
-@pytest.mark.parametrize("given", [{"restarts": 1}, {"max_iter": 500}, {"callback": lambda step: False}])
+@pytest.mark.parametrize("given", [{"restarts": 1}, {"callback": lambda step: False}])
 def test_one_run_that_was_asked_for_may_end_in_a_local_minimum(given):
     X, y = parity(2)
     fits = [shoal.MLPClassifier((2,), random_state=seed, **given).fit(X, y) for seed in range(6)]
@@ -36,7 +36,17 @@ def test_one_run_that_was_asked_for_may_end_in_a_local_minimum(given):
     assert min(each.score(X, y) for each in fits) < 1
 
 
-def test_a_fit_that_is_not_stuck_starts_once():
+def test_early_stopping_and_a_generous_max_iter_get_the_second_start():
+    X, y = make_moons(100, noise=0.15, random_state=1)
+    assert shoal.MLPClassifier((4,), max_iter=500).fit(X, y).score(X, y) > 0.97
+    assert (
+        shoal.MLPClassifier((4,)).fit(X, y, validation_set=make_moons(60, noise=0.15, random_state=2)).score(X, y)
+        > 0.95
+    )
+
+
+def test_a_fit_that_is_not_stuck_or_was_cut_short_starts_once():
+    assert shoal.MLPClassifier((2,), max_iter=2).fit(*parity(2)).restarts_ is None
     assert shoal.MLPRegressor((4,)).fit(*curved()).restarts_ is None
 
 

@@ -60,7 +60,7 @@ def test_a_dollar_sign_stays_text(regression, draw, ax):
 def test_a_small_diagram_shows_every_weight_and_a_large_one_keeps_names_apart():
     model = shoal.MLPClassifier((2,)).fit(*XOR)
     shown = words(plot.network(model, ax=Figure().subplots()))
-    assert {f"{weight:.3g}" for matrix in model.weights_ for weight in matrix.ravel()} <= set(shown)
+    assert {f"{weight:.3g}".replace("-", "−") for matrix in model.weights_ for weight in matrix.ravel()} <= set(shown)
     X = np.random.default_rng(0).normal(size=(60, 30))
     ax = plot.network(shoal.MLPClassifier((20, 10), max_iter=1).fit(X, np.arange(60) % 3))
     words(ax)

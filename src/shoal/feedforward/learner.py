@@ -181,10 +181,10 @@ class MLPLearner(MLPSettings):
             attempts = [[best]]
         else:
             attempts = train_networks(configs, restarts, loss, rows, validation, seed, workers)
-            if self._may_start_again(problem) and not (validation or data):
-                exact = is_logic(problem) and is_auto(self.weight_decay)
+            if self._may_start_again(problem) and not data:
+                exact = is_logic(problem) and is_auto(self.weight_decay) and not validation
                 attempts = [
-                    until_unstuck(each, runs[0], loss, rows, [seed, k], workers, exact=exact)
+                    until_unstuck(each, runs[0], loss, rows, validation, [seed, k], workers, exact=exact)
                     for k, (each, runs) in enumerate(zip(configs, attempts, strict=False))
                 ]
         trained = [runs[0] for runs in attempts]
@@ -199,8 +199,8 @@ class MLPLearner(MLPSettings):
         return 1 if is_auto(self.restarts) else networks("restarts", self.restarts)
 
     def _may_start_again(self, problem: Problem) -> bool:
-        """Whoever gives the start, counts the steps or watches them means one run."""
-        is_one_run = any(each is not None for each in (self.start_weights, self.max_iter, self.callback))
+        """Whoever gives the start, or watches the steps, means one run."""
+        is_one_run = self.start_weights is not None or self.callback is not None
         has_hidden = is_auto(self.hidden) or bool(hidden_sizes(self.hidden))
         return is_auto(self.restarts) and has_hidden and not (is_one_run or self.continued_networks(problem))
 

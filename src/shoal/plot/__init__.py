@@ -4,14 +4,25 @@ Data is given as for `shoal.explain`. Without any, plots of accuracy use the hel
 `shoal.fit`.
 """
 
-from shoal.plot.accuracy import calibration, confusion, history, precision_recall, predicted, residuals, roc
+from shoal.plot.accuracy import calibration, confusion, precision_recall, predicted, residuals, roc
 from shoal.plot.diagram import network
 from shoal.plot.edges import edges
 from shoal.plot.effects import centres, generalized_weights, importance, profile, regions
 from shoal.plot.energy import before_after, energy, recall, tour
-from shoal.plot.maps import clusters, component_plane, component_planes, hits, labels, u_matrix, units
+from shoal.plot.maps import (
+    clusters,
+    component_plane,
+    component_planes,
+    hits,
+    labels,
+    lattice,
+    lattice_stages,
+    u_matrix,
+    units,
+)
 from shoal.plot.signals import free_run, residual_correlation
 from shoal.plot.superposition import approximation_error, convergence, hecht_nielsen, inner_function
+from shoal.plot.training import history, perceptron_steps
 
 __all__ = [
     "approximation_error",
@@ -33,7 +44,10 @@ __all__ = [
     "importance",
     "inner_function",
     "labels",
+    "lattice",
+    "lattice_stages",
     "network",
+    "perceptron_steps",
     "precision_recall",
     "predicted",
     "profile",

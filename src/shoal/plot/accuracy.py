@@ -4,12 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
 
 from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError
-from shoal.common.registry import purpose_of
 from shoal.explain.subject import Subject
 from shoal.plot.style import BLUE, GREY, MOST_POINTS, RED, axes, legend, line_style, text
 
@@ -41,32 +39,6 @@ def _outcomes(model: Any, data: Any, y: Any, *, classes: bool) -> _Outcomes:
         held.rows.weights * (held.parts.counts.sum() / held.rows.weights.sum()),
         "held-out rows",
     )
-
-
-def history(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The loss after each step, with the validation loss if there is one. For a committee, its leading member's."""
-    predictor = Subject.of(model).predictor if purpose_of(model) == "target" else None
-    if not (steps := predictor.log.history if predictor else getattr(model.stored(), "history_", None)):
-        raise ParameterError(
-            f"This {predictor or type(model).__name__} was not trained in steps. Use predicted or confusion."
-        )
-    ax = axes(ax)
-    names = {"loss": "training", "validation_loss": "validation", "reward": "reward"}
-    curves = {names[key]: values for key, values in steps.items() if key in names}
-    lines = [
-        ax.plot(values, marker="o" if len(values) < 3 else None, **line_style(k))[0]
-        for k, values in enumerate(curves.values())
-    ]
-    every = np.concatenate(list(curves.values()))
-    if len(every) and np.nanmax(every) > 10 * np.nanmin(every) > 0:
-        ax.set_yscale("log")
-    if len(lines) > 1:
-        ax.axvline(int(np.nanargmin(curves["validation"])), color=GREY, linewidth=0.8)
-        legend(ax, lines, list(curves))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    title = "Training of the leading member" if predictor and len(predictor.shares) > 1 else "Training"
-    ax.set(xlabel="Step", ylabel="Mean reward" if "reward" in curves else "Mean loss", title=title)
-    return ax
 
 
 def _scatter(ax: Axes, x: Array, y: Array) -> None:

@@ -14,7 +14,7 @@ from shoal.common.registry import purpose_of
 from shoal.energy.checks import numbers
 from shoal.energy.hopfield import Recall
 from shoal.energy.tsp import Tours
-from shoal.plot.style import BLUE, GREY, RED, axes, legend, text
+from shoal.plot.style import BLUE, COLOURS, GREY, RED, axes, legend, text
 
 _MOST_PICTURES, _MOST_LINES = 8, 64
 
@@ -49,7 +49,10 @@ def _as_picture(pattern: Array) -> Array:
 
 
 def energy(result: Any, *, ax: Axes | None = None) -> Axes:
-    """The energy at each step, for up to 64 cues of `Hopfield.recall` or replicas of a solver."""
+    """The energy on the way down, for up to 64 cues of `Hopfield.recall` or replicas of a solver.
+
+    A recall with asynchronous dynamics has a point for each flip of a unit, and any other for each step.
+    """
     ax, solved = axes(ax), purpose_of(result) == "solution"
     _expect(result, "solution" if solved else "recall", "Hopfield.recall, solve_ising, solve_qubo or solve_maxcut")
     traces = np.atleast_2d(result.trace if solved else result.energy)
@@ -57,12 +60,21 @@ def energy(result: Any, *, ax: Axes | None = None) -> Axes:
     if len(steps) > 20 and solved:  # the fall from a random start would dwarf the annealing
         steps, traces = steps[1:], traces[:, 1:]
     style = {"alpha": 0.25, "linewidth": 0.8} if len(traces) > 8 else {"marker": "."}
-    lines = ax.plot(steps, traces[:_MOST_LINES].T, color=BLUE, **style)
+    curves = [(steps, trace) for trace in traces[:_MOST_LINES]]
+    if by_flip := bool(not solved and result.replay):
+        curves = [(np.arange(len(own)), own) for own in map(result.energy_by_flip, range(len(curves)))]
+    lines = [ax.plot(*curve, color=BLUE, **style)[0] for curve in curves]
+    if not solved and 1 < len(lines) <= len(COLOURS):
+        for line, colour in zip(lines, COLOURS, strict=False):
+            line.set_color(colour)
+        legend(ax, lines, [f"cue {k}" for k in range(len(lines))])
+    if len(lines) < len(traces):
+        ax.set_title(f"The first {len(lines)} of {len(traces):,} {'replicas' if solved else 'cues'}")
     if solved:
         best = ax.plot(steps, traces[traces[:, -1].argmin()], color=RED, linewidth=1.2)
         legend(ax, [lines[0], *best], ["replicas", f"the best, which ends at {result.energy:.6g}"])
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    ax.set(xlabel="Sweep" if solved else "Step", ylabel="Energy")
+    ax.set(xlabel="Sweep" if solved else "Flip" if by_flip else "Step", ylabel="Energy")
     return ax
 
 

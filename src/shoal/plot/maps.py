@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from sklearn.utils.validation import check_is_fitted
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from shoal.common.arrays import Array
 from shoal.common.errors import ParameterError, suggest
 from shoal.common.registry import purpose_of
-from shoal.plot.style import COLOURS, axes, legend, text
+from shoal.plot.style import BLUE, COLOURS, GREY, MOST_POINTS, RED, axes, legend, panels, text
 from shoal.selforganizing.som import SOM
 from shoal.tables.mapped import TableMap
 
@@ -30,6 +30,12 @@ def _som(model: Any) -> SOM:
     if purpose_of(som := _parts(model)[0]) != "map" or not som.has_grid:
         raise ParameterError(f"This plot needs a SOM, not a {type(som).__name__}. Use shoal.plot.units.")
     return som
+
+
+def _place(column: str | int, names: list[str]) -> int:
+    if column not in (*names, *range(len(names))):
+        raise ParameterError(f"The map has no input {column!r}. {suggest(column, names)}")
+    return names.index(column) if isinstance(column, str) else column
 
 
 def _cells(som: SOM, ax: Axes | None, title: str, **looks: Any) -> tuple[Axes, PolyCollection]:
@@ -88,9 +94,7 @@ def hits(model: Any, data: Any = None, *, ax: Axes | None = None) -> Axes:
 def component_plane(model: Any, column: str | int, *, ax: Axes | None = None) -> Axes:
     """One input's weights over the map, in its own units."""
     som, names = _som(model), _parts(model)[1]
-    if column not in (*names, *range(len(names))):
-        raise ParameterError(f"The map has no input {column!r}. {suggest(column, names)}")
-    j = names.index(column) if isinstance(column, str) else column
+    j = _place(column, names)
     is_date = isinstance(model, TableMap) and model.encoding.kinds.get(names[j]) == "date"
     looks = {"format": FuncFormatter(lambda days, _: str(np.datetime64(round(days), "D")))} if is_date else {}
     return _shaded(som, som.weights_[..., j], text(names[j]), "viridis", ax, **looks)
@@ -98,17 +102,65 @@ def component_plane(model: Any, column: str | int, *, ax: Axes | None = None) ->
 
 def component_planes(model: Any, columns: list[str | int] | None = None) -> Array:
     """A new figure with a plane for each of `columns`, by default all, up to 24. Returns its axes."""
-    from matplotlib import pyplot
-
     n_inputs, chosen = _som(model).n_features_in_, bool(columns)
     columns = columns or list(range(min(n_inputs, MOST_PLANES)))
-    down, across = -(-len(columns) // 4), min(len(columns), 4)
-    grid = pyplot.subplots(down, across, figsize=(3.2 * across, 2.5 * down), layout="constrained", squeeze=False)[1]
+    grid = panels(len(columns), (3.2, 2.5))
     if not chosen and len(columns) < n_inputs:
-        grid[0, 0].figure.suptitle(f"The first {len(columns)} of {n_inputs} inputs")
-    for ax in grid.flat[len(columns) :]:
-        ax.remove()
-    return np.array([component_plane(model, column, ax=ax) for column, ax in zip(columns, grid.flat, strict=False)])
+        grid[0].figure.suptitle(f"The first {len(columns)} of {n_inputs} inputs")
+    return np.array([component_plane(model, column, ax=ax) for column, ax in zip(columns, grid, strict=True)])
+
+
+def lattice(model: Any, data: Any = None, *, columns: Any = None, ax: Axes | None = None) -> Axes:
+    """The units at their weights, joined as on the grid, over the rows of `data`.
+
+    It shows two `columns`, by name or place; by default the first two.
+    """
+    return _net_over(model, _som(model).weights_, _inputs_of(model, data), columns, axes(ax, (5, 4.5)))
+
+
+def lattice_stages(model: Any, data: Any, epochs: Any = None, *, columns: Any = None) -> Array:
+    """A new figure of the `lattice` after each of `epochs`, where 0 is the start. Returns its axes.
+
+    A copy of the map is trained on `data` for this. By default there are four stages, from the start to the end.
+    """
+    som, inputs = _som(model), _inputs_of(model, data)
+    if inputs is None:
+        raise ParameterError("Give the data that the map was fitted to.")
+    if epochs is None:
+        epochs = [0, *np.ceil(som.n_iter_ * np.array([0.1, 0.4, 1])).astype(int)]
+    if not (np.iterable(epochs) and 0 < len(epochs := list(epochs)) <= MOST_PLANES):
+        raise ParameterError(f"epochs must list 1 to {MOST_PLANES} epochs, such as [0, 5, 20].")
+    stages = som.stages(inputs, epochs)
+    grid = panels(len(stages), (3, 2.7), share=True)
+    for ax, (epoch, weights) in zip(grid, stages.items(), strict=True):
+        _net_over(model, weights, inputs, columns, axes(ax)).set_title(f"Epoch {epoch}" if epoch else "Start")
+        ax.set_ylabel(ax.get_ylabel() if ax.get_subplotspec().is_first_col() else "")
+    return grid
+
+
+def _inputs_of(model: Any, data: Any) -> Array | None:
+    if data is None:
+        return None
+    if isinstance(model, TableMap):
+        return model.encode(data)
+    _som(model).predict(data)  # for its checks
+    return np.asarray(data, float)
+
+
+def _net_over(model: Any, weights: Array, inputs: Array | None, columns: Any, ax: Axes) -> Axes:
+    grid, names = _som(model).lattice_, _parts(model)[1]
+    pair = [_place(column, names) for column in (range(min(len(names), 2)) if columns is None else columns)]
+    if len(pair) != 2:
+        raise ParameterError("The lattice is drawn over two columns. For one, use component_plane.")
+    if inputs is not None:
+        some = inputs[np.random.default_rng(0).permutation(len(inputs))[:MOST_POINTS]]
+        ax.scatter(*some[:, pair].T, s=6, color=GREY, alpha=0.35, linewidths=0, rasterized=len(some) > 500)
+    points, ends = weights.reshape(grid.size, -1)[:, pair], np.column_stack(grid.edges())
+    ends = ends[(ends[:, 0] < ends[:, 1]) & (grid.squared_distances(*ends.T) < 1.1)]  # without the diagonals
+    ax.add_collection(LineCollection(list(points[ends]), colors=BLUE, linewidths=1 if grid.size <= 400 else 0.4))
+    ax.scatter(*points.T, s=min(16, 900 / grid.size), color=RED, linewidths=0, zorder=3)
+    ax.set(xlabel=text(names[pair[0]]), ylabel=text(names[pair[1]]), title="The map over its inputs")
+    return ax
 
 
 def labels(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -129,7 +181,7 @@ def clusters(model: Any, n_clusters: int | None = None, *, ax: Axes | None = Non
 
 
 def units(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A row for each unit, category or component, and a column for each input: the first 30 of each."""
+    """A row for each unit, category or component, and a column for each input. Every one is shown."""
     (estimator, names), ax = _parts(model), axes(ax, (7, 4))
     if purpose_of(estimator) == "map":
         values, what = estimator.profiles(), estimator.answer.capitalize()
@@ -143,14 +195,15 @@ def units(model: Any, *, ax: Axes | None = None) -> Axes:
     else:
         meaning, first = "Standard deviations over all", 0
         values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12 * np.abs(values).max(axis=0) + 1e-300)
-    values = values[:_MOST_SHOWN, :_MOST_SHOWN]
     reach, extent = np.abs(values).max(initial=1), (-0.5, values.shape[1] - 0.5, len(values) + first - 0.5, first - 0.5)
+    blending = "nearest" if max(values.shape) <= 200 else "antialiased"  # a row may be thinner than a pixel
     image = ax.imshow(
-        values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", extent=extent, interpolation="nearest"
+        values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", extent=extent, interpolation=blending
     )
     ax.figure.colorbar(image, ax=ax, label=meaning).outline.set_visible(False)
-    shown = [text(name, 20) for name in names[:_MOST_SHOWN]]
-    ax.set_xticks(range(values.shape[1]), shown, rotation=45, ha="right", fontsize="small")
+    named = range(0, values.shape[1], -(-values.shape[1] // _MOST_SHOWN))
+    ax.set_xticks(named, [text(names[j], 20) for j in named], rotation=45, ha="right", fontsize="small")
+    ax.set_xlabel(f"{values.shape[1]:,} inputs, of which one in {named.step} is named" if named.step > 1 else "")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_ylabel(what)
     return ax

@@ -72,7 +72,15 @@ def _attempt(
 
 
 def until_unstuck(
-    config: NetworkConfig, first: Trained, loss: Loss, rows: Rows, key: list[int], workers: Workers, *, exact: bool
+    config: NetworkConfig,
+    first: Trained,
+    loss: Loss,
+    rows: Rows,
+    validation: Rows | None,
+    key: list[int],
+    workers: Workers,
+    *,
+    exact: bool,
 ) -> list[Trained]:
     """`first`, and further starts if it is plainly stuck; the best first.
 
@@ -82,10 +90,13 @@ def until_unstuck(
     attempts = [first]
 
     def ran_its_course() -> bool:
-        return attempts[-1].run.stop_reason in (StopReason.CONVERGED, StopReason.MAX_ITER)
+        if (reason := attempts[-1].run.stop_reason) == StopReason.MAX_ITER:
+            return config.stopping.max_iter is None
+        return reason in (StopReason.CONVERGED, StopReason.VALIDATION)
 
     def start_again(config: NetworkConfig) -> None:
-        attempts.append(fit_network(config, loss, rows, np.random.default_rng([*key, len(attempts)]), workers))
+        rng = np.random.default_rng([*key, len(attempts)])
+        attempts.append(fit_network(config, loss, rows, rng, workers, validation=validation))
 
     if exact:
         while ran_its_course() and _misses_a_row(config, attempts[-1], loss, rows):
