@@ -14,7 +14,7 @@ from shoal.common.arrays import Array
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import at_most, flag, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
-from shoal.core.stopping import STOP_WORDS, StopReason
+from shoal.core.stopping import STOP_WORDS, StopReason, TrainingLog
 from shoal.energy.machine import Machine
 from shoal.energy.machine_training import first_machine, natural_rate, train_exactly, train_in_batches
 from shoal.energy.patterns import PatternModel
@@ -132,7 +132,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
             reason = run_steps(train_exactly(machine, rows, decay, max_iter or 300, tol, rng, listen), 1, Workers())
             self._record(log_of(losses, reason))
             return
-        most, runs = max_iter or max(2000 // -(-len(rows) // batch_size), 10), []
+        most, runs = max_iter or max(2000 // -(-len(rows) // batch_size), 10), list[tuple[Machine, TrainingLog]]()
         is_tiny = machine.n_visible < len(machine.biases) <= _TINY_UNITS
         for spread, boost in _STARTS if is_tiny else _STARTS[:1]:
             if runs:

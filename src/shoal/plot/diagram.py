@@ -59,7 +59,7 @@ def network(model: Any, *, member: int = 0, values: bool | None = None, ax: Axes
         ]
     hidden_part = len(edges) > _MOST_LINES or max(net.sizes) > _MOST_UNITS
     values = len(edges) <= _MOST_VALUES if values is None else values
-    most, points = min(max(net.sizes), _MOST_UNITS), ax.bbox.size * 72 / ax.figure.dpi
+    most, points = min(max(net.sizes), _MOST_UNITS), np.array(ax.bbox.size) * 72 / ax.figure.dpi
     area, font = min(900 if values else 300, (190 / most) ** 2 + 30), 10 if most <= 12 else 8
     area = min(area, (0.3 * points[0] / len(net.layers)) ** 2, (0.9 * points[1] / most) ** 2 + 30)
     radius = np.sqrt(area) / 2 + 1

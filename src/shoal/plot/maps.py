@@ -154,11 +154,13 @@ def _net_over(model: Any, weights: Array, inputs: Array | None, columns: Any, ax
         raise ParameterError("The lattice is drawn over two columns. For one, use component_plane.")
     if inputs is not None:
         some = inputs[np.random.default_rng(0).permutation(len(inputs))[:MOST_POINTS]]
-        ax.scatter(*some[:, pair].T, s=6, color=GREY, alpha=0.35, linewidths=0, rasterized=len(some) > 500)
+        ax.scatter(
+            some[:, pair[0]], some[:, pair[1]], s=6, color=GREY, alpha=0.35, linewidths=0, rasterized=len(some) > 500
+        )
     points, ends = weights.reshape(grid.size, -1)[:, pair], np.column_stack(grid.edges())
     ends = ends[(ends[:, 0] < ends[:, 1]) & (grid.squared_distances(*ends.T) < 1.1)]  # without the diagonals
     ax.add_collection(LineCollection(list(points[ends]), colors=BLUE, linewidths=1 if grid.size <= 400 else 0.4))
-    ax.scatter(*points.T, s=min(16, 900 / grid.size), color=RED, linewidths=0, zorder=3)
+    ax.scatter(points[:, 0], points[:, 1], s=min(16, 900 / grid.size), color=RED, linewidths=0, zorder=3)
     ax.set(xlabel=text(names[pair[0]]), ylabel=text(names[pair[1]]), title="The map over its inputs")
     return ax
 
