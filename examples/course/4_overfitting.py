@@ -67,7 +67,7 @@ ax.semilogx(decays, new_errors, "s-", label="new rows")
 ax.axhline(noise, color="0.6", linestyle="--", label="the noise")
 ax.axvline(chosen.decay_[0], color="black", label="the evidence's choice")
 ax.set(xlabel="Weight decay", ylabel="Root mean square error")
-ax.legend()
+ax.legend(loc=(0.2, 0.68))
 plt.show()
 assert rmse(chosen, new_x, new_y) < 1.1 * min(new_errors)
 

@@ -104,7 +104,8 @@ def until_unstuck(
                 return sorted(attempts, key=_badness)
             start_again(config)
         return attempts[::-1] if ran_its_course() else sorted(attempts, key=_badness)
-    if first.by_evidence and len(rows) * len(first.weights) <= _SMALL_FIT and ran_its_course():
+    fits_well = first.run.history["loss"][-1] < 0.1 * first.run.history["loss"][0]
+    if first.by_evidence and not fits_well and len(rows) * len(first.weights) <= _SMALL_FIT and ran_its_course():
         n_linear = (rows.inputs.shape[1] + 1) * rows.targets.shape[1]
         if assess(first.objective, first.run.best, first.curvature).n_effective < n_linear + 2:  # one unit has one more
             start_again(replace(config, first_decay=_WEAK_DECAY))
