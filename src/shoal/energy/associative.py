@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ShoalWarning, count
 from shoal.common.parameters import one_of
 from shoal.common.text import paragraph
@@ -19,17 +20,53 @@ _MOST_ROUNDS = 1000  # each lowers the energy, and a few dozen suffice
 _RANK_TOLERANCE = 1e-10
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class AssociativeMemory(PatternModel):
-    """Recalls the value that goes with a key, or without values the key itself, from a damaged or partial cue.
+    """A matrix memory: it recalls the value that goes with a key, or the key itself, from a damaged or partial cue.
 
-    Keys and values are rows or images. A side that has only two values is recalled in those two.
+    With values `y` it is heteroassociative, and without them autoassociative. Keys and values are rows or images. A
+    side that has only two values is recalled in those two.
 
     Parameters
     ----------
     rule : "pseudoinverse", "correlation" or "bidirectional"
-        Kohonen's optimal linear map, which is exact for independent keys; the sum of outer products, which is
-        exact for orthogonal ones; or Kosko's memory, which passes two-valued patterns back and forth until they rest.
+        Kohonen's optimal linear map, which is exact for independent keys; the Hebbian sum of outer products, which is
+        exact for orthogonal ones; or Kosko's bidirectional associative memory (BAM), which passes two-valued patterns
+        back and forth until they rest.
+
+    Attributes
+    ----------
+    weights_ : array of shape (key units, value units)
+        The memory matrix. Two-valued patterns meet it as ±1.
+    stable_ : array of bool
+        For each key, whether it recalls its value.
+    keys_ : array of shape (pairs, key units)
+        The stored keys as rows, and as ±1 if they are two-valued.
+    values_ : array of shape (pairs, value units)
+        The stored values, likewise.
+    encoder_ : array of shape (key units, pairs)
+        It turns a cue into a share of each pair.
+    coding_
+    value_coding_ : PatternCoding
+        The same for the values.
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Kohonen (1972). Correlation matrix memories. IEEE Transactions on Computers 21.
+    - Kohonen and Ruohonen (1973). Representation of associated data by matrix operators. IEEE Transactions on Computers
+      22.
+    - Kosko (1988). Bidirectional associative memories. IEEE Transactions on Systems, Man, and Cybernetics 18.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> keys = [[1, 1, 1, 0, 0, 0], [1, 0, 1, 0, 1, 0]]
+    >>> memory = shoal.AssociativeMemory().fit(keys, [[1, 0, 0], [0, 1, 1]])
+    >>> memory.predict([[1, 0, np.nan, np.nan, 1, 0]])  # NaN is unknown
+    array([[0, 1, 1]])
     """
 
     saved: ClassVar[dict[str, Any]] = {
@@ -42,6 +79,7 @@ class AssociativeMemory(PatternModel):
     rule: str = "pseudoinverse"
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the keys `X`, each with its value in `y`, or else with itself."""
         with self._all_or_nothing():
             one_of("rule", self.rule, RULES)
             keys = self._training_rows(X)

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import at_most, flag, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -32,24 +33,67 @@ _TINY_UNITS, _STARTS = 8, ((1, 1), (1, 6), (5, 1), (5, 3))
 _CHAINS = 16  # for each row that no exact sum serves
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LearnsByEpochs, PatternModel):
-    """A probability distribution over two-valued rows or images, which can be sampled, scored and completed.
+    """A Boltzmann machine, by default a restricted one (RBM): a generative model of two-valued rows or images.
 
-    Shades between the lowest and the highest value are learned as the chances of being on.
+    It is a probability distribution that can be sampled, scored and completed. Shades between the lowest and the
+    highest value are learned as the chances of being on.
 
     Parameters
     ----------
     hidden : (n,), () or "auto"
-        By default as many as the visible units, up to 256, if restricted, and else half as many, up to 8.
+        The number of hidden units. "auto" is as many as the visible ones, up to 256, if restricted, and else half as
+        many, up to 8.
     restricted : bool
         Whether only visible and hidden units are joined, rather than all pairs.
     trainer : "auto", "exact", "pcd" or "mean_field"
-        "auto" is the exact gradient for a small machine, and else persistent contrastive divergence.
-    max_iter : int, optional
+        How the gradient of the likelihood is found: by summing over all states, by persistent contrastive divergence,
+        or by the mean-field approximation. "auto" is "exact" for a small machine, and else "pcd".
+    weight_decay : float
+        L2 regularization: it adds weight_decay × Σw² to the negative log likelihood, summed over rows.
+    max_iter : int or None
         Exact steps, by default 300; or epochs, by default enough for 2,000 batches and at least 10.
-    rate : float, optional
-        By default it follows how strongly the visible units vary together.
+    tol : float
+        For "exact": the relative gain per step that counts as convergence.
+    rate : float or None
+        The learning rate of "pcd" and "mean_field". By default it follows how strongly the visible units vary together,
+        and a machine of up to 8 units keeps the best of several starts and rates.
+    batch_size : int
+        The rows in each minibatch of those two.
+    random_state
+
+    Attributes
+    ----------
+    weights_ : array of shape (visible, hidden), or (units, units) if not restricted
+        The weights, between units that are 0 or 1. The visible units come first.
+    biases_ : array of shape (units,)
+        The visible units' biases, then the hidden ones'.
+    means_ : array of shape (units,)
+        Each unit's mean activity on the training rows, from which annealing starts.
+    trainer_ : str
+        The trainer that was used.
+    history_ : dict of arrays
+        The learning curve: "loss" has a value for each step or epoch.
+    n_iter_, stop_reason_, coding_, n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Ackley, Hinton and Sejnowski (1985). A learning algorithm for Boltzmann machines. Cognitive Science 9.
+    - Peterson and Anderson (1987). A mean field theory learning algorithm for neural networks. Complex Systems 1.
+    - Tieleman (2008). Training restricted Boltzmann machines using approximations to the likelihood gradient.
+      International Conference on Machine Learning.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> machine = shoal.BoltzmannMachine(hidden=(2,)).fit([[1, 1, 0, 0]] * 70 + [[0, 0, 1, 1]] * 30)
+    >>> np.exp(machine.score_samples([[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0]])).round(1)
+    array([0.7, 0.3, 0. ])
+    >>> machine.complete([0, np.nan, 1, np.nan])
+    array([0, 0, 1, 1])
     """
 
     saved: ClassVar[dict[str, Any]] = {
@@ -75,6 +119,7 @@ class BoltzmannMachine(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Learns
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the distribution of the rows or images. `y` is ignored."""
         with self._all_or_nothing(), one_blas_thread():
             given, rng = self._training_rows(X), np.random.default_rng(seed_from(self.random_state))
             rows = self.coding_.shares(given)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import named, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -29,27 +30,64 @@ class _Restless(ParameterError):
     """The cells were still moving at the last step."""
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class CellularNetwork(Estimator):
-    """A grid of cells, dx/dt = −x + A ⋆ y + B ⋆ u + z with y = clip(x, −1, 1), which settles on an output image.
+    """Chua and Yang's cellular neural network, for image processing: a grid of cells that settles on an output image.
 
-    Images run from −1 (white, background) to 1 (black). Those of 0 and 1, or of booleans, come back as such.
+    Each cell follows dx/dt = −x + A ⋆ y + B ⋆ u + z, with y = clip(x, −1, 1). Images run from −1 (white, background) to
+    1 (black). Those of 0 and 1, or of booleans, come back as such.
 
     Parameters
     ----------
-    template : name, or a list of names and networks, optional
-        A list is a chain, in which each output is the next input.
-    A, B : number or square matrix of odd size; z : number
-        Your own template, or changes to a named one. Matrices lie on the image as written. With no template at
+    template : name, list of names and networks, or None
+        A ready template, such as "edge". A list is a chain, in which each output is the next input. With no template at
         all, `fit` learns one.
-    initial : number, "input" or "given", optional
+    A : number, square matrix of odd size, or None
+        The feedback template: your own, or a change to a named one. A matrix lies on the image as written.
+    B : number, square matrix of odd size, or None
+        The control (input) template, likewise.
+    z : float or None
+        The bias, likewise.
+    initial : number, "input", "given" or None
         The cells' first state, if not the template's own or 0. "given" is a second image, passed to `transform`.
     boundary : "fixed", "zero_flux" or "periodic"
         Cells outside hold `boundary_value`, copy the nearest inside, or are those of the opposite side.
-    duration : float, optional
+    boundary_value : float
+        What the cells outside a "fixed" boundary hold.
+    duration : float or None
         Stop at this time rather than at the steady state.
-    step : float, optional
-        Of Euler's method. By default 0.1, or less where the feedback is strong.
+    step : float or None
+        The time step of Euler's method. By default 0.1, or less where the feedback is strong.
+    tol : float
+        The rate of change below which the cells count as settled.
+    max_iter : int or None
+        The most steps. By default it grows with the image.
+    random_state
+
+    Attributes
+    ----------
+    template_ : Template
+        Only after `fit` has learned one: its `A`, `B`, `z` and `initial`.
+    error_ : float
+        Only after `fit` has learned a template: the share of training pixels that it gets wrong.
+
+    References
+    ----------
+    - Chua and Yang (1988). Cellular neural networks: theory. IEEE Transactions on Circuits and Systems 35.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> square = np.pad(np.ones((3, 3), int), 1)
+    >>> network = shoal.CellularNetwork("edge")
+    >>> network.transform(square)
+    array([[0, 0, 0, 0, 0],
+           [0, 1, 1, 1, 0],
+           [0, 1, 0, 1, 0],
+           [0, 1, 1, 1, 0],
+           [0, 0, 0, 0, 0]])
     """
 
     saved: ClassVar[dict[str, Any]] = {

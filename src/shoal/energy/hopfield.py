@@ -12,6 +12,7 @@ from scipy.special import entr
 from sklearn.utils import Tags
 
 from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError, ShoalWarning, count
 from shoal.common.parameters import at_most, number, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -85,18 +86,50 @@ class Recall:
         return np.array(energies)
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class Hopfield(PatternModel):
-    """A memory whose stored patterns are minima of an energy, which a damaged cue runs down.
+    """Hopfield's associative memory: stored patterns are minima of an energy, which a damaged cue runs down.
 
     Parameters
     ----------
     rule : "projection", "hebb" or "storkey"
-        Only the projection (pseudo-inverse) rule copes with patterns that resemble each other, as images do.
+        The learning rule. With N units they hold about 0.5 N, 0.14 N and 0.4 N random patterns. Only the projection
+        (pseudo-inverse) rule copes with patterns that resemble each other, as images do.
     dynamics : "asynchronous", "synchronous" or "continuous"
         Units update one at a time in random order, all at once, or by du/dt = −u + W tanh(gain × u).
+    gain : float
+        The steepness of the continuous units.
     max_iter : int
-        Sweeps over all units, or units of time.
+        The most sweeps over all units in a recall, or units of time.
+    random_state
+
+    Attributes
+    ----------
+    weights_ : array of shape (units, units)
+        Symmetric, with a zero diagonal. Patterns meet it as ±1.
+    patterns_ : array
+        The stored patterns, in the shape and the two values that were given.
+    stable_ : array of bool
+        For each pattern, whether it is a fixed point.
+    coding_, n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Hopfield (1982). Neural networks and physical systems with emergent collective computational abilities.
+      Proceedings of the National Academy of Sciences 79.
+    - Personnaz, Guyon and Dreyfus (1985). Information storage and retrieval in spin-glass like neural networks. Journal
+      de Physique Lettres 46.
+    - Storkey (1997). Increasing the capacity of a Hopfield network without sacrificing functionality. International
+      Conference on Artificial Neural Networks.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> memory = shoal.Hopfield().fit([[1, 1, 1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 1, 0, 1, 0]])
+    >>> found = memory.recall([0, 1, 1, 1, 0, 0, 0, 0])  # the first entry is flipped
+    >>> found.pattern, found.outcome
+    (array([1, 1, 1, 1, 0, 0, 0, 0]), 'stored')
     """
 
     saved: ClassVar[dict[str, Any]] = {"weights_": np.ndarray, "patterns_": np.ndarray, "stable_": np.ndarray}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError, ParameterError
 from shoal.common.parameters import at_most, number, one_of, seed_from
 from shoal.energy.checks import MOST_SPINS, numbers, square_matrix, symmetric, without_diagonal
@@ -38,6 +39,7 @@ class Cut(Solution):
     cut: float  # of `best`
 
 
+@documented()
 def solve_ising(
     J: Any,
     h: Any = None,
@@ -49,20 +51,40 @@ def solve_ising(
     temperatures: tuple[float, float] | None = None,
     random_state: Any = 0,
 ) -> Solution:
-    """Minimize −½ sᵀJs − hᵀs over spins s of ±1.
+    """Minimize the Ising energy −½ sᵀJs − hᵀs over spins s of ±1, by simulated annealing.
 
     Parameters
     ----------
     J : symmetric matrix, dense or sparse
-    h : a number for each spin, optional
+        The couplings.
+    h : array or None
+        The field on each spin.
     method : "boltzmann", "mean_field" or "hopfield"
         Annealing of random spins, annealing of their means, or plain descent.
     sweeps : int
         Passes over all spins. More give better answers.
     replicas : int
         Independent runs. They go in blocks of 32, so fewer save no time.
-    temperatures : (first, last), optional
-        In units of energy. By default they are measured on the problem.
+    n_jobs
+    temperatures : (first, last) or None
+        The ends of the cooling schedule, in units of energy. By default they are measured on the problem.
+    random_state
+
+    Returns
+    -------
+    Solution
+        The `best` state and its `energy`, and each replica's as `states` and `energies`.
+
+    References
+    ----------
+    - Kirkpatrick, Gelatt and Vecchi (1983). Optimization by simulated annealing. Science 220.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> found = shoal.solve_ising([[0, -1], [-1, 0]], h=[0.5, 0], sweeps=20)
+    >>> found.best.tolist(), found.energy
+    ([1, -1], -1.5)
     """
     J = square_matrix(J, "J", MOST_SPINS)
     fields = np.zeros(J.shape[0]) if h is None else numbers(h, "h")
@@ -73,6 +95,7 @@ def solve_ising(
     return _solve(couplings, fields, -J.diagonal().sum() / 2, *settings)
 
 
+@documented(solve_ising)
 def solve_qubo(
     Q: Any,
     method: str = "boltzmann",
@@ -83,7 +106,19 @@ def solve_qubo(
     temperatures: tuple[float, float] | None = None,
     random_state: Any = 0,
 ) -> Solution:
-    """Minimize xᵀQx over x of 0 and 1. Q may be triangular. The other parameters are those of `solve_ising`."""
+    """Quadratic unconstrained binary optimization: minimize xᵀQx over x of 0 and 1.
+
+    Parameters
+    ----------
+    Q : square matrix, dense or sparse
+        It may be triangular.
+    method, sweeps, replicas, n_jobs, temperatures, random_state
+
+    Returns
+    -------
+    Solution
+        The `best` x and its value, `energy`, and each replica's as `states` and `energies`.
+    """
     Q = square_matrix(Q, "Q", MOST_SPINS)
     both = Q + Q.T  # put x = (1 + s) / 2
     settings = method, sweeps, replicas, n_jobs, temperatures, random_state
@@ -94,6 +129,7 @@ def solve_qubo(
     return Solution(states, energies, states[best], float(energies[best]), spins.sweeps, trace, spins.temperatures)
 
 
+@documented(solve_ising)
 def solve_maxcut(
     weights: Any,
     method: str = "boltzmann",
@@ -106,7 +142,16 @@ def solve_maxcut(
 ) -> Cut:
     """Split a graph's nodes in two, so that the edges between the sides weigh as much as possible.
 
-    `weights` is the symmetric adjacency matrix. The other parameters are those of `solve_ising`.
+    Parameters
+    ----------
+    weights : symmetric matrix, dense or sparse
+        The adjacency matrix.
+    method, sweeps, replicas, n_jobs, temperatures, random_state
+
+    Returns
+    -------
+    Cut
+        `best` gives each node's side as ±1, and `cut` the weight between the sides.
     """
     weights = square_matrix(weights, "weights", MOST_SPINS)
     weights = symmetric(weights, "weights", "If each edge is given once, use weights + weights.T.")

@@ -58,6 +58,16 @@ class _NotNumbers(DataError, TypeError):
 
 
 class PatternModel(Estimator):
+    """A model of rows or images.
+
+    Attributes
+    ----------
+    coding_ : PatternCoding
+        The `shape` of a pattern, and the two `levels` that stand for off and on.
+    n_features_in_ : int
+        The number of entries in a pattern.
+    """
+
     saved: ClassVar[dict[str, Any]] = {"coding_": PatternCoding}
     coding_: PatternCoding
 

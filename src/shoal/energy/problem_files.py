@@ -40,12 +40,24 @@ class _Fault(Exception):
 
 
 def read_gset(path: FilePath) -> Any:
-    """A graph's symmetric, sparse matrix of weights, for `solve_maxcut`."""
+    """A graph's symmetric, sparse matrix of weights, for `solve_maxcut`.
+
+    Parameters
+    ----------
+    path : path
+        A Gset file: a line with the numbers of nodes and edges, then two nodes and a weight on each line.
+    """
     return read_problem(path, "maxcut")
 
 
 def read_tsplib(path: FilePath) -> CityMap:
-    """A symmetric travelling-salesman problem, with distances rounded as TSPLIB prescribes."""
+    """A symmetric travelling-salesman problem, with distances rounded as TSPLIB prescribes.
+
+    Parameters
+    ----------
+    path : path
+        A TSPLIB file, such as berlin52.tsp.
+    """
     return read_problem(path, "tsp")
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.docstrings import documented
 from shoal.common.errors import DataError
 from shoal.common.parameters import at_most, one_of, seed_from
 from shoal.energy.checks import MOST_CITIES, numbers, square_matrix, symmetric
@@ -33,18 +34,39 @@ class Tours:
     coordinates: Array | None = field(repr=False)
 
 
+@documented()
 def solve_tsp(
     cities: Any, method: str = "potts", restarts: int = 16, n_jobs: int | None = None, *, random_state: Any = 0
 ) -> Tours:
-    """A short round trip through all cities.
+    """The travelling salesman problem: a short round trip through all cities.
 
     Parameters
     ----------
     cities : array
         A symmetric matrix of distances, or a row of two or three coordinates for each city.
     method : "potts" or "hopfield_tank"
-        Mean-field annealing that keeps each city's and each stop's units summing to 1, or Hopfield and Tank's
-        network, which has only penalties to hold them there and finds longer tours.
+        Mean-field annealing that keeps each city's and each stop's units summing to 1, or Hopfield and Tank's network,
+        which has only penalties to hold them there and finds longer tours.
+    restarts : int
+        How many runs the tour is the best of.
+    n_jobs, random_state
+
+    Returns
+    -------
+    Tours
+        The network's `tour` and its `length`, and after 2-opt the `polished_tour` and `polished_length`.
+
+    References
+    ----------
+    - Hopfield and Tank (1985). "Neural" computation of decisions in optimization problems. Biological Cybernetics 52.
+    - Peterson and Söderberg (1989). A new method for mapping optimization problems onto neural networks. International
+      Journal of Neural Systems 1.
+
+    Examples
+    --------
+    >>> import shoal
+    >>> shoal.solve_tsp([[0, 0], [2, 1], [2, 0], [0, 1], [1, 0]], restarts=2).polished_length
+    6.0
     """
     run = _potts if one_of("method", method, METHODS) == "potts" else _hopfield_tank
     restarts, seed = at_most("restarts", restarts, 100_000), seed_from(random_state)

@@ -31,8 +31,7 @@ class TrainedNetwork(Supervised):
         that carries a learning rate, momentum or batch size, such as `shoal.Adam(rate=0.001)`. "auto" is
         Levenberg-Marquardt wherever that is affordable.
     restarts : int
-        How many random starts each network is the best of. An MLP's default, "auto", is one, and more only if that
-        one is plainly stuck.
+        How many random starts each network is the best of.
 
     Attributes
     ----------
@@ -144,6 +143,9 @@ class _MLP(TrainedNetwork):
         "auto" is the evidence wherever that is affordable and suits the trainer.
     n_networks : int
         How many networks of the shape `hidden` to average, each from its own random start.
+    restarts : "auto" or int
+        How many random starts each network is the best of. "auto" is one, and more only if that one is plainly stuck
+        in a local minimum. With `max_iter`, `callback` or `start_weights` it is always one.
     grow : "units", "cascade", Grow or None
         Add units up to `hidden`, to one layer or by cascade-correlation, and keep the best size.
     prune : "obs", "obd", "magnitude", Prune or None

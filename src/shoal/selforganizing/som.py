@@ -10,6 +10,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import finite_array, flag, one_of, seed_from, whole
 from shoal.common.text import paragraph
@@ -28,42 +29,73 @@ _MOST_AUTO_UNITS, _MOST_AUTO_CLUSTERS = 1600, 10
 _STEPS_PER_UNIT = 500  # Kohonen's rule of thumb for the online map
 
 
+@documented()
 @dataclass(eq=False, repr=False)
 class SOM(TransformerMixin, Quantizer):
-    """A grid of units that spreads over the data, so that like rows land near each other. NaN marks a gap.
+    """Kohonen's self-organizing map: a grid of units that spreads over the data, so that like rows land together.
+
+    NaN marks a missing value.
 
     Parameters
     ----------
     shape : (rows, columns) or "auto"
-        "auto" is about 5 √rows units, up to 1,600, with sides that follow the first two principal axes.
+        The size of the grid. "auto" is about 5 √rows units, up to 1,600, with sides that follow the first two principal
+        axes.
     trainer : "batch" or "online"
+        Whether units move once an epoch, to the weighted means of their neighbourhoods' rows, or after each row.
     grid : "rectangular" or "hexagonal"
+        The lattice (topology).
     toroidal : bool
         Whether opposite edges are joined.
     neighbourhood : "gaussian" or "bubble"
+        Whether a row's pull fades with the distance from the winner on the grid, or is even within the radius.
     metric : "euclidean", "manhattan" or "cosine"
-        It picks the winner. Units move to means in every case: of unit-length rows, for the cosine.
-    radius : float or (first, last), optional
-        The Gaussian's σ or the bubble's reach, in grid steps. It falls geometrically. A smaller last radius fits
-        the rows more closely, and a larger one keeps the map smoother. At 0 only the winner moves.
-    rate : float or (first, last), optional
-        Of the online trainer.
-    max_iter : int, optional
-        Epochs. By default 20 in batch, and online as many as give each unit 500 rows.
+        The distance that picks the winner (best matching unit). Units move to means in every case: of unit-length rows,
+        for the cosine.
+    radius : float, (first, last) or None
+        The Gaussian's σ or the bubble's reach, in grid steps. It falls geometrically, by default from a quarter or half
+        of the longer side to 0.65, or to 1 for a bubble. A smaller last radius fits the rows more closely, and a larger
+        one keeps the map smoother. At 0 only the winner moves.
+    rate : float, (first, last) or None
+        The online trainer's learning rate. By default it falls from 0.3 to 0.005.
+    max_iter : int or None
+        Epochs. By default 20 in batch, and online as many as give each unit 500 rows, up to 1,000 epochs.
     init : "pca", "random" or array shaped like `weights_`
+        Where the units start: spread over the first two principal axes, at random rows, or as given.
     shuffle : bool
         Whether the online trainer takes each epoch's rows in a new order.
-    scale : bool
-        Whether distances are between standardized columns.
+    scale, n_jobs, verbose, random_state
 
     Attributes
     ----------
     weights_ : array of shape (rows, columns, inputs)
-        In the data's units. Unit number k is at row k // columns and column k % columns.
+        The codebook vectors, in the data's units. Unit number k is at row k // columns and column k % columns.
     hits_ : array of shape (rows, columns)
-        The weight of the training rows that each unit won.
-    quantization_error_, topographic_error_ : float
-        On the training rows.
+        The number of training rows that each unit won, or their weight.
+    quantization_error_
+    topographic_error_ : float
+        The share of training rows whose two nearest units do not touch on the grid.
+    lattice_ : Lattice
+        The grid, with its `shape`.
+    classes_, unit_classes_, votes_, scaling_, space_, history_, n_iter_, stop_reason_
+    n_features_in_, feature_names_in_
+
+    References
+    ----------
+    - Kohonen (1982). Self-organized formation of topologically correct feature maps. Biological Cybernetics 43.
+
+    Examples
+    --------
+    A chain of five units lines up along the data, in order:
+
+    >>> import numpy as np
+    >>> import shoal
+    >>> X = np.linspace(0, 10, 200)[:, None]
+    >>> model = shoal.SOM(shape=(1, 5), radius=(2, 0)).fit(X)
+    >>> np.sort(model.weights_.ravel()).round()
+    array([1., 3., 5., 7., 9.])
+    >>> print(model.topographic_error_)
+    0.0
     """
 
     saved: ClassVar[dict[str, Any]] = {"lattice_": Lattice, "topographic_error_": float}
@@ -86,6 +118,7 @@ class SOM(TransformerMixin, Quantizer):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Spread the units over the rows. `y` is ignored; `label` gives the units classes afterwards."""
         return self._fit_rows(X, sample_weight, lambda _: None)
 
     def stages(self, X: Any, epochs: Iterable[int]) -> dict[int, Array]:

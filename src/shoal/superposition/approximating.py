@@ -74,6 +74,18 @@ def approximate(
     Returns
     -------
     An `Approximation`: a callable with `hidden`, `size`, `error`, `rms`, `bound` and `reached`.
+
+    References
+    ----------
+    - Cybenko (1989). Approximation by superpositions of a sigmoidal function. Mathematics of Control, Signals, and
+      Systems 2.
+    - Kolmogorov (1957). On the representation of continuous functions of many variables by superposition of continuous
+      functions of one variable and addition. Doklady Akademii Nauk SSSR 114.
+    - Hecht-Nielsen (1987). Kolmogorov's mapping neural network existence theorem. IEEE International Conference on
+      Neural Networks.
+    - Kůrková (1992). Kolmogorov's theorem and multilayer neural networks. Neural Networks 5.
+    - Sprecher (1993). A universal mapping for Kolmogorov's superposition theorem. Neural Networks 6.
+    - Köppen (2002). On the training of a Kolmogorov network. International Conference on Artificial Neural Networks.
     """
     build = named("method", method, _METHODS)
     check_names(f"method={method!r}", options, list(inspect.signature(build).parameters)[1:])

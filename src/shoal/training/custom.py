@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.errors import ParameterError
 from shoal.common.parameters import check_names, seed_from
 from shoal.core.checks import check_finite, checked_weights, column_of
@@ -18,6 +19,7 @@ from shoal.training.loop import Run, Stopping
 from shoal.training.trainers.choice import as_trainer
 
 
+@documented()
 def train_network(
     network: Network,
     X: Any,
@@ -32,10 +34,36 @@ def train_network(
     random_state: Any = 0,
     **stopping: Any,
 ) -> Run:
-    """Train any `Network` on unscaled data. The result has `weights`, `history`, `n_iter` and `stop_reason`.
+    """Train any `Network` on unscaled data.
 
-    `offset`, shaped like `y`, is added to the network's raw outputs: for counts, the logarithm of the exposure.
-    `stopping` takes max_iter, tol, gradient_tol, target_loss, max_time and callback, as the estimators do.
+    Parameters
+    ----------
+    network : Network
+        Your own function of a flat weight vector.
+    X : array of shape (rows,) or (rows, inputs)
+        The inputs.
+    y : array of shape (rows,) or (rows, outputs)
+        The targets.
+    start : array or None
+        The initial weights. By default the network's `init` gives them.
+    loss : str or Loss
+        As for `MLPRegressor`.
+    trainer : str or Trainer
+        The optimizer, as for `MLPRegressor`.
+    weight_decay : float or "evidence"
+        L2 regularization: a number adds weight_decay × Σw² to the summed loss.
+    sample_weight : array or None
+        How much each row matters.
+    offset : array shaped like `y`, or None
+        It is added to the network's raw outputs: for counts, the logarithm of the exposure.
+    random_state
+    **stopping : keywords
+        max_iter, tol, gradient_tol, target_loss, max_time and callback, as the estimators take them.
+
+    Returns
+    -------
+    Run
+        It has `weights`, `history`, `n_iter` and `stop_reason`.
     """
     check_names("train_network", stopping, Stopping.__dataclass_fields__)
     inputs, targets = _matrix(X, "X", len(X)), _matrix(y, "y", len(X))

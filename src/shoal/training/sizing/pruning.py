@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal.common.arrays import Array, Indices, Mask
+from shoal.common.docstrings import documented
 from shoal.common.parameters import one_of
 from shoal.core.curvature import Cholesky
 from shoal.runtime.lapack import invert_lower
@@ -13,17 +14,26 @@ from shoal.training.sizing.search import CRITERIA, SizeSearch
 from shoal.training.trainers.levenberg import check_curvature_fits
 
 
+@documented()
 @dataclass(frozen=True)
 class Prune:
-    """
+    """How to prune a network, as an MLP's or a KAN's `prune`.
+
     Parameters
     ----------
     method : "obs", "obd" or "magnitude"
-        Optimal Brain Surgeon uses the whole Gauss-Newton matrix and adjusts the weights that remain;
-        Optimal Brain Damage uses its diagonal.
+        Optimal Brain Surgeon uses the whole Gauss-Newton matrix and adjusts the weights that remain; Optimal Brain
+        Damage uses its diagonal; "magnitude" removes the smallest weights.
     remove : "weights", "units" or "inputs"
+        What goes at a time. "inputs" is feature selection.
     by : "evidence", "validation" or "auto"
         What chooses the size. "auto" is the evidence, unless it does not apply or validation rows are given.
+
+    References
+    ----------
+    - LeCun, Denker and Solla (1990). Optimal brain damage. Advances in Neural Information Processing Systems 2.
+    - Hassibi and Stork (1993). Second order derivatives for network pruning: optimal brain surgeon. Advances in Neural
+      Information Processing Systems 5.
     """
 
     method: str = "obs"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import number, one_of, whole
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.trainer import OnlineTrainer, State
@@ -14,22 +15,30 @@ from shoal.training.trainers.trainer import OnlineTrainer, State
 _BETA_1, _EPSILON = 0.9, 1e-8
 
 
+@documented()
 @dataclass(frozen=True)
 class Adam(OnlineTrainer):
-    """
+    """Minibatch gradient descent, with momentum of 0.9 and a step for each weight that follows its gradient's size.
+
     Parameters
     ----------
-    rate
+    rate : float
         The largest learning rate.
-    batch_size
+    batch_size : int or None
         Rows per update. By default 32 to 512, growing with the data.
-    shrink
-        Each update multiplies the weights by 1 − rate × shrink, apart from the objective's own decay.
-    schedule
-        "cosine" rises over the first 5% of `max_iter` epochs and then falls to zero; "linear" falls in a straight
-        line; or "constant".
-    beta2
+    shrink : float
+        Decoupled weight decay, as in AdamW: each update multiplies the weights by 1 − rate × shrink, apart from the
+        objective's own decay.
+    schedule : "cosine", "linear" or "constant"
+        The learning rate's schedule. "cosine" rises over the first 5% of `max_iter` epochs and then falls to zero, and
+        "linear" falls in a straight line.
+    beta2 : float
         How much of the mean squared gradient each update keeps.
+
+    References
+    ----------
+    - Kingma and Ba (2015). Adam: a method for stochastic optimization. International Conference on Learning
+      Representations.
     """
 
     keeps_signs = True

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import one_of
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.lbfgs import backtrack
@@ -38,9 +39,20 @@ def line_minimum(objective: Objective, point: Point, direction: Array, length: f
     return best
 
 
+@documented()
 @dataclass(frozen=True)
 class ConjugateGradient(Trainer):
-    """`formula` is "polak_ribiere" or "fletcher_reeves"; "steepest" gives plain steepest descent."""
+    """Nonlinear conjugate gradients, with a line search.
+
+    Parameters
+    ----------
+    formula : "polak_ribiere", "fletcher_reeves" or "steepest"
+        How much of the last direction is kept. "steepest" keeps none, which is steepest descent.
+
+    References
+    ----------
+    - Fletcher and Reeves (1964). Function minimization by conjugate gradients. The Computer Journal 7.
+    """
 
     patience = 20
     formula: str = "polak_ribiere"
@@ -73,7 +85,12 @@ class ConjugateGradient(Trainer):
 
 @dataclass(frozen=True)
 class ScaledConjugateGradient(Trainer):
-    """Møller's method: the step length comes from a damped curvature along the direction, not a search."""
+    """Møller's method: the step length comes from a damped curvature along the direction, not a search.
+
+    References
+    ----------
+    - Møller (1993). A scaled conjugate gradient algorithm for fast supervised learning. Neural Networks 6.
+    """
 
     title = "Scaled conjugate gradients"
     patience = 20
@@ -109,7 +126,13 @@ class ScaledConjugateGradient(Trainer):
 
 @dataclass(frozen=True)
 class BFGS(Trainer):
-    """The quasi-Newton method of R's nnet, with a full inverse Hessian."""
+    """The quasi-Newton method of R's nnet, with a full inverse Hessian.
+
+    References
+    ----------
+    - Fletcher (1970). A new approach to variable metric algorithms. The Computer Journal 13. Broyden, Goldfarb and
+      Shanno each found it in the same year.
+    """
 
     patience = 20
 

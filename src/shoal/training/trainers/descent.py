@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import number, one_of, whole
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.trainer import OnlineTrainer, State, Trainer
@@ -21,16 +22,37 @@ def safe_rate(objective: Objective, weights: Array) -> float:
     return 1 / (float(trace) + 2 * float(objective.decay.max()) / objective.total_weight + 1e-3)
 
 
+@documented()
 @dataclass(frozen=True)
 class Backprop(OnlineTrainer):
-    """move = momentum × last move − rate × gradient. `forget` adds forget × Σ|w| to the mean loss.
+    """Backpropagation, or (stochastic) gradient descent: move = momentum × last move − rate × gradient.
 
     Parameters
     ----------
-    rate : float, optional
-        By default a stable one, from the curvature at the start.
+    rate : float or None
+        The learning rate, on the gradient of the mean loss. By default a stable one, from the curvature at the start.
     batch_size : int or "full"
-        Rows per update. 1 runs compiled for layered networks with the common activations and losses.
+        Rows per update. 1 is online learning, and runs compiled for layered networks with the common activations and
+        losses.
+    momentum : float
+        From 0 to below 1: the share of the last move that is added to the next.
+    forget : float
+        L1 regularization: it adds forget × Σ|w| to the mean loss, so that weights fade to exactly zero.
+
+    References
+    ----------
+    - Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors. Nature 323.
+    - Ishikawa (1996). Structural learning with forgetting. Neural Networks 9.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import shoal
+    >>> X = np.linspace(0, 1, 20)[:, None]
+    >>> trainer = shoal.Backprop(rate=0.1, batch_size="full", momentum=0.5)
+    >>> shoal.MLPRegressor(hidden=(), trainer=trainer).fit(X, 1 + 2 * X[:, 0]).weights_[0].round(2)
+    array([[1.],
+           [2.]])
     """
 
     rate: float | None = None
@@ -118,15 +140,29 @@ class Backprop(OnlineTrainer):
         return self.forget * objective.total_weight * float(np.abs(weights).sum()) if self.forget else 0.0
 
 
+@documented()
 @dataclass(frozen=True)
 class AdaptiveRate(Trainer):
-    """Batch descent that undoes a step that fails, and adapts its rate.
+    """Batch gradient descent that undoes a step that fails, and adapts its learning rate.
 
     Parameters
     ----------
+    rate : float or None
+        The first learning rate. By default a stable one, from the curvature at the start.
     per : "step" or "layer"
-        One rate, which grows after each success; or one per layer, which grows while that layer's gradient
-        keeps its direction and shrinks when it turns.
+        One rate, which grows after each success; or one per layer, which grows while that layer's gradient keeps its
+        direction and shrinks when it turns.
+    momentum : float
+        The share of the last move that is added to the next.
+    grow : float
+        The factor by which a rate grows.
+    shrink : float
+        The factor by which it shrinks.
+
+    References
+    ----------
+    - Vogl, Mangis, Rigler, Zink and Alkon (1988). Accelerating the convergence of the back-propagation method.
+      Biological Cybernetics 59.
     """
 
     reaches_minima = False

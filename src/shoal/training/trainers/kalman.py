@@ -5,24 +5,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.common.arrays import Array, Indices
+from shoal.common.docstrings import documented
 from shoal.common.parameters import flag, number
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.trainer import OnlineTrainer, State, check_matrix_fits
 
 
+@documented()
 @dataclass(frozen=True)
 class Kalman(OnlineTrainer):
-    """On a linear model, one pass from zero weights gives ridge regression.
+    """The extended Kalman filter, row by row. On a linear model, one pass from zero weights gives ridge regression.
 
     Parameters
     ----------
-    forgetting
-        Each row multiplies the weight of all earlier ones by this. 0.999 remembers about 1,000 rows.
-    decoupled
-        Keep covariances only among each unit's own weights.
-    variance
-        Of each weight at the start, where `weight_decay` is not a positive number. Otherwise it is
-        1 / (2 × weight_decay).
+    forgetting : float
+        The forgetting factor: each row multiplies the weight of all earlier ones by this. 0.999 remembers about 1,000
+        rows.
+    decoupled : bool
+        Whether to keep covariances only among each unit's own weights.
+    variance : float
+        Each weight's variance at the start, where `weight_decay` is not a positive number. Otherwise it is 1 / (2 ×
+        weight_decay).
+
+    References
+    ----------
+    - Singhal and Wu (1989). Training multilayer perceptrons with the extended Kalman algorithm. Advances in Neural
+      Information Processing Systems 1.
     """
 
     patience = 3

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import whole
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.trainer import Trainer
@@ -54,9 +55,21 @@ def backtrack(objective: Objective, point: Point, gradient: Array, direction: Ar
     return None
 
 
+@documented()
 @dataclass(frozen=True)
 class LBFGS(Trainer):
-    """`memory` is the number of past steps from which curvature is inferred."""
+    """Limited-memory BFGS, a quasi-Newton method for many weights.
+
+    Parameters
+    ----------
+    memory : int
+        The number of past steps from which curvature is inferred.
+
+    References
+    ----------
+    - Liu and Nocedal (1989). On the limited memory BFGS method for large scale optimization. Mathematical Programming
+      45.
+    """
 
     title = "L-BFGS"
     patience = 20

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import flag, number
 from shoal.core.curvature import Curvature, Factor
 from shoal.core.objective import Objective, Point, curvature_flops
@@ -23,17 +24,26 @@ from shoal.training.trainers.trainer import Trainer, check_matrix_fits
 _SLOW_GAIN = 2e-5  # a relative gain so small that the sample may be what holds training back
 
 
+@documented()
 @dataclass(frozen=True)
 class LevenbergMarquardt(Trainer):
-    """
+    """Damped Gauss-Newton steps, as in MATLAB's trainlm: (G + μI) move = −gradient, with G the Gauss-Newton matrix.
+
     Parameters
     ----------
-    damping
+    damping : float
         The first μ, as a fraction of G's largest diagonal element.
-    exact
-        The textbook method: G in float64, from all rows, and for one move only.
-    reuse
+    exact : bool
+        Whether to follow the textbook: G in float64, from all rows, and for one move only.
+    reuse : float
         About how much work the further moves with each G may take, as a multiple of the work of making it.
+
+    References
+    ----------
+    - Marquardt (1963). An algorithm for least-squares estimation of nonlinear parameters. Journal of the Society for
+      Industrial and Applied Mathematics 11.
+    - Hagan and Menhaj (1994). Training feedforward networks with the Marquardt algorithm. IEEE Transactions on Neural
+      Networks 5.
     """
 
     title = "Levenberg-Marquardt"

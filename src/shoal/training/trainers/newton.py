@@ -13,7 +13,14 @@ from shoal.training.trainers.trainer import Trainer, check_matrix_fits
 
 @dataclass(frozen=True)
 class Newton(Trainer):
-    """A step costs about three gradients for each weight. On a convex start the full step is tried first."""
+    """Newton's method, with the exact Hessian in a trust region.
+
+    A step costs about three gradients for each weight. On a convex start the full step is tried first.
+
+    References
+    ----------
+    - Moré and Sorensen (1983). Computing a trust region step. SIAM Journal on Scientific and Statistical Computing 4.
+    """
 
     title = "Newton's method"
     patience = 5

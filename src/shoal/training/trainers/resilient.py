@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shoal.common.arrays import Array
+from shoal.common.docstrings import documented
 from shoal.common.parameters import number, one_of
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.descent import safe_rate
@@ -14,18 +15,34 @@ from shoal.training.trainers.trainer import Trainer
 RPROP_VARIANTS = ("rprop+", "rprop-", "irprop+", "sag", "slr")
 
 
+@documented()
 @dataclass(frozen=True)
 class Rprop(Trainer):
-    """Each weight moves against its gradient's sign, by a step that grows until that sign changes.
+    """Resilient backpropagation: each weight moves against its gradient's sign, by a step that grows until that turns.
 
     The defaults are those of R's neuralnet.
 
     Parameters
     ----------
-    variant
-        On a change of sign "rprop+" takes the weight's last move back, "irprop+" does so only if the
-        objective rose, and "rprop-" never does. "sag" and "slr" are "rprop-" with one step, that of the
-        smallest gradient or the smallest step, set so that the whole move leads downhill.
+    variant : "rprop+", "irprop+", "rprop-", "sag" or "slr"
+        On a change of sign "rprop+" takes the weight's last move back, "irprop+" does so only if the objective rose,
+        and "rprop-" never does. "sag" and "slr" are "rprop-" with one step, that of the smallest gradient or the
+        smallest step, set so that the whole move leads downhill.
+    first_step : float
+        Each weight's first step, which is its own learning rate.
+    min_step : float
+        The smallest that a step may become.
+    max_step : float
+        The largest that a step may become.
+    grow : float
+        The factor on a step while the sign stays.
+    shrink : float
+        The factor on a step when the sign changes.
+
+    References
+    ----------
+    - Riedmiller and Braun (1993). A direct adaptive method for faster backpropagation learning: the RPROP algorithm.
+      IEEE International Conference on Neural Networks.
     """
 
     patience = 30
@@ -79,12 +96,25 @@ class Rprop(Trainer):
         step[chosen] = min(max(-(step @ gradient + 1e-6) / gradient[chosen], self.min_step), self.max_step)
 
 
+@documented()
 @dataclass(frozen=True)
 class Quickprop(Trainer):
     """Fahlman's method: each weight jumps to the bottom of the parabola through its last two gradients.
 
-    A jump is at most `max_growth` times the last. After one that raises the objective by more than a tenth,
-    which the method itself would not notice, it starts again from a plain gradient step.
+    After a jump that raises the objective by more than a tenth, which the method itself would not notice, it starts
+    again from a plain gradient step.
+
+    Parameters
+    ----------
+    rate : float or None
+        The learning rate of the gradient steps. By default a stable one, from the curvature at the start.
+    max_growth : float
+        A jump is at most so many times the last.
+
+    References
+    ----------
+    - Fahlman (1988). An empirical study of learning speed in back-propagation networks. Report CMU-CS-88-162, Carnegie
+      Mellon University.
     """
 
     title = "Quickprop"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shoal.common.docstrings import documented
 from shoal.common.parameters import number, whole
 from shoal.core.objective import Objective, Point
 from shoal.training.trainers.trainer import Trainer, check_matrix_fits
@@ -24,11 +25,21 @@ class _Search(Trainer):
         return 300
 
 
+@documented()
 @dataclass(frozen=True)
 class RandomSearch(_Search):
-    """A step makes `trials` random changes to a few weights each, and keeps those that do no harm.
+    """Search without gradients: it makes random changes to a few weights at a time, and keeps those that do no harm.
 
-    The changes start with standard deviation `spread`, which then adapts so that one in five is kept.
+    Parameters
+    ----------
+    spread : float
+        The first standard deviation of the changes. It then adapts so that one in five is kept.
+    trials : int
+        The changes that are tried in each step.
+
+    References
+    ----------
+    - Schumer and Steiglitz (1968). Adaptive step size random search. IEEE Transactions on Automatic Control 13.
     """
 
     title = "Random search"
@@ -49,11 +60,22 @@ class RandomSearch(_Search):
             yield point
 
 
+@documented()
 @dataclass(frozen=True)
 class Genetic(_Search):
-    """A step is one generation: tournaments, crossover of whole units, mutation, and survival of the best.
+    """A genetic algorithm. A step is a generation: tournaments, crossover of whole units, mutation, and survival.
 
-    Each individual inherits and mutates its own size of mutation, which starts at `spread`.
+    Parameters
+    ----------
+    spread : float
+        The first size of a mutation. Each individual inherits and mutates its own.
+    population : int
+        The number of individuals.
+
+    References
+    ----------
+    - Montana and Davis (1989). Training feedforward neural networks using genetic algorithms. International Joint
+      Conference on Artificial Intelligence.
     """
 
     title = "The genetic algorithm"

@@ -15,6 +15,8 @@ State = dict[str, Array]
 
 
 class Trainer(ABC):
+    """An optimizer. To write your own, derive from it and yield points from `steps`. One loop does the stopping."""
+
     patience: ClassVar[int] = 10  # steps over which a gain below `tol` counts as convergence
     needs_gradient: ClassVar[bool] = True
     reaches_minima: ClassVar[bool] = True  # soon enough for the evidence, which assumes one, to set the decay
