@@ -89,4 +89,4 @@ class _Pairs:
         weights = (self.weights[first] * self.weights[second] * apart)[..., None]
         total = (gains := weights * gains).sum(axis=-2)
         is_plain = total > least * np.sqrt((gains**2).sum(axis=-2))
-        return is_plain * total / ((weights * squares).sum(axis=-2) + 1e-300)
+        return is_plain * total / np.maximum((weights * squares).sum(axis=-2), abs(total) + 1e-300)
