@@ -62,6 +62,8 @@ def test_faults_cost_little_and_are_counted(fault):
     model = shoal.NARX((2,), output_lags=2, input_lags=2).fit(u, y)
     assert error_of(model) < 0.3
     assert words[fault] in " ".join(model.summary().split())
+    scores = model.held_out_
+    assert (scores.n_measured == pytest.approx(scores.n_samples / 10, abs=1)) == (fault == "every tenth")
     if fault != "dropouts":
         assert rmse(model.predict(u, y, 10)[100:], plant(2000)[1][100:]) < 1.5
         assert np.isfinite(model.forecast_interval(y[:1995], 5, u)).all()

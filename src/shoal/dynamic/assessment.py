@@ -106,13 +106,16 @@ class TimeScores:
     one_step: dict[str, list[float]]
     free_run: dict[str, list[float]]
     season: int = 0
+    n_measured: int | None = None  # of the samples, those with an output, if some have none
 
     @classmethod
     def of(cls, model: Traces, linear: Traces, season: int = 0) -> "TimeScores":
         pairs = {"model": (model.one_step, model.free_run), "linear": (linear.one_step, linear.free_run)}
         pairs |= {"last_value": model.last_value} | ({"last_season": model.last_season} if model.last_season else {})
         one_step, free_run = ({name: model.error(pair[k]).tolist() for name, pair in pairs.items()} for k in (0, 1))
-        return cls(len(model.truth), bool(model.inputs.shape[1]), one_step, free_run, season)
+        is_measured = ~np.isnan(model.truth).all(axis=1)
+        n_measured = None if is_measured.all() else int(is_measured.sum())
+        return cls(len(model.truth), bool(model.inputs.shape[1]), one_step, free_run, season, n_measured)
 
     @property
     def run_name(self) -> str:
@@ -136,9 +139,9 @@ class TimeScores:
         if seasonal:
             gain = 1 - np.mean(model / seasonal[0])
             lead = 1 - np.mean(linear / model)
-            rival = f" A linear model does better: its error is {min(lead, 0.99):.0%} below the model's." * bool(
-                lead > 0.05
-            )
+            rival = (
+                f" On these samples a linear model's error is {min(lead, 0.99):.0%} lower. To use one, give hidden=()."
+            ) * bool(lead > 0.05)
             if abs(gain) < 0.05:
                 return f"The model is about as good as repeating the last season.{rival}"
             way = f"{min(gain, 0.99):.0%} below" if gain > 0 else f"{-gain:.0%} above"
@@ -161,9 +164,10 @@ class TimeScores:
         return f"A linear model has the lower {what} error."
 
     def method(self) -> str:
+        some = "" if self.n_measured is None else f"{self.n_measured:,} measured values in the "
         return (
-            f"Scored on the last {self.n_samples:,} samples, by models fitted to the time before them. Each half of "
-            "those samples was scored with the model that did best on the other half. The final model was then "
+            f"Scored on the {some}last {self.n_samples:,} samples, by models fitted to the time before them. Each half "
+            "of those samples was scored with the model that did best on the other half. The final model was then "
             "fitted to all samples."
         )
 

@@ -105,7 +105,7 @@ RECORDS = {
     "dynamic_member": "dynamic.learning.Member recurrence:form weights",
     "recurrence": "dynamic.recurrence.Recurrence n_inputs n_targets input_lags n_states n_hidden n_outputs wiring "
     "gains present label start window rest gated squashed activation",
-    "time_scores": "dynamic.assessment.TimeScores n_samples has_inputs one_step free_run season",
+    "time_scores": "dynamic.assessment.TimeScores n_samples has_inputs one_step free_run season n_measured",
     "lattice": "selforganizing.lattice.Lattice rows columns hexagonal toroidal",
     "space": "selforganizing.space.Space scaling metric length",
     "template": "energy.cells.Template A B z initial",
