@@ -30,6 +30,15 @@ def run(capfd, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.parametrize("name", ["reactor.csv", "diabetes.csv", "sales.csv", "mine.csv"])
+def test_each_example_suggests_a_command_that_works(name, run, capfd):
+    with pytest.raises(SystemExit):
+        main(["example", name])
+    line = capfd.readouterr().err.split("Try: shoal ")[1]
+    assert ("cultivar" in line) == (name == "mine.csv")
+    assert run(line + " --set hidden=2")
+
+
 def test_the_main_job(run):
     run("example wine.csv")
     assert "Held-out score" in run("fit wine.csv cultivar -o wine.shoal")

@@ -19,9 +19,11 @@ X, y = saddle(240)
 NEW_X, NEW_Y = saddle(4000, seed=1)
 
 
-@pytest.mark.parametrize(("effort", "n_folds"), [("quick", 4), ("default", 8), ("thorough", 16)])
-def test_each_effort_is_scored_honestly(effort, n_folds):
-    model = shoal.MLPRegressor(effort=effort, n_jobs=1).fit(X, y)
+@pytest.mark.parametrize(
+    ("effort", "n_folds", "n_rows"), [("quick", 4, 240), ("default", 8, 240), ("thorough", 16, 130)]
+)
+def test_each_effort_is_scored_honestly(effort, n_folds, n_rows):
+    model = shoal.MLPRegressor(effort=effort, n_jobs=1).fit(*saddle(n_rows))
     error, (lower, upper) = rmse(model.predict(NEW_X), NEW_Y), model.predict_interval(NEW_X).T
     assert model.held_out_.method.startswith(f"{n_folds} shuffled folds")
     assert error < 0.125

@@ -60,7 +60,12 @@ EXAMPLES = {
     "reactor.csv": Example(
         "Reactor runs", "Yield against cost in 120 runs. Made-up data.", _reactor, ("yield", "cost")
     ),
-    "wine.csv": Example("Wines", "The grape of 178 wines. Data: M. Forina et al., PARVUS.", _wine, ("cultivar",)),
+    "wine.csv": Example(
+        "Wines",
+        "The grape of 178 wines. Data: M. Forina et al., PARVUS, from the UCI repository.",
+        _wine,
+        ("cultivar",),
+    ),
     "diabetes.csv": Example(
         "Diabetes", "Progression in 442 patients. Data: B. Efron et al., 2004.", _diabetes, ("progression",)
     ),

@@ -231,19 +231,17 @@ def models(as_json: Json = False) -> None:
 
 
 def example(path: Annotated[Path, Argument(help="The CSV file to write.")] = Path("wine.csv")) -> None:
-    """Write a real table to try Shoal on: the chemistry of 178 wines."""
+    """Write a table to try Shoal on: reactor.csv, diabetes.csv, sales.csv, or under any other name 178 wines."""
     from shoal.app.examples import EXAMPLES
 
-    text = EXAMPLES["wine.csv"].content()
+    chosen = EXAMPLES.get(path.name, EXAMPLES["wine.csv"])
+    text, target = chosen.content(), chosen.targets[0]
     if (path := path.expanduser()).exists() and path.read_bytes() != text:
         raise ParameterError(f"{path} exists, and would be overwritten. Name another file.")
     with replacing(path) as file:
         file.write(text)
-    print(
-        f"Wrote {path}. Data: M. Forina et al., PARVUS, from the UCI Machine Learning Repository as shipped with "
-        f"scikit-learn.\nTry: shoal fit {path} cultivar",
-        file=sys.stderr,
-    )
+    advice = f"forecast {path} --output {target} --steps 12" if chosen.is_series else f"fit {path} {target}"
+    print(f"Wrote {path}. {chosen.about}\nTry: shoal {advice}", file=sys.stderr)
 
 
 def app(

@@ -107,7 +107,14 @@ def _draw_surface(subject: Subject, names: list[str], table: pd.DataFrame, outpu
     filled = ax.contourf(x, y, table["mean"].to_numpy().reshape(len(x), len(y)).T, levels=12, cmap="viridis")
     ax.figure.colorbar(filled, ax=ax, label=_answer_label(subject, output))
     rows, limits = subject.sample(400).frame, (ax.get_xlim(), ax.get_ylim())
-    ax.scatter(rows[names[0]], rows[names[1]], s=5, color="white", edgecolors="black", linewidths=0.3)
+    ax.scatter(
+        rows[names[0]],
+        rows[names[1]],
+        s=np.clip(1000 / len(rows), 5, 30),
+        color="white",
+        edgecolors="black",
+        linewidths=0.3,
+    )
     ax.set(xlim=limits[0], ylim=limits[1], ylabel=text(names[1], 40))
     _label_column(ax, names[0], table[columns[names[0]]])
     return ax
