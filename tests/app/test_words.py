@@ -10,10 +10,10 @@ from shoal.app.wording import for_the_app
 from shoal.dynamic.assessment import TimeScores
 
 
-@pytest.mark.parametrize(("linear", "said"), [(25.89, "its error is 22% below the model's."), (33.0, "last season.")])
+@pytest.mark.parametrize(("linear", "said"), [(25.89, "model's error is 22% lower."), (33.0, "last season.")])
 def test_a_seasonal_verdict_names_a_better_linear_model(linear, said):
     errors = {"model": [33.08], "linear": [linear], "last_value": [90.0], "last_season": [39.0]}
-    verdict = TimeScores(36, False, errors, errors, 12).verdict()
+    verdict = for_the_app(TimeScores(36, False, errors, errors, 12).verdict())
     assert verdict.startswith("The model's error is 15% below")
     assert verdict.endswith(said)
 

@@ -16,6 +16,7 @@ import shoal
 from shoal.app import modelling, uploads
 from shoal.app.modelling import model_file, model_of
 from shoal.app.tabs import Facts, Step, Tab
+from shoal.app.wording import for_the_app
 from shoal.common.errors import DataError, ParameterError, listing
 from shoal.common.parameters import at_most, check_names, one_of, whole
 from shoal.importing.model import ImportedModel, for_table
@@ -161,7 +162,7 @@ def forecast(tab: Tab, output: str | None, steps: int | None, time: str | None =
         "past": _table(
             past.rename_axis(None).reset_index(allow_duplicates=True).set_axis(range(past.shape[1] + 1), axis=1)
         )["rows"],
-        "verdict": held.verdict() if held else "No time was held out, so there is no verdict.",
+        "verdict": for_the_app(held.verdict()) if held else "No time was held out, so there is no verdict.",
         "method": held.method() if held else "",
         "scores": held.rows(model.output_names_) if held else [],
         "notes": [*notes, *(model.remarks_ or ())],

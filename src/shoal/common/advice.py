@@ -26,6 +26,7 @@ class Advice(StrEnum):
         "If they are mistakes, correct the file. If they are real, the command can keep them.",
     )
     LEAVE_OUT = "A formula such as y ~ . - x leaves out x.", ""
+    LINEAR = "To use one, give hidden=().", ""
     NO_BOUNDS = "To remove it, set bounds=False (--bounds none).", ""
     NO_GROUPS = (
         "To turn that off, set groups=False (--set groups=false).",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Mask
 from shoal.common.text import paragraph
 from shoal.dynamic.ensemble import Ensemble
@@ -140,7 +141,7 @@ class TimeScores:
             gain = 1 - np.mean(model / seasonal[0])
             lead = 1 - np.mean(linear / model)
             rival = (
-                f" On these samples a linear model's error is {min(lead, 0.99):.0%} lower. To use one, give hidden=()."
+                f" On these samples a linear model's error is {min(lead, 0.99):.0%} lower. {Advice.LINEAR}"
             ) * bool(lead > 0.05)
             if abs(gain) < 0.05:
                 return f"The model is about as good as repeating the last season.{rival}"
