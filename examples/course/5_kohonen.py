@@ -26,7 +26,8 @@ plt.show()
 # ## Without neighbours
 #
 # With a radius of zero only the winner moves. The units still cover the data, and lie even closer to it: the
-# quantization error, a row's mean distance from its winner, is lower. But the grid stays tangled, so a place on the map
+# quantization error, a row's mean distance from its winner in standardized units, is lower.
+# But the grid stays tangled, so a place on the map
 # means nothing. The topographic error measures that: the share of rows whose two nearest units are not neighbours.
 
 # %%
@@ -54,5 +55,5 @@ plt.show()
 # %% [markdown]
 # ## Things to try
 #
-# - Start with a narrow neighbourhood, `radius=(1, 0.65)`, and several seeds. Does the net always untangle?
+# - Start with a narrow neighbourhood, `radius=(1, 0.65)`. How many epochs does the net now need to untangle?
 # - Crowd the points into one corner with `dirichlet([4, 1, 1], 1000)`. Where do the units go?

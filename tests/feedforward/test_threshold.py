@@ -108,3 +108,11 @@ def test_a_mistake_among_several_classes_moves_the_right_unit_and_its_rival():
     assert_matches(
         shoal.Perceptron("rosenblatt", max_iter=1, shuffle=False, scale=False).fit(X, y).coef_, weights[:, 1:]
     )
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.2, 0.7])
+@pytest.mark.parametrize("truth", [[0, 0, 0, 1], [1, 1, 1, 0]])
+def test_from_zero_weights_the_rate_only_scales_them(rate, truth):
+    whole, part = (shoal.Perceptron(rate=each, scale=False, shuffle=False).fit(XOR[0], truth) for each in (1, rate))
+    assert part.n_updates_ == whole.n_updates_
+    assert part.decision_function(XOR[0]) == pytest.approx(rate * whole.decision_function(XOR[0]))

@@ -185,7 +185,7 @@ def test_rows_of_different_levels_are_not_taken_for_copies(seed):
     assert shoal.fit(frame, "y ~ town", max_iter=5, n_jobs=1).held_out_.model["log_loss"] > 0.67
 
 
-@pytest.mark.parametrize("n_bits", [2, 3, 4])
+@pytest.mark.parametrize("n_bits", [2, 3, 6])
 def test_a_truth_table_is_learned_and_not_cross_validated(n_bits):
     bits = (np.arange(2**n_bits)[:, None] >> np.arange(n_bits)) & 1
     table = pd.DataFrame(np.where(bits, "on", "off")).add_prefix("x").assign(odd=bits.sum(axis=1) % 2)

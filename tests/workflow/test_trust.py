@@ -319,3 +319,18 @@ def test_a_measurement_stands_for_subjects_on_any_one_sign(sign):
     rows["y"] += rng.normal(size=90)[who]
     rows["sex"] = rng.integers(2, size=90)[who] if sign == "another input" else rng.integers(2, size=len(who))
     assert subjects_in(rows if sign == "neighbours" else rows.sample(frac=1, random_state=0)) == "height"
+
+
+def test_a_dozen_numbered_subjects_are_found_by_their_name_but_school_subjects_are_not():
+    rng, who = np.random.default_rng(0), np.arange(120) // 10
+    table = pd.DataFrame({"day": np.arange(120) % 10, "Subject": 300 + 3 * who})
+    table["y"] = table.day + 0.4 * who + rng.normal(0, 1, 12)[who] + rng.normal(0, 0.5, 120)
+    subjects = prepare(open_table(table), "y", "auto", Roles())[0].subjects
+    assert (subjects.column, subjects.use) == ("Subject", "category")
+    lessons = table.assign(Subject=np.array(["art", "maths", "music", "French", "history", "biology"])[who % 6])
+    assert prepare(open_table(lessons), "y", "auto", Roles())[0].subjects is None
+
+
+def test_a_random_effect_in_a_formula_points_to_groups():
+    with pytest.raises(shoal.ShoalError, match="groups="):
+        shoal.fit(pd.DataFrame({"x": range(9), "g": [1, 2, 3] * 3, "y": range(9)}), "y ~ x + (1 | g)")

@@ -146,7 +146,8 @@ class Forecaster:
         parts = [f"{FAMILIES[k]} ({shares[k]:.0%})" for k in np.argsort(-shares) if shares[k] >= 0.005]
         seasons = listing(self.seasons).replace("'", "").replace(",", " and")
         words = f"Exponential smoothing{f' with a season of {seasons} samples' * bool(seasons)}"
-        words += f"{', beside the effect of the inputs' * bool(len(self.effects))}: {', '.join(parts)}."
+        words += f"{', beside the effect of the inputs' * bool(len(self.effects))}"
+        words += f". Its kinds of trend, with their weights: {', '.join(parts)}."
         return words + f" The other {self.share:.0%} of the forecast:" * bool(self.networks)
 
 

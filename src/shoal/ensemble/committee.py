@@ -120,11 +120,11 @@ def kinds_of_member(predictor: Predictor) -> dict[tuple[str, str], tuple[int, fl
 
 
 def describe_members(predictor: Predictor, loss: Loss) -> str:
-    rows = [["Weight", "Networks", "Architecture", "Trainer"]]
+    rows = [["Weight", "Members", "Architecture", "Trainer"]]
     for (shape, trainer), (number, share) in sorted(kinds_of_member(predictor).items(), key=lambda kind: -kind[1][1]):
         rows.append([f"{share:.0%}", str(number), shape, trainer or "-"])
     lines = [
-        f"An ensemble (weighted average) of {count(len(predictor.shares), 'network')} with {loss} loss",
+        f"An ensemble (weighted average) of {count(len(predictor.shares), 'model')} with {loss} loss",
         table(rows, ">><<"),
     ]
     reasons = Counter(each.log.stop_reason or "" for each in predictor.members if each.log.trainer)

@@ -284,7 +284,7 @@ class MLP(Network):
         if self.ramps:
             sizes = self.sizes[0] - len(self.ramps), len(self.ramps), *self.sizes[1:]
             return f"{'-'.join(map(str, sizes))} {kinds} on binned inputs"
-        skips = f" with {count(len(self.skips), 'skip connection')}" if self.skips else ""
+        skips = " with skip connections" if self.skips else ""
         return f"{'-'.join(map(str, self.sizes))} {kinds}{skips}"
 
 

@@ -22,7 +22,7 @@ from shoal.training.config import NetworkConfig, checked_decay
 from shoal.training.learner import NetworkLearner
 from shoal.training.loop import Step, Stopping
 from shoal.training.trainers.choice import as_trainer
-from shoal.validation.problem import Problem
+from shoal.validation.problem import MOST_BITS, Problem
 
 _STOPPING = ("max_iter", "tol", "patience", "gradient_tol", "target_loss", "max_time", "callback")
 
@@ -126,7 +126,7 @@ class MLPSettings(NetworkLearner):
 def is_logic(problem: Problem) -> bool:
     """Whether the rows are a truth table, which may be written out several times."""
     rows = problem.cases.rows
-    if not (rows.inputs.shape[1] <= 4 and len(rows) == 2 ** rows.inputs.shape[1]):
+    if not (rows.inputs.shape[1] <= MOST_BITS and len(rows) == 2 ** rows.inputs.shape[1]):
         return False
     return problem.is_truth_table or Problem(problem.task, replace(rows, weights=np.ones(len(rows)))).is_truth_table
 

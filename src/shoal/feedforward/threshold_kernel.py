@@ -15,6 +15,15 @@ def _net(weights: Array, x: Array) -> float:
     return total + weights[0]
 
 
+@part
+def _is_past_rounding(margin: float, weights: Array, x: Array) -> bool:
+    """0.1 + 0.2 − 0.3 is to be 0, as it is by hand."""
+    size = abs(weights[0])
+    for i in range(len(x)):
+        size += abs(weights[i + 1] * x[i])
+    return margin > 1e-13 * size
+
+
 @lean_kernel
 def perceptron_sweep(
     weights: Array, dated: Array, seen: int, inputs: Array, codes: Indices, rates: Array, order: Indices
@@ -26,8 +35,8 @@ def perceptron_sweep(
         row = np.uint64(order[step])
         x, right, rival, rate = inputs[row], codes[row], -1, rates[row]
         if len(weights) == 1:
+            margin = (2 * right - 1) * _net(weights[0], x)
             right, rate = 0, rate * (2 * right - 1)
-            margin = rate * _net(weights[0], x)
         else:
             top = own = -np.inf
             for unit in range(len(weights)):
@@ -37,7 +46,7 @@ def perceptron_sweep(
                 elif net > top:
                     rival, top = unit, net
             margin = own - top
-        if margin > 0:
+        if margin > 1e-9 or (margin > 0 and _is_past_rounding(margin, weights[right], x)):
             continue
         mistakes += 1
         while right >= 0:  # the right unit gains, and then any rival loses

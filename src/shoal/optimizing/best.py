@@ -128,11 +128,15 @@ def starting_points(question: Question, n_points: int, rng: np.random.Generator)
 def _check_there_is_a_signal(question: Question) -> None:
     for quantity in question.aims:
         for name, (subject, k) in quantity.outputs.items():
-            if (held := subject.fitted.held_out) and not held.beats_constant(k):
+            gain = held.gain(k) if (held := subject.fitted.held_out) else np.inf
+            if not gain > 0.5:
                 raise DataError(
                     f"The model predicts {name!r} no better than a constant, so there is nothing to optimize. Add "
                     f"inputs that affect it, or more runs. {Advice.SUGGEST}"
                 )
+            if gain <= 1:
+                message = f"The model predicts {name!r} hardly better than a constant, so its optimum may be chance."
+                warnings.warn(message, ShoalWarning, stacklevel=4)
 
 
 def refuse_unmet(question: Question, limits: list[Limit], nearest: Found, units: Array) -> None:

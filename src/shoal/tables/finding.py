@@ -31,7 +31,9 @@ _SUBJECT = re.compile(
     r"(?i)(?:.*[\W_])?(?:subj(?:ect)?|patient|person|participant|individual|animal|specimen|batch|lot|site|school|store|"
     r"customer|household|family|firm|plot|\w?id)(?:[\W_]?(?:id|no|nr|number))?"
 )
-_FEWEST_NAMED, _MOST_UNUSED, _MOST_TESTED = 8, 200, 6
+# Over codes, these names leave no doubt, unlike "school", which may be years of it.
+_CERTAIN = re.compile(r"(?i)(?:subj(?:ect)?|patient|participant|individual|animal|specimen)(?:[\W_]?(?:id|no|nr))?")
+_FEWEST_CERTAIN, _FEWEST_NAMED, _MOST_UNUSED, _MOST_TESTED = 5, 8, 200, 6
 
 
 def time_column(table: Table, given: Any, rows: Indices, skipped: set[str]) -> str | None:
@@ -78,6 +80,8 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
         return np.unique(each.codes[probe.rows], return_inverse=True)[1]
 
     for each, ordered in _candidates(table, rows, learned, targets, skipped):
+        if _is_certain(table, rows, each.column):  # the test would often miss a dozen subjects
+            return replace(each, use="label") if each.use == "number" else each
         # A linear fit has learned a category's levels already, so its errors cannot speak against them.
         screened = 1.0 if each.use == "category" else shared_error(probe.linear_errors, sampled(each), ordered=ordered)
         ranked += [(screened, each, ordered)] if screened and not _is_plain_number(table, rows, learned, each) else []
@@ -96,6 +100,16 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
         if (merit := merit * (1.3 if each.use != "number" else 1 if each.column else 1.1)) > most:
             best, most = each, merit
     return best
+
+
+def _is_certain(table: Table, rows: Indices, name: str | None) -> bool:
+    """Whole numbers, or labels such as S07, under a name that says subject. Words may be school subjects or species."""
+    if not (name and _CERTAIN.fullmatch(name)):
+        return False
+    values = pd.Series(table.column(name)[rows]).dropna().unique()
+    if table.kind(name) == "number":
+        return not (values % 1).any()
+    return all(re.search(r"\d", str(value)) for value in values)
 
 
 def _is_plain_number(table: Table, rows: Indices, learned: Learned, subjects: Subjects) -> bool:
@@ -134,7 +148,8 @@ def _candidates(
             codes = pd.factorize(values, sort=True)[0]
             n_values = codes.max() + 1
             codes = np.where(codes < 0, n_values - 1 + np.cumsum(codes < 0), codes)  # a gap is nobody's
-            if n_values < _FEWEST_NAMED or not repeats_enough(codes, _FEWEST_NAMED):
+            least = _FEWEST_CERTAIN if _is_certain(table, rows, name) else _FEWEST_NAMED
+            if n_values < least or not repeats_enough(codes, least):
                 continue
             use = "unused" if name in unused else "number" if encoding.is_continuous(name) else "category"
             fewest = {"unused": 0, "number": FEWEST_SUBJECTS, "category": MOST_LEVELS + 1}[use]

@@ -43,9 +43,10 @@ class HeldOut:
         """By which a model's error must be below a constant's, as a share, to count as better."""
         return max(0.01, 2 / self.n_rows)
 
-    def beats_constant(self, output: int) -> bool:
+    def gain(self, output: int) -> float:
+        """Over a constant, in units of the least that counts. Between a half and 1, it may be chance."""
         gains = np.atleast_1d(1 - self.error(self.model) / self.error(self.constant))
-        return bool(gains[min(output, len(gains) - 1)] > self.least_gain)
+        return float(gains[min(output, len(gains) - 1)] / self.least_gain)
 
     def over(self, other: "HeldOut") -> float:
         """The model's error here as a multiple of its error there."""

@@ -17,6 +17,7 @@ from shoal.tasks.task import Task
 from shoal.validation.cases import Cases, distinct_cases, distinct_rows
 from shoal.validation.subjects import replicates
 
+MOST_BITS = 8  # of a truth table
 _MOST_FACTORS, _MOST_LEVELS, _MOST_RUNS = 15, 5, 100
 
 
@@ -134,12 +135,18 @@ class Problem:
 
     @property
     def is_truth_table(self) -> bool:
-        """Whether the rows are every combination of two to four two-valued inputs, once, with two-valued targets."""
+        """Whether the rows are every combination of two-valued inputs, once, with two-valued targets.
+
+        More than four inputs leave rows enough to show noise. So then the targets must follow from the number of
+        inputs that are on, as in parity, which noise would not do.
+        """
         rows, n_inputs = self.cases.rows, self.cases.rows.inputs.shape[1]
-        if not (2 <= n_inputs <= 4 and len(rows) == 2**n_inputs == len(np.unique(rows.inputs, axis=0))):
+        if not (2 <= n_inputs <= MOST_BITS and len(rows) == 2**n_inputs == len(np.unique(rows.inputs, axis=0))):
             return False
         two_valued = all(len(np.unique(column)) <= 2 for column in np.hstack([rows.inputs, rows.targets]).T)
-        return two_valued and self.cases.counts.max() <= 1
+        n_on = (rows.inputs > rows.inputs.min(axis=0)).sum(axis=1)
+        is_symmetric = len(np.unique(np.column_stack([n_on, rows.targets]), axis=0)) == n_inputs + 1
+        return two_valued and self.cases.counts.max() <= 1 and (n_inputs <= 4 or is_symmetric)
 
 
 def _prepared(task: Task, coding: TargetCoding, factor: float, rows: Rows) -> Rows:

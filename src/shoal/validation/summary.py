@@ -21,7 +21,10 @@ SCORE_NAMES = {
     "cost": "Mean cost",
     "coverage": "95% interval coverage",
 }
-OFF_CENTRE = "An interval is corrected for the model's shrinkage, so it need not be centred on its estimate."
+OFF_CENTRE = (
+    "The interval and p are corrected for the model's shrinkage, and the estimate is not. So the interval need not be "
+    "centred on the estimate, and p need not follow from estimate / se."
+)
 _MOST_LISTED = 6  # targets, or twice as many classes
 _DECIDING = {"rmse": "error", "log_loss": "log loss", "accuracy": "error rate", "pinball": "pinball loss"}
 
@@ -130,16 +133,20 @@ def _verdict(held_out: HeldOut) -> str:
     if not over_constant > held_out.least_gain:
         if held_out.quadratic:
             return "For a left-out run, the model is no better than a constant. Its effects may still be informative."
+        if over_constant > held_out.least_gain / 2:
+            return f"The model's {name} is only {over_constant:.1%} below a constant's, which may be chance."
         return "The model is no better than a constant."
     if held_out.quadratic and np.mean(held_out.error(held_out.quadratic) / linear) < 1:
         over = 1 - np.mean(model / held_out.error(held_out.quadratic))
         if over < -0.1:
-            return f"The model beats a constant, but a quadratic does better: its {name} is lower."
+            lead = min(-over / (1 - over), 0.99)
+            return f"The model beats a constant, but a quadratic does better: its {name} is {lead:.0%} lower."
         if over < 0.05:
             return "The model beats a constant, and is about as good as a quadratic."
         return f"The model's {name} is {min(over, 0.99):.0%} below a quadratic's."
     if over_linear < -0.02:
-        return f"The model beats a constant, but a linear model does better: its {name} is lower."
+        lead = min(-over_linear / (1 - over_linear), 0.99)
+        return f"The model beats a constant, but a linear model does better: its {name} is {lead:.0%} lower."
     if over_linear < 0.02:
         return "The model beats a constant, and is about as good as a linear model."
     return f"The model's {name} is {min(over_linear, 0.99):.0%} below a linear model's."

@@ -149,6 +149,11 @@ class _Parser:
 
     def error(self) -> ParameterError:
         rest = self.source[self.start :].strip()
+        if rest.startswith("|"):
+            return ParameterError(
+                "A formula has no random effects such as (1 | subject). Leave that term out, and name the column with "
+                "groups= (--groups), or write factor(subject) to learn each one's level."
+            )
         return ParameterError(
             f"The formula cannot be read at {repr(rest[:30]) if rest else 'its end'}. "
             "Put a name that holds spaces or signs in back quotes: `body mass (g)`."
