@@ -37,7 +37,7 @@ NUMBERS = [
 CLASSES = [
     "MASS biopsy class ID",
     "MASS Pima.te type",
-    "MASS fgl type",
+    "AER BankWages job",
     "ISLR OJ Purchase",
     "modeldata credit_data Status",
     "modeldata mlc_churn churn",
@@ -177,6 +177,7 @@ def efforts(setup):
             "Model": name,
             "Error over the default's": f"{gmean(errors / default):.3f}",
             "Median": f"{np.median(errors / default):.3f}",
+            "Its standard error": f"{np.log(errors / default).std(ddof=1) / len(errors) ** 0.5:.3f}",
             "Better on": int((errors < default).sum()),
             "Seconds": float(gmean(seconds)),
             "Speed over CatBoost": float(gmean(speeds)),

@@ -52,3 +52,18 @@ def test_groups_are_held_out_whole():
     assert shoal.compare(frame, "y", [], folds="grouped", groups=np.arange(360) // 30).r2["boosting (baseline)"] < 0.2
     with pytest.raises(shoal.ParameterError, match="needs groups"):
         shoal.compare(frame, "y", folds="grouped")
+
+
+def test_the_baselines_are_fair_on_a_short_table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(0, 1, 32)}).assign(y=lambda own: own.x + rng.normal(0, 0.05, 32))
+    errors = shoal.compare(table, "y", SMALL, n_folds=4).rmse
+    assert errors["boosting (baseline)"] < 0.5 * errors["constant (baseline)"]
+
+
+def test_a_rare_class_among_collinear_inputs_does_not_wreck_the_linear_baseline():
+    rng, kind = np.random.default_rng(1), np.repeat(range(4), [60, 60, 30, 8])
+    X = rng.normal(size=(158, 6)) + 1.3 * np.eye(6)[kind]
+    X[:, 5] = 0.02 * (kind + rng.normal(size=158)) - X[:, :5].sum(axis=1)
+    held = shoal.fit(pd.DataFrame(X).assign(y=np.array(list("abcd"))[kind]), "y", hidden=()).held_out_
+    assert held.linear["log_loss"] < 0.7 * held.constant["log_loss"]

@@ -12,6 +12,7 @@ import numpy as np
 import scipy
 
 from shoal.common.arrays import Array
+from shoal.core.likelihoods import BinaryCrossEntropy, SoftmaxCrossEntropy
 from shoal.core.losses import Loss, Quantile, Squared
 from shoal.core.rows import Rows
 from shoal.training.config import NetworkConfig
@@ -21,6 +22,7 @@ from shoal.training.sparse import lasso
 from shoal.training.trainers.levenberg import LevenbergMarquardt
 
 _MOST_FLOPS, _MOST_SPARSE_OUTPUTS = 2e10, 12
+_EVENTS_AN_INPUT = 5
 _FEWEST_FOR_SPARSE, _MOST_PROGRAM_CELLS = 20, 200_000
 
 
@@ -28,11 +30,19 @@ def is_wide(rows: Rows) -> bool:
     return rows.inputs.shape[1] >= max(len(rows) / 4, _FEWEST_FOR_SPARSE)
 
 
+def _may_separate(loss: Loss, rows: Rows) -> bool:
+    """Whether a class has so few rows that a line may cut it off, which only a real ridge keeps from certainty."""
+    if not isinstance(loss, BinaryCrossEntropy | SoftmaxCrossEntropy):
+        return False
+    sizes = np.append(rows.weights @ rows.targets, rows.weights @ (1 - rows.targets))
+    return bool(sizes.min() < _EVENTS_AN_INPUT * rows.inputs.shape[1])
+
+
 def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkConfig:
     """`rows` have coded targets. The config is returned as it is where the evidence can be left to itself."""
     network: Any = config.network
     n_inputs, n_units, every = network.sizes[0], network.sizes[1], len(rows)
-    rows = rows[: max(5000, 4 * n_inputs)]
+    may_separate, rows = _may_separate(loss, rows), rows[: max(5000, 4 * n_inputs)]
     if len(rows) * n_inputs * min(len(rows), n_inputs) > _MOST_FLOPS or len(rows) < 3:
         return config
     targets = rows.targets if rows.targets.shape[1] == n_units else -rows.targets.mean(axis=1, keepdims=True)
@@ -42,7 +52,7 @@ def with_linear_prior(config: NetworkConfig, loss: Loss, rows: Rows) -> NetworkC
         ridge, sparse = path.ridge, _sparse(rows, path) if n_units <= _MOST_SPARSE_OUTPUTS else None
         if not (sparse or is_exact):
             return config
-    elif ridge := _slight_ridge(path):
+    elif not may_separate and (ridge := _slight_ridge(path)):
         # Damping would hold back just those directions that the weak ridge is meant to free.
         is_cheap = every * n_units * network.n_weights**2 < _MOST_FLOPS / 10
         trainer = config.trainer or (LevenbergMarquardt(1e-15, exact=True) if is_cheap else None)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from shoal.common.arrays import Array, Indices, Mask
-from shoal.common.errors import ParameterError, count
+from shoal.common.errors import ParameterError
 from shoal.core.activations import Activation, Identity, SaturatingLinear
 from shoal.core.losses import Loss
 from shoal.core.network import CompiledSweep, Network, Trace

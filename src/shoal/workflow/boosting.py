@@ -1,6 +1,7 @@
 """scikit-learn's gradient boosting, as a baseline for `compare`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,10 @@ class _Trees(Predictor):
 class Boosting(Learner):
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
         rows, classes = problem.in_order(), problem.task.exclusive
-        kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+        kind: Any = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
         columns = [rows.targets.argmax(axis=1)] if classes else list(rows.targets.T)
+        leaf = int(np.clip(len(rows) // 10, 2, 20))  # its usual 20 would allow no split of a short table
         with threadpool_limits(1, "openmp"):
-            models = [kind(random_state=0).fit(rows.inputs, y, rows.weights / rows.weights.mean()) for y in columns]
+            kind = partial(kind, min_samples_leaf=leaf, random_state=0)
+            models = [kind().fit(rows.inputs, y, rows.weights / rows.weights.mean()) for y in columns]
         return _Trees(models, rows.targets.shape[1] if classes else 0)
