@@ -3,8 +3,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import shoal
 
 ESTIMATORS = [
-    shoal.MLPRegressor(max_iter=12, n_jobs=1),
-    shoal.MLPClassifier(max_iter=12, n_jobs=1),
+    shoal.MLPRegressor(max_iter=12, effort="quick", n_jobs=1),
+    shoal.MLPClassifier(max_iter=12, effort="quick", n_jobs=1),
     shoal.MLPRegressor((4,)),
     shoal.MLPClassifier((4,)),
     shoal.MLPOrdinal((3,)),

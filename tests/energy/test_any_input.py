@@ -35,7 +35,8 @@ def finite(function, *arguments, **parameters):
     result = function(*arguments, **parameters)
     assert result is not None
     for part in vars(result).values() if dataclasses.is_dataclass(result) else [result]:
-        assert np.asarray(part).dtype.kind != "f" or np.isfinite(part).all()
+        for each in part if isinstance(part, tuple) else [part]:
+            assert np.asarray(each).dtype.kind != "f" or np.isfinite(each).all()
     return result
 
 

@@ -64,7 +64,7 @@ def test_each_status_is_told(tmp_path):
     assert found["returned"] == [0, 0, 0, 0, 0, 5]
     type_into_workbook(fitted(), ROWS, tmp_path / "m.xlsx")
     words = [row[5] for row in recalculated(tmp_path)["m"][1:7]]
-    assert [each.split()[-1] for each in words] == ["ok", "range", "filled", "new", "rows", "range"]
+    assert [each.split()[-1] for each in words] == ["ok", "range", "imputed", "new", "rows", "range"]
     ranges = list(openpyxl.load_workbook(tmp_path / "m.xlsx")["Ranges"].values)
     assert ranges[1][:3] == pytest.approx(("heat", oven(300).heat.min(), oven(300).heat.max()))
 

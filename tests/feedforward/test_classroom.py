@@ -73,7 +73,7 @@ def test_a_constant_fit_warns_once_with_its_cause(model, cause):
 
 
 def test_the_remedy_for_a_pattern_taken_for_noise_works():
-    X, y = parity(5)
+    X, y = (part[1:] for part in parity(5))  # no longer a whole truth table
     with pytest.warns(shoal.ShoalWarning, match="weight_decay=1e-4"):
         shoal.MLPClassifier((8,)).fit(X, y)
     assert shoal.MLPClassifier((8,), weight_decay=1e-4).fit(X, y).score(X, y) == 1

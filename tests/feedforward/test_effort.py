@@ -86,7 +86,7 @@ def test_a_shared_search_sees_no_row_that_it_is_scored_on(n_rows, monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "words"),
-    [({"effort": "fast"}, "quick"), ({"effort": "quick", "hidden": (3,)}, "committee"), ({"max_time": -1}, "max_time")],
+    [({"effort": "fast"}, "quick"), ({"effort": "quick", "hidden": (3,)}, "ensemble"), ({"max_time": -1}, "max_time")],
 )
 def test_bad_efforts_are_named(settings, words):
     with pytest.raises(shoal.ParameterError, match=words):
