@@ -1,5 +1,6 @@
 """The Gaussian process, against scikit-learn's, finite differences and brute force."""
 
+import decimal
 import pickle
 
 import numpy as np
@@ -11,7 +12,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from support import assert_matches, curve, differences, rings, rmse
 
 import shoal
+from shoal.core.graph import Node
 from shoal.core.rows import Rows
+from shoal.exporting.python_file import evaluate
 from shoal.kriging.centres import blurred_centres, cells
 from shoal.kriging.evidence import KernelEvidence, Prior
 from shoal.kriging.kernel import PARTS, Kernel
@@ -148,3 +151,26 @@ def test_runs_that_crowd_into_one_spot_do_no_harm_elsewhere(model):
     runs[20:50] = 0.5 + runs[20:50] / 100
     y = np.sin(6 * runs[:, 0]) * np.exp(runs[:, 1])
     assert rmse(model.fit(runs[:50], y[:50]).predict(runs[50:]), y[50:]) < 0.1
+
+
+def test_a_nearly_singular_posterior_is_that_of_exact_arithmetic():
+    """A cubic without noise, under a kernel so wide that its matrix has a condition of about 1e16."""
+    rng = np.random.default_rng(0)
+    inputs, new = rng.uniform(-1.7, 1.7, (60, 2)), rng.uniform(-1.7, 1.7, (12, 2))
+    targets = inputs[:, :1] ** 3 - np.sin(2 * inputs[:, 1:])
+    kernel = Kernel(np.array([30.0, 4]), np.zeros(2), np.array([1, 0, 0, 0, 2e-14]))
+    surface = exact(kernel, Rows(inputs, targets, np.ones(60))).surface
+    assert surface.noise == 2e-14
+
+    with decimal.localcontext(prec=60):
+        points = np.vectorize(decimal.Decimal)(kernel.points(np.vstack([inputs, new])))
+        joint = np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 2) + 10**20  # the constant is free
+        for k in range(60):
+            joint = joint - np.outer(joint[k], joint[k]) / (joint[k, k] + decimal.Decimal(surface.noise))
+    truth = joint.diagonal()[60:].astype(float)
+
+    assert surface.variance(new)[:, 0] / surface.scale == pytest.approx(truth, rel=0.3, abs=0)
+    graph = surface.variance_graph(Node("input", 2))
+    assert evaluate([graph], new)[graph.birth][:, 0] / surface.scale == pytest.approx(truth, rel=0.3, abs=0)
+    misses = surface.terms.values(inputs) @ surface.heights.T - targets
+    assert abs(misses.mean()) < 0.3 * misses.std()

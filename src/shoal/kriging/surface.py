@@ -54,13 +54,13 @@ class Surface:
                 2 * half_squares((values if shares is None else shares[None] @ values) @ self.spread.T), self.scale
             )
         assert isinstance(self.terms, RadialTerms)
-        kernel, root, ones = self._whitening
+        kernel, lower, ones = self._whitening
         cross = kernel.between(points := kernel.points(scaled), self.terms.points)
         if shares is None:
             prior = kernel.peak + 2 * kernel.variances[LINEAR] * half_squares(points)
         else:
             prior, cross = shares @ kernel.between(points, points) @ shares, shares[None] @ cross
-        known = cross @ root.T
+        known = lapack.solve_lower(lower, cross.T).T
         left = (
             prior
             - 2 * half_squares(known)
@@ -72,9 +72,12 @@ class Surface:
         if self.spread is not None:
             return (self.terms.graph(scaled, self.spread) ** 2).sum() * self.scale
         assert isinstance(self.terms, RadialTerms)
-        (kernel, root, ones), point = self._whitening, self.terms.kernel.points(scaled)
-        trend = kernel.variances[LINEAR]
-        known = lower_product(root, self.terms.activity_graph(scaled) + point @ (trend * self.terms.points.T))
+        (kernel, lower, ones), point = self._whitening, self.terms.kernel.points(scaled)
+        trend, root = kernel.variances[LINEAR], lapack.invert_lower(lower)
+        cross = self.terms.activity_graph(scaled) + point @ (trend * self.terms.points.T)
+        known = lower_product(root, cross)
+        if lower.diagonal().min() ** 2 < 1e-9 * kernel.peak:  # a graph cannot solve, but one refinement does as well
+            known = known + lower_product(root, cross - lower_product(np.tril(lower), known))
         prior = kernel.peak + trend * (point**2).sum()
         left = prior - (known**2).sum() + (1 - known @ ones) ** 2 / (ones @ ones)
         return np.maximum(left, 1e-15 * prior) * self.scale
@@ -88,9 +91,12 @@ class Solution(NamedTuple):
 
 
 class _Whitening(NamedTuple):
+    """Without noise K is nearly singular. Products with L⁻¹ would then shift the whole surface, and give variances
+    below zero, so L is kept and solved with."""
+
     kernel: Kernel  # with as much more noise as rounding called for
-    root: Array  # K⁻¹ = rootᵀ root
-    ones: Array  # root × 1
+    lower: Array  # K = L Lᵀ
+    ones: Array  # L⁻¹ 1
 
     @classmethod
     def of(cls, terms: RadialTerms, weights: Array) -> "_Whitening":
@@ -99,7 +105,7 @@ class _Whitening(NamedTuple):
             matrix = kernel.between(terms.points, terms.points).T
             matrix[np.diag_indices(len(weights))] += kernel.noise / weights
             if lapack.cholesky(matrix):
-                return cls(kernel, root := lapack.invert_lower(matrix), root.sum(axis=1))
+                return cls(kernel, matrix, lapack.solve_lower(matrix, np.ones((len(weights), 1)))[:, 0])
             if not kernel.noise < 1e30:
                 raise ValueError("the kernel is not finite")
             kernel = kernel.with_noise(4 * kernel.noise + 1e-16)
@@ -108,9 +114,10 @@ class _Whitening(NamedTuple):
 def exact(kernel: Kernel, rows: Rows) -> Solution:
     """With a unit at every row."""
     terms = RadialTerms(kernel, rows.inputs)
-    kernel, root, ones = whitening = _Whitening.of(terms, rows.weights)
-    mean = ones @ (whitened := root @ rows.targets) / (ones @ ones)
-    heights = root.T @ (whitened := whitened - np.outer(ones, mean))
+    kernel, lower, ones = whitening = _Whitening.of(terms, rows.weights)
+    mean = ones @ (whitened := lapack.solve_lower(lower, rows.targets)) / (ones @ ones)
+    whitened, root = whitened - np.outer(ones, mean), lapack.invert_lower(lower)
+    heights = scipy.linalg.solve_triangular(lower, whitened, trans="T", lower=True, check_finite=False)
     trend, scale = kernel.variances[LINEAR] * terms.points.T @ heights, _scale((whitened**2).sum(axis=0), rows)
     surface = Surface(
         RadialTerms(kernel, rows.inputs), np.vstack([mean, trend, heights]).T, scale, kernel.noise, weights=rows.weights
