@@ -64,6 +64,9 @@ def test_the_evidence_does_not_flatten_two_moons_to_a_line(trainer):
         (shoal.KANRegressor((2,), weight_decay=1e7), "weight decay may be too strong"),
         (shoal.MLPRegressor((4,), start_weights=np.zeros(17), weight_decay=0), "dead or saturated"),
         (shoal.MLPRegressor((4,), start_weights=np.zeros(17)), "start_weights"),
+        (shoal.RBFRegressor(ridge=1e9), "Check ridge,"),
+        (shoal.GRNN(width=1e4), "Check width,"),
+        (shoal.CMAC(ridge=1e9), "Check ridge,"),
     ],
 )
 def test_a_constant_fit_warns_once_with_its_cause(model, cause):

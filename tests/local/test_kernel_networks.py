@@ -23,6 +23,7 @@ def nadaraya_watson(queries, X, y, widths, weights=1):
 
 
 @given(st.integers(0, 99), st.floats(0.02, 50))
+@pytest.mark.filterwarnings("ignore:.*almost the same answer")
 def test_grnn_is_nadaraya_watson(seed, width):
     (X, y), new, weights = curve(40, seed=seed), 3 * curve(9, seed=seed + 1)[0], np.linspace(0.5, 2, 40)
     widths = width * np.array([1, 2, 3])

@@ -24,6 +24,7 @@ from shoal.runtime.workers import Workers
 from shoal.tasks.task import Task
 from shoal.validation.crossvalidation import CrossValidation
 from shoal.validation.errors import Errors
+from shoal.validation.flatness import with_flat_warning
 from shoal.validation.folds import Folds, MixedFolds, make_folds
 from shoal.validation.held_out import OutOfFold
 from shoal.validation.intervals import Drift, Intervals, calibrate
@@ -76,6 +77,7 @@ def fit_model(
         predictor, held, lineup = race(entrants, problem, _folds(problem, effort), workers, effort)
     else:
         predictor, errors = learner.learn_with_errors(problem, workers)
+        predictor = with_flat_warning(predictor, learner, problem)
     if workers.interrupted.is_set():
         predictor = replace(predictor, log=replace(predictor.log, stop_reason=StopReason.INTERRUPTED.value))
     elif (validate or task.needs_held_out) and not (held or learner.is_pretrained):

@@ -119,6 +119,7 @@ class CMACLearner(Learner):
     table_size: int | None = None
     max_iter: int = 10
     random_state: Any = 0
+    smoothing = ("ridge",)
     target_bounds = False  # its `bounds` are the inputs', so nothing could lift an assumption
 
     def learn(self, problem: Problem, workers: Workers) -> LookupTable:

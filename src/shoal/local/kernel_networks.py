@@ -84,6 +84,7 @@ class _KernelMeansLearner(Learner):
     n_jobs: int | None = None
     random_state: Any = 0
     is_dear = True
+    smoothing = ("width",)
 
     def learn(self, problem: Problem, workers: Workers) -> KernelMeans:
         cases, classes, chosen = problem.cases, problem.task.probabilities, isinstance(self.width, str)

@@ -55,6 +55,7 @@ class _RBFLearner(Learner):
     scale: bool = True
     random_state: Any = 0
     is_dear = True
+    smoothing = "width", "ridge"
 
     def learn(self, problem: Problem, workers: Workers) -> Predictor:
         if self._is_process and problem.is_truth_table:

@@ -26,6 +26,7 @@ class Learner(ABC):
     follows_loss: ClassVar[bool] = False  # whether it minimizes whatever loss the task has
     is_trained: ClassVar[bool] = True  # False if it is solved for, so that more effort would gain it nothing
     is_dear: ClassVar[bool] = False  # whether a fit takes so long that no more folds are run than its score needs
+    smoothing: ClassVar[tuple[str, ...]] = ()  # settings that, given as numbers, can flatten it to a constant
     is_monotone: bool = False  # whether its answers keep an order, so that nothing may be mixed in that does not
     n_jobs: int | None = None
     verbose: bool = False
