@@ -96,6 +96,13 @@ def test_a_random_walk_is_called_one():
     assert "Nothing beats repeating the last value" in shoal.NARX().fit(None, walk).summary()
 
 
+def test_a_walk_with_a_drift_is_not():
+    walks = np.cumsum(np.random.default_rng(0).normal(0.6, 1, (8, 45)), axis=1)
+    for model in (shoal.NARX().fit(None, walk) for walk in walks):
+        errors = model.held_out_.free_run
+        assert "Nothing beats" not in model.summary() or errors["model"][0] > 0.8 * errors["last_value"][0]
+
+
 def test_bad_input_is_named():
     u = np.random.default_rng(0).normal(size=60)
     unstable = shoal.NARX((), output_lags=1, input_lags=0, difference=False).fit(u, lfilter([1], [1, -1.05], u))

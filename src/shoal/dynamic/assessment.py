@@ -152,9 +152,10 @@ class TimeScores:
             name: np.mean(np.add(errors, 1e-300) / np.add(self.one_step["last_value"], 1e-300))
             for name, errors in self.one_step.items()
         }
-        if min(steps["model"], steps["linear"]) > margin and (
-            not self.has_inputs or min(np.mean(model / last), np.mean(linear / last)) > 0.5
-        ):
+        # A drift hardly shows in one step, but adds up in a free run.
+        own, plain, held = (np.add(errors, 1e-300) for errors in self.free_run.values())
+        ahead = min(np.mean(own / held), np.mean(plain / held))
+        if min(steps["model"], steps["linear"]) > margin and ahead > (0.5 if self.has_inputs else 0.8):
             return "Nothing beats repeating the last value: the series behaves like a random walk."
         if np.mean(model / last) > 1:
             return f"The model's {what} error is larger than that of repeating the last value."
