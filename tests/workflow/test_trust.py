@@ -334,3 +334,20 @@ def test_a_dozen_numbered_subjects_are_found_by_their_name_but_school_subjects_a
 def test_a_random_effect_in_a_formula_points_to_groups():
     with pytest.raises(shoal.ShoalError, match="groups="):
         shoal.fit(pd.DataFrame({"x": range(9), "g": [1, 2, 3] * 3, "y": range(9)}), "y ~ x + (1 | g)")
+
+
+@pytest.mark.parametrize("label", [lambda k: k + 1, lambda k: 301 + 3 * k, "R{}".format])
+def test_a_few_animals_followed_in_time_are_found_under_any_name(label):
+    rng, who = np.random.default_rng(1), np.arange(100) // 10
+    table = pd.DataFrame({"day": np.arange(100) % 10, "rat": list(map(label, who))})
+    table["y"] = table.day + 3 * rng.normal(size=10)[who] + rng.normal(0, 0.3, 100)
+    held = shoal.fit(table.sample(frac=1, random_state=0), "y", effort="quick").held_out_
+    assert held.of == "new values of 'rat'"
+    assert held.model["rmse"] > 1.5  # they differ by 3, and the noise is 0.3
+
+
+def test_doses_followed_in_time_are_no_subjects():
+    table = pd.DataFrame({"day": np.arange(100) % 10, "dose": 1 + np.arange(100) // 10})
+    for seed in range(5):
+        table["y"] = table.day * np.sqrt(table.dose) + np.random.default_rng(seed).normal(0, 1, 100)
+        assert prepare(open_table(table), "y", "auto", Roles())[0].subjects is None

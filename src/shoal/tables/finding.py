@@ -33,6 +33,7 @@ _SUBJECT = re.compile(
 )
 # Over codes, these names leave no doubt, unlike "school", which may be years of it.
 _CERTAIN = re.compile(r"(?i)(?:subj(?:ect)?|patient|participant|individual|animal|specimen)(?:[\W_]?(?:id|no|nr))?")
+_OCCASION = re.compile(rf"(?i){_CLOCK}|{_STAMP}|days|weeks|months|age|visit|occasion|session|wave|period|trial")
 _FEWEST_CERTAIN, _FEWEST_NAMED, _MOST_UNUSED, _MOST_TESTED = 5, 8, 200, 6
 
 
@@ -99,17 +100,40 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
             )
         if (merit := merit * (1.3 if each.use != "number" else 1 if each.column else 1.1)) > most:
             best, most = each, merit
+    if best and not best.column:  # an ID among the continuous inputs is what makes them the same
+        named = (each for _, each, _ in ranked if each.use == "number" and _may_be_labels(table, rows, each))
+        return next((each for each in named if _n_pairs(each.codes, best.codes) == each.codes.max() + 1), best)
     return best
+
+
+def _n_pairs(first: Indices, second: Indices) -> int:
+    return len(np.unique(first * (second.max() + 1) + second))
 
 
 def _is_certain(table: Table, rows: Indices, name: str | None) -> bool:
     """Whole numbers, or labels such as S07, under a name that says subject. Words may be school subjects or species."""
-    if not (name and _CERTAIN.fullmatch(name)):
-        return False
+    return bool(name and _CERTAIN.fullmatch(name) and _holds_codes(table, rows, name))
+
+
+def _holds_codes(table: Table, rows: Indices, name: str) -> bool:
     values = pd.Series(table.column(name)[rows]).dropna().unique()
     if table.kind(name) == "number":
         return not (values % 1).any()
     return all(re.search(r"\d", str(value)) for value in values)
+
+
+def _is_followed(table: Table, rows: Indices, subjects: Subjects) -> bool:
+    """Whether the column holds codes that each have a row or two for each time, as in a longitudinal study."""
+    name = str(subjects.column)
+    if _OCCASION.fullmatch(name) or not _holds_codes(table, rows, name):
+        return False
+    if table.kind(name) == "number" and not _may_be_labels(table, rows, subjects, least_code=100):
+        return False
+    for other in filter(_OCCASION.fullmatch, table.names):
+        times = pd.factorize(table.column(other)[rows])[0] + 1
+        if _n_pairs(subjects.codes, times) > 0.45 * len(rows) and times.max() < 0.6 * len(rows):
+            return True
+    return False
 
 
 def _is_plain_number(table: Table, rows: Indices, learned: Learned, subjects: Subjects) -> bool:
@@ -121,14 +145,16 @@ def _is_plain_number(table: Table, rows: Indices, learned: Learned, subjects: Su
     return not marks_subjects(table.column(name)[rows], subjects.codes, others)
 
 
-def _may_be_labels(table: Table, rows: Indices, subjects: Subjects) -> bool:
+def _may_be_labels(table: Table, rows: Indices, subjects: Subjects, least_code: int = 1000) -> bool:
     """Whole numbers that run on with few holes, codes of one length, or a column that is named like a subject."""
     if not subjects.column:
         return False
     values = np.unique(table.column(subjects.column)[rows])
     values = values[~np.isnan(values)]
     is_whole = not (values % 1).any()
-    is_code = values[0] >= 1000 and len({len(f"{value:.0f}") for value in values}) == 1 and (values % 10).mean() > 2
+    is_code = (
+        values[0] >= least_code and len({len(f"{value:.0f}") for value in values}) == 1 and (values % 10).mean() > 2
+    )
     return is_whole and bool(2 * len(values) > np.ptp(values) or is_code or _SUBJECT.fullmatch(subjects.column))
 
 
@@ -148,14 +174,17 @@ def _candidates(
             codes = pd.factorize(values, sort=True)[0]
             n_values = codes.max() + 1
             codes = np.where(codes < 0, n_values - 1 + np.cumsum(codes < 0), codes)  # a gap is nobody's
-            least = _FEWEST_CERTAIN if _is_certain(table, rows, name) else _FEWEST_NAMED
-            if n_values < least or not repeats_enough(codes, least):
+            if n_values < _FEWEST_CERTAIN or not repeats_enough(codes, _FEWEST_CERTAIN):
                 continue
             use = "unused" if name in unused else "number" if encoding.is_continuous(name) else "category"
-            fewest = {"unused": 0, "number": FEWEST_SUBJECTS, "category": MOST_LEVELS + 1}[use]
-            if n_values >= fewest or _SUBJECT.fullmatch(name):
-                places = nowhere if use == "unused" else encoding.inputs_from(name)
-                yield Subjects(name, codes, use, places), kind == "number" and not _SUBJECT.fullmatch(name)
+            found = Subjects(name, codes, use, nowhere if use == "unused" else encoding.inputs_from(name))
+            fewest = {"unused": _FEWEST_NAMED, "number": FEWEST_SUBJECTS, "category": MOST_LEVELS + 1}[use]
+            if (
+                n_values >= (_FEWEST_NAMED if _SUBJECT.fullmatch(name) else fewest)
+                or _is_certain(table, rows, name)
+                or (n_values > _FEWEST_CERTAIN and _is_followed(table, rows, found))  # five may be a design's levels
+            ):
+                yield found, kind == "number" and not _SUBJECT.fullmatch(name)
     given = learned.inputs[:, : learned.recoder.blocks[0][0].start] if learned.recoder else learned.inputs
     if len(places := np.flatnonzero(continuous_inputs(given, len(given)))) > 1:
         codes = distinct_rows(given[:, places])[1]
