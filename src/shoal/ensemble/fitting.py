@@ -41,7 +41,7 @@ _MATTERS = 1.08  # an error that is this many times another is more than a diffe
 _PLAINLY_MATTERS = 1.25
 _DESIGN_FOLDS = 20
 _CUT_SHORT: dict[str, str] = {
-    StopReason.MAX_TIME: "max_time cut the fit short, so more time may give a much better model.",
+    StopReason.MAX_TIME: "max_time cut the fit short, so this score is rough, and more time may give a better model.",
     StopReason.INTERRUPTED: (
         "The fit was stopped early, so this score comes from only part of the rows, and is imprecise."
     ),

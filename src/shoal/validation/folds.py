@@ -90,7 +90,7 @@ def forward_folds(cases: Cases, times: Array) -> ForwardFolds | None:
     tenth = np.where(np.isnan(times), -1, np.searchsorted(known, times) * 10 // len(known))
     folds = ForwardFolds(np.arange(len(tenth)), cases, tenth, 0, "")
     n_folds = len(folds.origins)
-    method = f"{n_folds} time-ordered folds, each a fifth of the rows, predicted from all earlier rows"
+    method = f"{n_folds} time-ordered folds, each predicted from all earlier rows"
     return replace(folds, n_folds=n_folds, method=method) if n_folds else None
 
 

@@ -160,7 +160,8 @@ class LevelCoding:
             names = f"{', '.join(map(repr, self.levels[:3]))} and {n_levels - len(self.levels[:3]):,} more"
         words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
         if "(other)" in self.class_names:
-            words.append(f"{n_levels - self.class_names.index('(other)')} of them pooled into one")
+            how = "without a one-hot column of their own" if self.has_many_levels else "pooled into one"
+            words.append(f"{n_levels - self.class_names.index('(other)')} of them {how}")
         if self.n_gaps:
             words.append(f"{count(self.n_gaps, 'missing value')} as a separate level")
         return ", ".join(words)
