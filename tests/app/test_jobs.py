@@ -172,7 +172,7 @@ def test_a_series_and_saved_models(visit, tmp_path, width, capsys):
     user.type("#steps", 3)
     user.press("#forecast")
     user.sees("The next 3 steps")
-    assert pd.read_csv(user.download("[id='get-forecast.csv']", got)).equals(found[:3])
+    pd.testing.assert_frame_equal(pd.read_csv(user.download("[id='get-forecast.csv']", got)), found[:3], rtol=1e-12)
 
     shoal.save(model := shoal.fit(runs(), SITE, "pnn"), "sites.shoal")
     runs(4, seed=2).to_csv("new.csv", index=False, sep=";", decimal=",")

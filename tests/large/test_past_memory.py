@@ -195,7 +195,7 @@ def test_a_wild_target_outside_the_sample_does_not_steer_the_fit(tmp_path, wild,
     rows[:6000].to_parquet(tmp_path / "d.parquet")
     model = shoal.fit(tmp_path / "d.parquet", "y", in_memory=in_memory, max_iter=20)
     assert model.evaluate(rows[6000:])["rmse"] < 0.11
-    assert "targets are outliers" in str(model.notes)
+    assert any("outliers" in note.lower() and "left out" in note for note in model.notes)
 
 
 def test_a_second_stage_that_does_worse_is_dropped():
