@@ -85,7 +85,7 @@ def within_4_kb(setup):
 
 @case
 def agreement(setup):
-    """Largest relative difference from `predict` and `predict_interval`: the default committee, on a table with
+    """Largest relative difference from `predict` and `predict_interval`: the default ensemble, on a table with
     categories, a date and gaps made of each set's first 600 rows. It runs the tests' own runners."""
     runners = SimpleNamespace(**runpy.run_path(Path(__file__).parents[1] / "tests" / "exports.py"))
     for name in SETS:

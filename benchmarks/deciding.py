@@ -122,7 +122,7 @@ def mixed_table(seed, n_numbers):
 
 @case
 def optima(setup):
-    """The default committee's best setting under a limit on a second answer, beside a search of 180,000 points."""
+    """The default ensemble's best setting under a limit on a second answer, beside a search of 180,000 points."""
     for n_numbers in 2, 8:
         gaps, seconds = [], []
         for seed in range(100, 102 if setup.quick else 108):
@@ -167,7 +167,7 @@ def effect_coverage(truth, n_rows, classes, seed):
 
 @case
 def effects(setup):
-    """How often the default committee's 95% intervals hold the five true average effects of a simulation."""
+    """How often the default ensemble's 95% intervals hold the five true average effects of a simulation."""
     seeds = range(100, 104 if setup.quick else 116)
     for name, truth in EFFECTS.items():
         row = {"Truth": name}
@@ -193,7 +193,7 @@ def exact_shapley(predict, row, background):
 
 @case
 def contributions(setup):
-    """The default committee on concrete's 8 columns, for 20 rows against 100: error over the exact values' size."""
+    """The default ensemble on concrete's 8 columns, for 20 rows against 100: error over the exact values' size."""
     import shap
 
     table = np.column_stack(setup.uci("concrete"))

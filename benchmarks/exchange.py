@@ -27,7 +27,7 @@ def exported(setup):
     X, y = friedman(1000, 8, np.random.default_rng(0))
     for name, model, rows in (
         ("8-20-1", shoal.MLPRegressor((20,)), 2_000_000),
-        ("The default committee", shoal.MLPRegressor(), 20_000),
+        ("The default ensemble", shoal.MLPRegressor(), 20_000),
     ):
         model.fit(X, y)
         times = {}

@@ -103,7 +103,7 @@ def _forecasts(n_rows, folder):
 
 @case
 def features(setup):
-    """Seconds, in one process. The questions are put to the default committee."""
+    """Seconds, in one process. The questions are put to the default ensemble."""
     shoal.NARX().fit(None, np.sin(np.arange(40)))  # compiles
     shoal.fit(_table(50)[[*INPUTS, "y"]], "y")  # starts the helpers
     for n_rows in (_SMALL,) if setup.quick else (_SMALL, _LARGE):

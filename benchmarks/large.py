@@ -95,14 +95,14 @@ def capped(setup):
         command = ["-m", "shoal", "fit", "d.parquet", "y", "-o", "m.shoal"]
         seconds, peak = watched(command, folder, cap=10**9)
         error = rmse(shoal.load(Path(folder, "m.shoal")).estimator.predict(new_X), new_y)
-    yield {"Rows": f"{n_rows:,}", "Model": "The default committee", "Seconds": seconds, "Peak MB": peak} | {
+    yield {"Rows": f"{n_rows:,}", "Model": "The default ensemble", "Seconds": seconds, "Peak MB": peak} | {
         "RMSE on new rows": f"{error:.4f}"
     }
 
 
 @case
 def growth(setup):
-    """The default committee on arrays of 10 columns."""
+    """The default ensemble on arrays of 10 columns."""
     new_X, new_y = friedman(200_000, 10, np.random.default_rng(1))
     for n_rows in 100_000, 1_000_000:
         model, seconds = timed(shoal.MLPRegressor().fit, *friedman(n_rows, 10, np.random.default_rng(0)))
