@@ -15,7 +15,7 @@ import shoal
 from benchmarks.common import case, numeric_splits, rmse
 
 SETS = "yacht", "energy", "concrete", "wine-red", "kin8nm", "power"
-_COMMITTEES = {}
+_ENSEMBLES = {}
 _AVR_MAIN = """#include "net.h"
 volatile float given[NET_INPUTS], result;
 int main(void) {
@@ -51,7 +51,7 @@ def _copies(max_bytes, n_splits):
     for name, splits in numeric_splits():
         results = []
         for k, (X, y, new_X, new_y) in enumerate(splits[:n_splits]):
-            teacher = _COMMITTEES[name, k] = _COMMITTEES.get((name, k)) or shoal.MLPRegressor().fit(X, y)
+            teacher = _ENSEMBLES[name, k] = _ENSEMBLES.get((name, k)) or shoal.MLPRegressor().fit(X, y)
             copy = shoal.distill(teacher, X, max_bytes=max_bytes)
             with tempfile.TemporaryDirectory() as folder:
                 size, answers = _compiled(copy, new_X, folder)
@@ -60,8 +60,8 @@ def _copies(max_bytes, n_splits):
             results.append((size, *errors, *covered))
         _, before, after, theirs, ours = np.mean(results, axis=0)
         figures = {"Set": name, "Splits": len(results), "Largest object": max(results)[0]}
-        figures |= {"Committee": before, "Copy": after, "Loss": f"{after / before - 1:.1%}"}
-        yield figures | {"Committee covers": f"{theirs:.1%}", "Copy covers": f"{ours:.1%}"}, copy
+        figures |= {"Ensemble": before, "Copy": after, "Loss": f"{after / before - 1:.1%}"}
+        yield figures | {"Ensemble covers": f"{theirs:.1%}", "Copy covers": f"{ours:.1%}"}, copy
 
 
 @case

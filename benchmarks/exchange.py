@@ -46,7 +46,7 @@ def exported(setup):
 
 @case
 def distilled(setup):
-    """Test RMSE of the committee and of its copy, beside the copy's own forecast: 3 splits."""
+    """Test RMSE of the ensemble and of its copy, beside the copy's own forecast: 3 splits."""
     for name in "concrete", "energy", "wine-red", "power":
         results = []
         for X, y, new_X, new_y in list(setup.uci_splits(name))[:3]:
@@ -57,7 +57,7 @@ def distilled(setup):
         before, after, told, seconds = np.mean(results, axis=0)
         yield {
             "Set": name,
-            "Committee": before,
+            "Ensemble": before,
             "Copy": after,
             "Loss": f"{after / before - 1:.1%}",
             "Reported loss": f"{told - 1:.1%}",

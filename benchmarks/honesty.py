@@ -9,7 +9,7 @@ import shoal
 from benchmarks.common import case, rmse
 from shoal import explain
 
-MODELS = {"Committee": {}, "One network": {"hidden": (6,)}, "RBF": {"model": "rbf"}}
+MODELS = {"Ensemble": {}, "One network": {"hidden": (6,)}, "RBF": {"model": "rbf"}}
 KINDS = {}
 
 
@@ -266,7 +266,7 @@ def bands(setup):
     for title, curve in curves.items():
         for n_rows in 200, 1000:
             row = {"Truth": title, "Rows": n_rows}
-            for name in "Committee", "One network":
+            for name in "Ensemble", "One network":
                 inside = []
                 for seed in setup.seeds(30):
                     X = (rng := np.random.default_rng(1000 + seed)).standard_normal((n_rows, 3))

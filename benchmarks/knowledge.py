@@ -91,6 +91,6 @@ def monotone(setup):
             "Monotone": mean["Monotone"],
             "Free": mean["Free"],
             "Monotone boosting": mean.iloc[2:].min(),
-            "Violations: committee": violations(models["Monotone"], rng, 10**4 if setup.quick else 10**6),
+            "Violations: ensemble": violations(models["Monotone"], rng, 10**4 if setup.quick else 10**6),
             "One network": violations(one, rng, 10**4 if setup.quick else 10**6),
         }
