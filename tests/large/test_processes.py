@@ -28,6 +28,15 @@ def test_fits_in_several_threads_agree():
         assert (np.array(list(pool.map(answers, range(3)))) == answers()).all()
 
 
+def test_no_idle_helper_holds_memory_while_all_rows_are_trained_on(tmp_path):
+    expected = shoal.MLPRegressor(max_iter=3, n_jobs=2).fit(X, y).predict(X)
+    assert (started := [each for each in multiprocessing.active_children() if "Loky" in each.name])
+    np.save(tmp_path / "X.npy", long := np.random.default_rng(0).normal(size=(310_000, 1)))
+    shoal.MLPRegressor((1,)).fit(np.load(tmp_path / "X.npy", "r"), np.tanh(long[:, 0]))
+    assert not all(each.is_alive() for each in started)
+    assert (shoal.MLPRegressor(max_iter=3, n_jobs=2).fit(X, y).predict(X) == expected).all()
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_fit_after_a_fork_agrees():

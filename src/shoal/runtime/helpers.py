@@ -60,8 +60,10 @@ def start_ahead(module: str) -> None:
 
 
 def end() -> None:
-    for key in [key for key in _pools if key[0] == os.getpid()]:
-        _pools.pop(key).shutdown(kill_workers=True)
+    """A fit in another thread then runs their jobs itself. The next fit starts new ones."""
+    for key in list(_pools):
+        if key[0] == os.getpid() and (pool := _pools.pop(key, None)):
+            pool.shutdown(kill_workers=True)
 
 
 def wait_for(futures: list[Future[Any]], meanwhile: Callable[[], None] = lambda: None) -> None:

@@ -10,6 +10,7 @@ from shoal.core.objective import Objective
 from shoal.core.rows import Rows
 from shoal.core.stopping import StopReason
 from shoal.large.objective import AllRows
+from shoal.runtime import helpers
 from shoal.runtime.workers import Workers
 from shoal.training.config import NetworkConfig, Trained, fit_network
 from shoal.training.loop import Stopping
@@ -92,6 +93,7 @@ def _on_all_rows(
     config: NetworkConfig, loss: Loss, data: AllRows, rows: Rows, workers: Workers, validation: Rows | None = None
 ) -> Trained | None:
     try:
+        helpers.end()  # blocks are summed on threads, and each idle helper would hold some 200 MB meanwhile
         workers.pass_on_interrupt()
         return fit_network(config, loss, rows, np.random.default_rng(0), workers, validation=validation, data=data)
     except KeyboardInterrupt:  # before the loop had begun
