@@ -113,7 +113,7 @@ def _untidy(X, y):
     )
     table["site"] = rng.choice(np.array(["north", "south", "west", None]), len(table))
     table["day"] = np.datetime64("2023-01-01") + rng.integers(700, size=len(table))
-    table["y"] += table.y.std() * (0.2 * (table.site == "west") + 0.1 * (table.day.dt.weekday > 4))
+    table["y"] += table.y.std() * (0.2 * (table.site == "west") + 0.1 * (table.day.dt.day_of_week > 4))
     table.loc[::23, "a"] = np.nan
     return table
 

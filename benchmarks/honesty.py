@@ -134,7 +134,7 @@ def _drifting(rng):
 def _daily(rng):
     days = pd.date_range("2021-01-01", periods=1100)
     rows = plain(rng, 1100).assign(date=days.strftime("%Y-%m-%d"))
-    rows["y"] += 2.0 * (days.weekday >= 5) + np.sin(2 * np.pi * days.dayofyear / 365.25)
+    rows["y"] += 2.0 * (days.day_of_week >= 5) + np.sin(2 * np.pi * days.day_of_year / 365.25)
     return rows[:920].sample(frac=1, random_state=rng), {"later": rows[920:]}, {}
 
 

@@ -34,5 +34,8 @@ def test_fit_and_predict_import_only_what_they_need(tmp_path, target):
     pd.DataFrame(table).to_csv(tmp_path / "d.csv", index=False)
     assert not imported_by(f"fit d.csv {target} -o m.shoal", tmp_path) & HEAVY
     modules = imported_by("predict m.shoal d.csv -o out.csv" + " --interval 0.9" * (target == "y"), tmp_path)
+    if target == "kind":  # probabilities need scipy.special, which itself loads scipy.linalg from SciPy 1.18
+        script = "import sys, scipy.special; print(*sys.modules)"
+        modules -= set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not modules & {*HEAVY, "scipy.optimize", "scipy.sparse", "scipy.linalg"}
     assert target == "kind" or "scipy.special" not in modules

@@ -65,7 +65,7 @@ def test_tiny_fields_are_followed(method):
 
 def test_a_weak_part_is_annealed_beside_a_strong_one():
     J, h = glass(14, 5)  # descent alone solves it in a third of the replicas
-    found = shoal.solve_ising(sparse.block_diag([J * 1e8, J]), np.append(h * 1e8, h))
+    found = shoal.solve_ising(sparse.block_diag([sparse.coo_array(J * 1e8), J]), np.append(h * 1e8, h))
     assert np.isclose(energies(J, h, found.states[:, 14:]), energies(J, h, all_spins(14)).min()).mean() > 0.6
 
 

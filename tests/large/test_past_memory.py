@@ -175,7 +175,9 @@ def test_the_sample_of_a_count_is_not_crowded_by_its_tail(tmp_path):
 
 def test_date_columns_keep_their_own_orders_in_every_part(tmp_path):
     days = pd.Series(pd.to_datetime(["2020-01-25"] * 900 + ["2020-02-03", "2020-03-02"] * 900))
-    frame = pd.DataFrame({"a": days.dt.strftime("%d/%m/%Y"), "b": days.dt.strftime("%m/%d/%Y"), "y": days.dt.dayofyear})
+    frame = pd.DataFrame(
+        {"a": days.dt.strftime("%d/%m/%Y"), "b": days.dt.strftime("%m/%d/%Y"), "y": days.dt.day_of_year}
+    )
     frame.to_csv(path := tmp_path / "d.csv", index=False)
     model = shoal.fit(path, "y ~ a + b", hidden=(), in_memory=False, validate=False)
     late = model.encode(frame[1000:])

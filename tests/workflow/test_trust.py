@@ -120,7 +120,7 @@ def test_a_drifting_log_is_scored_on_later_rows_in_any_order(column):
 def test_a_date_gives_its_weekday_here_and_in_the_export(tmp_path):
     days = pd.date_range("2023-01-01", periods=300)
     rows = pd.DataFrame(
-        {"day": days.strftime("%Y-%m-%d"), "y": np.random.default_rng(0).normal(5.0 * (days.weekday > 4))}
+        {"day": days.strftime("%Y-%m-%d"), "y": np.random.default_rng(0).normal(5.0 * (days.day_of_week > 4))}
     )
     model = shoal.fit(rows[:250], "y", hidden=())
     assert holds(model, rows[250:], cover=(0.88, 1)) < 1.2

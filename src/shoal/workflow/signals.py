@@ -185,7 +185,7 @@ def _without_clock_changes(places: Array, stamps: Any, calendar: Calendar, notes
     if not 0 < calendar.seconds <= 3600 or calendar.slots is not None:
         return places
     leaps, hour = np.diff(places, prepend=places[0] - 1) - 1, 3600 / calendar.seconds
-    is_change = np.isin(stamps.month, [3, 4, 9, 10, 11]) & (stamps.hour <= 4) & (stamps.dayofweek == 6)
+    is_change = np.isin(stamps.month, [3, 4, 9, 10, 11]) & (stamps.hour <= 4) & (stamps.day_of_week == 6)
     is_change &= abs(abs(leaps) - hour) < 0.11
     notes += [
         "The clock changed by an hour, as for daylight saving time, and the rows were treated as evenly spaced."
