@@ -18,6 +18,15 @@ def test_a_seasonal_verdict_names_a_better_linear_model(linear, said):
     assert verdict.endswith(said)
 
 
+@pytest.mark.parametrize(
+    ("linear", "said"), [(7.5, "a linear model's is 25% lower."), (10.0, "below a linear model's.")]
+)
+def test_a_verdict_on_one_step_says_if_a_linear_model_is_better_further_ahead(linear, said):
+    one_step = {"model": [0.8], "linear": [1.0], "last_value": [3.0]}
+    free_run = {"model": [10.0], "linear": [linear], "last_value": [30.0]}
+    assert for_the_app(TimeScores(36, False, one_step, free_run).verdict()).endswith(said)
+
+
 def test_no_advice_to_use_pandas(tmp_path):
     (path := tmp_path / "table.csv").write_text('[{"a": 1}, {"a": 2}]')
     with pytest.raises(shoal.DataError, match="pandas") as refusal:

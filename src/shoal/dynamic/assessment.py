@@ -160,7 +160,11 @@ class TimeScores:
         if np.mean(model / last) > 1:
             return f"The model's {what} error is larger than that of repeating the last value."
         if (gain := 1 - np.mean(model / linear)) > 0.05:
-            return f"The model's {what} error is {min(gain, 0.99):.0%} below a linear model's."
+            lead = 1 - np.mean(plain / own)
+            rival = f" Further ahead, a linear model's is {min(lead, 0.99):.0%} lower. {Advice.LINEAR}" * bool(
+                lead > 0.05
+            )
+            return f"The model's {what} error is {min(gain, 0.99):.0%} below a linear model's.{rival}"
         if gain > -0.05:
             return "The model is about as good as a linear one."
         return f"A linear model has the lower {what} error."
@@ -168,9 +172,9 @@ class TimeScores:
     def method(self) -> str:
         some = "" if self.n_measured is None else f"{self.n_measured:,} measured values in the "
         return (
-            f"Scored on the {some}last {self.n_samples:,} samples, by models fitted to the time before them. Each half "
-            "of those samples was scored with the model that did best on the other half. The final model was then "
-            "fitted to all samples."
+            f"Scored on the {some}last {self.n_samples:,} samples, by models fitted to the time before them. So that "
+            "choosing among them does not flatter the score, the choice for each half of those samples was made on the "
+            "other half. The final model was then fitted to all samples."
         )
 
     def describe(self, names: list[str]) -> str:

@@ -393,6 +393,8 @@ class DynamicModel(FittedDynamics, ABC):
         who = f"The median of {len(members)} {name} networks" if members[1:] else f"One {name} network"
         changes = " It models the differences between samples, and sums them." if self.ensemble_.difference else ""
         stop = f"Training stopped after {count(self.n_iter_, 'step')}: {STOP_WORDS[self.stop_reason_]}."
+        if not self.n_iter_ and self.stop_reason_ == StopReason.CONVERGED:
+            stop = "The starting weights already had the least loss, and needed no training."
         given = self.stop_reason_ == StopReason.GIVEN
         late = [f"{name} {own:,}" for name, own in zip(self.input_names_, self.dead_times_ or (), strict=False) if own]
         changes += f" Dead times, in samples: {', '.join(late)}." * bool(late)

@@ -18,6 +18,7 @@ from shoal.validation.errors import graph_with_variance, predict_with_variance
 from shoal.validation.held_out import HeldOut
 from shoal.validation.intervals import Drift, Intervals
 from shoal.validation.learner import Learner, name_of
+from shoal.validation.levels import NewLevels
 from shoal.validation.novelty import Novelty
 from shoal.validation.summary import describe_copy
 
@@ -50,6 +51,7 @@ class Model:
     known_intervals: Intervals | None = None  # for known subjects, where `intervals` are for new ones
     drift: Drift | None = None
     novelty: Novelty | None = None
+    new_levels: NewLevels | None = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -123,8 +125,10 @@ class Model:
         if not (self.intervals and (found := graph_with_variance(self.predictor, self.task.loss, x))):
             return None
         answers, levels = self.task.finished_graph(found[0]), 0.5 + np.array([-0.5, 0.5]) * level
-        drift = self.drift.variance(situation.lead_times) if self.drift else 0
-        further: Any = {"drift": drift, "stray": self.novelty.stray(x) if self.novelty else 0}
+        further: Any = {
+            "added": self._added_variance(x, situation),
+            "stray": self.novelty.stray(x) if self.novelty else 0,
+        }
 
         def bounds(intervals: Intervals) -> Any:
             std = intervals.std(x, answers, found[1], **further)
@@ -136,7 +140,7 @@ class Model:
         return values.clip(*self.task.extremes.repeat(2, axis=1).clip(-1e100, 1e100))
 
     def _with_variance(self, inputs: Array, situation: Situation | None) -> tuple[Array, Array, Any]:
-        """Answers, the model's variance, and what time and strange inputs add to that."""
+        """Answers, the model's variance, and what time, new levels and strange inputs add to that."""
         if not self.task.has_intervals:
             raise ParameterError("Only a regression gives prediction intervals. Use predict or predict_proba.")
         if not self.intervals:
@@ -152,9 +156,12 @@ class Model:
                 stacklevel=5,
             )
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
-        drift = self.drift.variance(situation.lead_times) if situation and self.drift else 0
         stray = self.novelty.stray(inputs)[:, None] if self.novelty else 0
-        return self.task.finished(answers), variance, {"drift": drift, "stray": stray}
+        return self.task.finished(answers), variance, {"added": self._added_variance(inputs, situation), "stray": stray}
+
+    def _added_variance(self, inputs: Any, situation: Situation | None) -> Any:
+        drift = self.drift.variance(situation.lead_times) if situation and self.drift else 0
+        return drift + self.new_levels.variance(inputs) if self.new_levels else drift
 
     def _by_situation(self, found: Callable[[Any], Array], situation: Situation | None) -> Array:
         values = found(self.intervals)

@@ -26,9 +26,9 @@ RECORDS = {
     "table_map": f"tables.mapped.TableMap {_TABLE} estimator label n_clusters clusters:clusters_",
     "estimator": "ensemble.model.StoredEstimator settings:learner model input_names",
     "model": "ensemble.model.Model task predictor n_inputs intervals held_out distillation known_intervals drift "
-    "novelty",
+    "novelty new_levels",
     "joined_models": "ensemble.apart.JoinedModels task n_inputs intervals held_out distillation known_intervals "
-    "drift novelty models targets",
+    "drift novelty new_levels models targets",
     "regression": "tasks.regression.Regression loss names flat has_offset limits",
     "labels": "tasks.classes.Labels loss classes has_offset",
     "classes": "tasks.classes.Classes loss classes class_weights has_offset decision rare",
@@ -42,6 +42,7 @@ RECORDS = {
     "novelty": "validation.novelty.Novelty mixture relations usual quantiles n_rows low high whole has_holes",
     "mixture": "validation.novelty.Mixture scaling centres axes variances rest penalties",
     "relations": "validation.novelty.Relations scaling weights reach",
+    "new_levels": "validation.levels.NewLevels places variances",
     "drift": "validation.intervals.Drift horizon spread",
     "scope": "tables.scope.Scope seen subjects last ranges is_design",
     "seen_rows": "tables.scope.SeenRows sketch with_targets repeats complete",

@@ -1,5 +1,6 @@
 """Finding the column that holds the time, and the one that names the subjects."""
 
+import calendar
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -33,7 +34,10 @@ _SUBJECT = re.compile(
 )
 # Over codes, these names leave no doubt, unlike "school", which may be years of it.
 _CERTAIN = re.compile(r"(?i)(?:subj(?:ect)?|patient|participant|individual|animal|specimen)(?:[\W_]?(?:id|no|nr))?")
-_OCCASION = re.compile(rf"(?i){_CLOCK}|{_STAMP}|days|weeks|months|age|visit|occasion|session|wave|period|trial")
+_OCCASION = re.compile(
+    rf"(?i){_CLOCK}|{_STAMP}|days|weeks|months|years|yr|quarter|age|visit|occasion|session|wave|period|trial"
+)
+_CALENDAR = {name.casefold() for name in (*calendar.day_abbr, *calendar.month_abbr)}
 _FEWEST_CERTAIN, _FEWEST_NAMED, _MOST_UNUSED, _MOST_TESTED = 5, 8, 200, 6
 
 
@@ -123,15 +127,20 @@ def _holds_codes(table: Table, rows: Indices, name: str) -> bool:
 
 
 def _is_followed(table: Table, rows: Indices, subjects: Subjects) -> bool:
-    """Whether the column holds codes that each have a row or two for each time, as in a longitudinal study."""
+    """Whether each of the column's values has a row or two for each time, as in a longitudinal study or a panel."""
     name = str(subjects.column)
-    if _OCCASION.fullmatch(name) or not _holds_codes(table, rows, name):
+    has_codes = _holds_codes(table, rows, name)
+    if _OCCASION.fullmatch(name):
         return False
-    if table.kind(name) == "number" and not _may_be_labels(table, rows, subjects, least_code=100):
+    if table.kind(name) == "number":
+        if not (has_codes and _may_be_labels(table, rows, subjects, least_code=100)):
+            return False
+    elif all(str(value)[:3].casefold() in _CALENDAR for value in pd.Series(table.column(name)[rows]).dropna().unique()):
         return False
-    for other in filter(_OCCASION.fullmatch, table.names):
+    least = 0.45 if has_codes else 0.9  # words with two rows at a time are more likely treatments than countries
+    for other in (other for other in table.names if _OCCASION.fullmatch(other) or table.kind(other) == "date"):
         times = pd.factorize(table.column(other)[rows])[0] + 1
-        if _n_pairs(subjects.codes, times) > 0.45 * len(rows) and times.max() < 0.6 * len(rows):
+        if _n_pairs(subjects.codes, times) > least * len(rows) and times.max() < 0.6 * len(rows):
             return True
     return False
 

@@ -56,11 +56,11 @@ class Intervals:
         return _stretched(self.stretches, values)
 
     def std(
-        self, inputs: Array, predictions: Array, variance: Array, *, drift: Any = 0, stray: Any = 0, noise: bool = True
+        self, inputs: Array, predictions: Array, variance: Array, *, added: Any = 0, stray: Any = 0, noise: bool = True
     ) -> Array:
-        """On the stretched scale, which is that of `drift` too. `variance` is the model's, and `stray` a further
-        distance from the training rows. Without `noise`, it is that of the mean response."""
-        variance = _stretched_variance(self.stretches, predictions, variance) + drift
+        """On the stretched scale, which is that of the `added` variance too. `variance` is the model's, and `stray`
+        a further distance from the training rows. Without `noise`, it is that of the mean response."""
+        variance = _stretched_variance(self.stretches, predictions, variance) + added
         scaled = self.scaling.apply(np.hstack([inputs, self.targets.apply(self.stretched(predictions))]))
         n_inputs = len(self.low)
         is_level = not self.coefficients[:, 1:].any()

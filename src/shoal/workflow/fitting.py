@@ -33,7 +33,7 @@ from shoal.validation.learner import Learner, learner_for, name_of
 from shoal.validation.problem import Problem
 from shoal.workflow import large
 from shoal.workflow.preparing import Prepared, prepare, reading_of, takes_trials, task_for, wants_numbers
-from shoal.workflow.scoping import notes_on_subjects, scope_of, structure_of
+from shoal.workflow.scoping import notes_on_subjects, scope_of, structure_of, with_new_levels
 
 _IN_OTHER_WORDS = {
     "offset": "it in the formula: y ~ . + offset(x)",
@@ -185,8 +185,12 @@ def fit(
 def _fitted(
     learner: Learner, prepared: Prepared, problem: Problem, workers: Workers, *, validate: bool
 ) -> tuple[Model, OutOfFold | None]:
-    fitter = partial(fit_model, learner, workers=workers, validate=validate, structure=structure_of(prepared))
-    response, known = prepared.response, prepared.used.known
+    response, known, structure = prepared.response, prepared.used.known, structure_of(prepared)
+
+    def fitter(own: Problem, units: Any) -> tuple[Model, OutOfFold | None]:
+        model, held = fit_model(learner, own, workers=workers, validate=validate, structure=structure, units=units)
+        return with_new_levels(prepared, model), held
+
     if known is None:
         if response.task == "regression" and len(response.names) > 1:  # remarks name the target that they are about
             problem = replace(problem, task=replace(problem.task, names=response.names))  # type: ignore[call-arg]

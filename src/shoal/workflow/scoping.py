@@ -1,6 +1,7 @@
-"""What a table's subjects and times mean for cross-validation, and for the rows that the model will be asked about."""
+"""What a table's subjects, times and levels mean for cross-validation, and for the rows that a model is asked about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,17 @@ import pandas as pd
 from shoal.common.advice import Advice
 from shoal.common.arrays import Array, Indices
 from shoal.ensemble.model import Model
+from shoal.tables.encoding.codings import LevelCoding
 from shoal.tables.encoding.encoder import read_numbers
 from shoal.tables.scope import KnownSubjects, LastTime, Scope, SeenRows, ranges_of
 from shoal.validation.crossvalidation import AsNew
+from shoal.validation.levels import Category, NewLevels
 from shoal.validation.problem import Problem
 from shoal.validation.structure import Structure
 from shoal.workflow.preparing import Prepared
 
 _MOST_RANGES = 300  # no search moves more columns
+_MOST_CATEGORIES, _ROWS_FOR_LEVELS = 100, 128
 _SPECIMENS = "specimens (rows with the same inputs)"
 
 
@@ -81,6 +85,33 @@ def _recoded(prepared: Prepared, columns: list[Any], change: Callable[[Any, Any]
         return inputs
 
     return as_new if own else None
+
+
+def with_new_levels(prepared: Prepared, model: Model) -> Model:
+    """Except for levels that have been cross-validated as new: those of subjects, and those pooled with rare ones."""
+    encoding, values, intervals = prepared.learned.encoding, prepared.learned.values, model.intervals
+    scored = prepared.subjects.column if prepared.subjects and model.known_intervals else None
+    n_levels = {
+        v: len(variable.coding.class_names)
+        for v, variable in enumerate(encoding.variables)
+        if isinstance(variable.coding, LevelCoding)
+        and "(other)" not in variable.coding.class_names
+        and scored not in variable.expression.columns()
+    }
+    if not (intervals and 0 < len(n_levels) <= _MOST_CATEGORIES):
+        return model
+    rows = np.random.default_rng(0).permutation(len(values[0]))[:_ROWS_FOR_LEVELS]
+    inputs = encoding.encode(some := [each[rows] for each in values])
+    unseen = encoding.encode([_as_unseen(each, None) for each in some])
+    last = {term: j for j, (_, term) in enumerate(encoding.inputs)}
+
+    def categories() -> Iterator[Category]:
+        for v, k in n_levels.items():
+            if (j := last.get((v,))) is not None and 0 < unseen[0, j] < 1 and not (inputs[:, j] % 1).any():
+                yield Category(j, k, np.where([v in term for _, term in encoding.inputs], unseen, inputs))
+
+    found = NewLevels.of(lambda x: intervals.stretched(model.answers(x)), inputs, categories())
+    return replace(model, new_levels=found)
 
 
 def scope_of(prepared: Prepared, problem: Problem, model: Model, frame: pd.DataFrame) -> Scope:

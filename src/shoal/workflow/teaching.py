@@ -123,7 +123,7 @@ class Doubts:
 
     def _drawn(self, known: bool, rng: np.random.Generator) -> Array:
         """Each row at its own level. What a strange row adds is left out, since the copy adds that itself."""
-        plain, parts = replace(self.teacher, novelty=None), []
+        plain, parts = replace(self.teacher, novelty=None, new_levels=None), []
         levels = (rng.permutation(_DRAWS) + 0.5) / _DRAWS
         with warnings.catch_warnings(action="ignore"):
             for inputs, own in zip(np.split(self.inputs, _N_PARTS), np.split(levels, _N_PARTS), strict=True):
@@ -149,7 +149,7 @@ class Doubts:
         if not self.draws:
             return student
         teacher, answers = self.teacher, student.answers(self.inputs)
-        found: dict[str, Any] = {"drift": teacher.drift}
+        found: dict[str, Any] = {"drift": teacher.drift, "new_levels": teacher.new_levels}
         held_out = all(part.intervals and part.intervals.held_out for part in teacher.parts)
         differences = teacher.task.loss.residual(answers, teacher.answers(self.inputs)) if self.made_up else 0
         for name, drawn in list(self.draws.items())[: 2 - level]:
