@@ -72,7 +72,8 @@ def test_the_evidence_does_not_flatten_two_moons_to_a_line(trainer):
 def test_a_constant_fit_warns_once_with_its_cause(model, cause):
     with pytest.warns(shoal.ShoalWarning, match=f"{CONSTANT}.*{cause}") as caught:
         model.fit(*curved())
-    assert len(caught) == 1
+    said = [str(each.message) for each in caught if each.category is not ResourceWarning]  # other tests' garbage
+    assert len(said) == 1, said
 
 
 def test_the_remedy_for_a_pattern_taken_for_noise_works():

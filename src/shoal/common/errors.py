@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsFloat
 
 
 class ShoalError(ValueError):
@@ -38,7 +39,7 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def count(number: float, noun: str) -> str:
+def count(number: SupportsFloat, noun: str) -> str:
     """'1 row', '1,200 rows'."""
     plural = "es" if noun.endswith(("s", "tch", "nch", "rch")) else "s"
-    return f"{number:,.0f} {noun}{'' if number == 1 else plural}"
+    return f"{float(number):,.0f} {noun}{'' if number == 1 else plural}"

@@ -162,5 +162,5 @@ def k_means(rows: Array, weights: Array, k: int, rng: np.random.Generator, steps
         centres = rows[np.sort(rng.permutation(len(rows))[:k])]
     for _ in range(steps):
         group = np.unique(nearest(rows, centres)[:, 0], return_inverse=True)[1]
-        centres = group_means(group, rows, weights, group.max() + 1)[0]
+        centres = group_means(group, rows, weights, int(group.max()) + 1)[0]
     return centres, group

@@ -375,7 +375,7 @@ class DynamicModel(FittedDynamics, ABC):
         *own, plain = (traces(replace(blank, members=team), stretches, season) for team in (*teams, linear))
         smoothed = traces(smooth, stretches, season) if smooth else None
         # Least squares on the straight lines across many gaps is no model.
-        admits_linear = self._chooses_all and (np.isnan(plain.truth).mean() < 0.3 or not own)
+        admits_linear = self._chooses_all and bool(np.isnan(plain.truth).mean() < 0.3 or not own)
         choice, self.traces_ = Contest(own, plain, smoothed, admits_linear, bool(self.input_names_)).outcome()
         self.held_out_ = TimeScores.of(self.traces_, plain, season)
         if choice.share:

@@ -224,7 +224,7 @@ class _Course:
 
     def is_over(self, best: Stage) -> bool:
         """A loss of zero ends the search only if there were rows to spare."""
-        return bool(self.cut_short) or (best.loss < _EXACT and best.state.free.sum() < self.rows.targets.size)
+        return bool(self.cut_short or (best.loss < _EXACT and best.state.free.sum() < self.rows.targets.size))
 
     def table(self) -> dict[str, Any] | None:
         if not self.plan.chooses:

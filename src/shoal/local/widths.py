@@ -69,7 +69,7 @@ def best_widths(error: LeaveOneOut, *, per_input: bool) -> Array:
         """A prior draws the widths together, which matters on few rows."""
         value, gradient = error(np.broadcast_to(levels, n_inputs))
         apart = levels - levels.mean()
-        return value + apart @ apart / n_scored, (
+        return float(value + apart @ apart / n_scored), (
             gradient if per_input else gradient.sum(keepdims=True)
         ) + 2 * apart / n_scored
 

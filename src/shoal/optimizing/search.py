@@ -135,7 +135,7 @@ class Search:
             """A point and a step along each input, in one batch."""
             if around.cache_info().misses > 2 * self.max_iter:
                 raise _StalledError
-            x, points = np.frombuffer(key).clip(0, 1), np.tile(start, (1 + moving.sum(), 1))
+            x, points = np.frombuffer(key).clip(0, 1), np.tile(start, (1 + int(moving.sum()), 1))
             steps = np.where(x > 0.5, -_STEP, _STEP)
             points[:, moving] = x + np.vstack([0 * x, np.diag(steps)])
             return Values(

@@ -226,8 +226,8 @@ class Quantizer(LearnsByEpochs, MapModel):
         winners, units = self.predict(X), self.units
         weights = checked_weights(sample_weight, len(winners))
         self.classes_, codes = coded_classes(y, weights, several=False)
-        votes = np.bincount(winners * len(self.classes_) + codes, weights, len(units) * len(self.classes_))
-        votes = votes.reshape(len(units), -1)
+        cells = np.bincount(winners * len(self.classes_) + codes, weights, len(units) * len(self.classes_))
+        votes = cells.reshape(len(units), -1)
         won = np.flatnonzero(votes.any(axis=1))  # a unit that wins no row takes after the nearest that does
         nearest = won[self.space_.winners(units, units[won])[0][:, 0]]
         nearest[won] = won

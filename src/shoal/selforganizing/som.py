@@ -253,7 +253,7 @@ class SOM(TransformerMixin, Quantizer):
             tightest = int(np.argmin([hits @ each[:, 0] for each in squares]))
             # The rows scatter about their units; without that, one cluster per unit would look perfect.
             near = np.sqrt(squares[tightest][:, :2] + (self.usual_distance / self.space_.length) ** 2)
-            if (silhouette := hits @ (1 - near[:, 0] / near[:, -1])) > best[0]:
+            if (silhouette := float(hits @ (1 - near[:, 0] / near[:, -1]))) > best[0]:
                 best = silhouette, starts[tightest]
         cluster = nearest(units, best[1])[:, 0]
         ranks = np.argsort(np.argsort(-np.bincount(cluster, self.hits_.ravel()), kind="stable"))

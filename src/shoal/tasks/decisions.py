@@ -104,7 +104,7 @@ class Decision:
         if self.goal == "recall":
             best = (recall >= min(np.asarray(self.level) * (1 + 1 / actual.sum()), 1)).argmax()
         elif self.goal == "precision":
-            reached = np.flatnonzero(precision >= self.level)
+            reached = np.flatnonzero(precision >= np.asarray(self.level))
             best = reached[-1] if len(reached) else (hits / (hits + alarms + 3 * weights.mean())).argmax()
         else:
             merit = 2 * hits / (hits + alarms + hits[-1]) if self.goal == "f1" else recall - alarms / alarms[-1]

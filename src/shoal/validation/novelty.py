@@ -62,7 +62,7 @@ class Mixture:
     def of(cls, scaling: Scaling, scaled: Array, floor: Array, owner: Indices, n_axes: int | None = None) -> "Mixture":
         """With a component for each large enough set of rows that share an `owner`, or with only so many axes."""
         sizes, (n_rows, n_inputs) = np.bincount(owner), scaled.shape
-        parts = [scaled[owner == k] for k in np.flatnonzero(sizes >= min(_ROWS_PER_COMPONENT / 2, sizes.max()))]
+        parts = [scaled[owner == k] for k in np.flatnonzero(sizes >= min(_ROWS_PER_COMPONENT / 2, float(sizes.max())))]
         centres = np.array([part.mean(axis=0) for part in parts])
         if n_inputs > min(_MOST_RELATED, n_rows / 2, n_inputs if n_axes is None else n_axes):
             some = (scaled - centres[0])[:400]

@@ -72,7 +72,7 @@ def repeats_enough(codes: Indices, fewest: int) -> bool:
     """Whether there are so many subjects, with enough rows in common to judge by, and none is most of the table."""
     sizes = np.bincount(codes)
     shared = int(sizes[sizes > 1].sum())
-    return len(sizes) >= fewest and shared >= max(min(len(codes) / 5, 1000), 16) and sizes.max() <= len(codes) / 4
+    return len(sizes) >= fewest and shared >= max(min(len(codes) / 5, 1000), 16) and int(sizes.max()) <= len(codes) / 4
 
 
 def marks_subjects(values: Array, codes: Indices, others: Array) -> bool:

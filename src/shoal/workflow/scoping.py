@@ -96,7 +96,7 @@ def with_new_levels(prepared: Prepared, model: Model) -> Model:
         for v, variable in enumerate(encoding.variables)
         if isinstance(variable.coding, LevelCoding)
         and "(other)" not in variable.coding.class_names
-        and scored not in variable.expression.columns()
+        and scored not in set(variable.expression.columns())
     }
     if not (intervals and 0 < len(n_levels) <= _MOST_CATEGORIES):
         return model
