@@ -66,11 +66,12 @@ def read_problem(path: FilePath, kind: str | None = None) -> Any:
     with Path(path).expanduser().open("rb") as file:
         encoding = chardet.detect(file.peek(), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
         try:
-            lines = _lines(io.TextIOWrapper(file, encoding, errors="replace"))
-            if not (first := next(lines, None)):
-                raise _Fault(1, "the file is empty")
-            is_map = kind == "tsp" if kind else first[1][0].isalpha() and ":" in first[1]
-            return _tsplib(chain([first], lines)) if is_map else _gset(first, lines)
+            with io.TextIOWrapper(file, encoding, errors="replace") as text:
+                lines = _lines(text)
+                if not (first := next(lines, None)):
+                    raise _Fault(1, "the file is empty")
+                is_map = kind == "tsp" if kind else first[1][0].isalpha() and ":" in first[1]
+                return _tsplib(chain([first], lines)) if is_map else _gset(first, lines)
         except _Fault as fault:
             raise DataError(f"{path}, line {fault.args[0]}: {fault.args[1]}.") from None
 
