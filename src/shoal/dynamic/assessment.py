@@ -139,10 +139,7 @@ class TimeScores:
         model, linear, last, *seasonal = (np.add(errors, 1e-300) for errors in scores.values())
         if seasonal:
             gain = 1 - np.mean(model / seasonal[0])
-            lead = 1 - np.mean(linear / model)
-            rival = (
-                f" On these samples a linear model's error is {min(lead, 0.99):.0%} lower. {Advice.LINEAR}"
-            ) * bool(lead > 0.05)
+            rival = _linear_lead("On these samples a linear model's error", linear / model)
             if abs(gain) < 0.05:
                 return f"The model is about as good as repeating the last season.{rival}"
             way = f"{min(gain, 0.99):.0%} below" if gain > 0 else f"{-gain:.0%} above"
@@ -160,10 +157,7 @@ class TimeScores:
         if np.mean(model / last) > 1:
             return f"The model's {what} error is larger than that of repeating the last value."
         if (gain := 1 - np.mean(model / linear)) > 0.05:
-            lead = 1 - np.mean(plain / own)
-            rival = f" Further ahead, a linear model's is {min(lead, 0.99):.0%} lower. {Advice.LINEAR}" * bool(
-                lead > 0.05
-            )
+            rival = _linear_lead("Further ahead, a linear model's", plain / own)
             return f"The model's {what} error is {min(gain, 0.99):.0%} below a linear model's.{rival}"
         if gain > -0.05:
             return "The model is about as good as a linear one."
@@ -185,3 +179,9 @@ class TimeScores:
                 paragraph(f"{self.verdict()} {self.method()}"),
             ]
         )
+
+
+def _linear_lead(subject: str, ratios: Array) -> str:
+    """A sentence, if a linear model's errors over the model's are clearly below 1."""
+    lead = 1 - np.mean(ratios)
+    return f" {subject} is {min(lead, 0.99):.0%} lower. {Advice.LINEAR}" if lead > 0.05 else ""

@@ -119,8 +119,12 @@ def _is_certain(table: Table, rows: Indices, name: str | None) -> bool:
     return bool(name and _CERTAIN.fullmatch(name) and _holds_codes(table, rows, name))
 
 
+def _distinct(table: Table, rows: Indices, name: str) -> Any:
+    return pd.Series(table.column(name)[rows]).dropna().unique()
+
+
 def _holds_codes(table: Table, rows: Indices, name: str) -> bool:
-    values = pd.Series(table.column(name)[rows]).dropna().unique()
+    values = _distinct(table, rows, name)
     if table.kind(name) == "number":
         return not (values % 1).any()
     return all(re.search(r"\d", str(value)) for value in values)
@@ -129,13 +133,13 @@ def _holds_codes(table: Table, rows: Indices, name: str) -> bool:
 def _is_followed(table: Table, rows: Indices, subjects: Subjects) -> bool:
     """Whether each of the column's values has a row or two for each time, as in a longitudinal study or a panel."""
     name = str(subjects.column)
-    has_codes = _holds_codes(table, rows, name)
     if _OCCASION.fullmatch(name):
         return False
+    has_codes = _holds_codes(table, rows, name)
     if table.kind(name) == "number":
         if not (has_codes and _may_be_labels(table, rows, subjects, least_code=100)):
             return False
-    elif all(str(value)[:3].casefold() in _CALENDAR for value in pd.Series(table.column(name)[rows]).dropna().unique()):
+    elif all(str(value)[:3].casefold() in _CALENDAR for value in _distinct(table, rows, name)):
         return False
     least = 0.45 if has_codes else 0.9  # words with two rows at a time are more likely treatments than countries
     for other in (other for other in table.names if _OCCASION.fullmatch(other) or table.kind(other) == "date"):

@@ -95,7 +95,7 @@ def with_new_levels(prepared: Prepared, model: Model) -> Model:
         v: len(variable.coding.class_names)
         for v, variable in enumerate(encoding.variables)
         if isinstance(variable.coding, LevelCoding)
-        and "(other)" not in variable.coding.class_names
+        and not variable.coding.pools_levels
         and scored not in set(variable.expression.columns())
     }
     if not (intervals and 0 < len(n_levels) <= _MOST_CATEGORIES):

@@ -112,6 +112,10 @@ class LevelCoding:
         return cls(tuple(names[~rare]), kept, tuple(class_names), shares, ordered, n_gaps, n_unnamed=int(rare.sum()))
 
     @property
+    def pools_levels(self) -> bool:
+        return "(other)" in self.class_names
+
+    @property
     def has_many_levels(self) -> bool:
         return not self.ordered and len(self.levels) > MOST_LEVELS
 
@@ -142,7 +146,7 @@ class LevelCoding:
         patterns = self._patterns(full)[1]
         places = match_levels(values, self.levels)
         # An unseen level is an average one, or, where rare levels were pooled, one more of those.
-        unseen = self.class_names.index("(other)") if "(other)" in self.class_names else -1
+        unseen = self.class_names.index("(other)") if self.pools_levels else -1
         return np.vstack([patterns, self.shares @ patterns])[
             np.where(places == -2, unseen, self.classes[places.clip(-1)])
         ]
@@ -159,7 +163,7 @@ class LevelCoding:
         if self.n_unnamed and self.levels:
             names = f"{', '.join(map(repr, self.levels[:3]))} and {n_levels - len(self.levels[:3]):,} more"
         words = [count(n_levels, "level") + (f" ({names})" if 0 < len(names) < 50 else "")]
-        if "(other)" in self.class_names:
+        if self.pools_levels:
             how = "without a one-hot column of their own" if self.has_many_levels else "pooled into one"
             words.append(f"{n_levels - self.class_names.index('(other)')} of them {how}")
         if self.n_gaps:
