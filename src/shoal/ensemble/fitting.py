@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.common.arrays import Array
+from shoal.common.arrays import Array, Indices
 from shoal.common.errors import ParameterError, ShoalWarning
 from shoal.common.parameters import seed_from
 from shoal.core.predictor import Predictor
@@ -93,7 +93,7 @@ def fit_model(
         score = with_remarks_on_runs(score, problem)
         if entrants and (remark := _CUT_SHORT.get(predictor.log.stop_reason or "")):
             score = replace(score, remarks=[*score.remarks, remark])
-        model = replace(model, held_out=score, intervals=_intervals(model, problem, held))
+        model = replace(model, held_out=score, intervals=_intervals(model, problem, held, problem.groups))
         if validate and structure and not workers.interrupted.is_set():
             model, held = _with_scenarios(model, held, lineup, problem, structure, units, workers)
     elif errors:
@@ -126,10 +126,10 @@ def _tuned(task: Task, held: OutOfFold | None) -> Task:
     )
 
 
-def _intervals(model: Model, problem: Problem, held: OutOfFold) -> Intervals | None:
+def _intervals(model: Model, problem: Problem, held: OutOfFold, subjects: Indices | None = None) -> Intervals | None:
     if not model.task.has_intervals:
         return None
-    return _calibrated(model, problem, Errors.in_folds(model.predictor, model.task.loss, held))
+    return _calibrated(model, problem, Errors.in_folds(model.predictor, model.task.loss, held, subjects))
 
 
 def _calibrated(model: Model, problem: Problem, errors: Errors) -> Intervals:
@@ -164,7 +164,8 @@ def _with_scenarios(
         elif scenario.kind == "new":
             if score.over(scores["usual"]) < _MATTERS:
                 continue
-            model = replace(model, intervals=_intervals(model, problem, found), known_intervals=usual)
+            wider = _intervals(model, problem, found, structure.subjects)
+            model = replace(model, intervals=wider, known_intervals=usual)
             held, scores = found, {"known": scores["usual"]}
         else:
             excess = score.over(at_any_time := scores.get("new") or scores["usual"])

@@ -125,10 +125,7 @@ class Model:
         if not (self.intervals and (found := graph_with_variance(self.predictor, self.task.loss, x))):
             return None
         answers, levels = self.task.finished_graph(found[0]), 0.5 + np.array([-0.5, 0.5]) * level
-        further: Any = {
-            "added": self._added_variance(x, situation),
-            "stray": self.novelty.stray(x) if self.novelty else 0,
-        }
+        further: Any = {"added": self._added_variance(x, situation), "stray": self._stray(x)}
 
         def bounds(intervals: Intervals) -> Any:
             std = intervals.std(x, answers, found[1], **further)
@@ -156,8 +153,12 @@ class Model:
                 stacklevel=5,
             )
         answers, variance = predict_with_variance(self.predictor, self.task.loss, inputs)
-        stray = self.novelty.stray(inputs)[:, None] if self.novelty else 0
+        stray = np.reshape(self._stray(inputs), (-1, 1))
         return self.task.finished(answers), variance, {"added": self._added_variance(inputs, situation), "stray": stray}
+
+    def _stray(self, inputs: Any) -> Any:
+        stray = self.novelty.stray(inputs) if self.novelty else 0
+        return self.new_levels.without_new_subjects(stray, inputs) if self.new_levels else stray
 
     def _added_variance(self, inputs: Any, situation: Situation | None) -> Any:
         drift = self.drift.variance(situation.lead_times) if situation and self.drift else 0

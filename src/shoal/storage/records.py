@@ -42,7 +42,7 @@ RECORDS = {
     "novelty": "validation.novelty.Novelty mixture relations usual quantiles n_rows low high whole has_holes",
     "mixture": "validation.novelty.Mixture scaling centres axes variances rest penalties",
     "relations": "validation.novelty.Relations scaling weights reach",
-    "new_levels": "validation.levels.NewLevels places variances",
+    "new_levels": "validation.levels.NewLevels places variances subject",
     "drift": "validation.intervals.Drift horizon spread",
     "scope": "tables.scope.Scope seen subjects last ranges is_design",
     "seen_rows": "tables.scope.SeenRows sketch with_targets repeats complete",

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,7 +90,7 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
         # A linear fit has learned a category's levels already, so its errors cannot speak against them.
         screened = 1.0 if each.use == "category" else shared_error(probe.linear_errors, sampled(each), ordered=ordered)
         ranked += [(screened, each, ordered)] if screened and not _is_plain_number(table, rows, learned, each) else []
-    best, most = None, 0.0
+    best, most, categories = None, 0.0, []
     for _, each, ordered in sorted(ranked, key=lambda entry: -entry[0])[:_MOST_TESTED]:
         codes, without = sampled(each), each.places if each.use == "category" else each.places[:0]
         errors = probe.errors(codes, without)
@@ -102,12 +102,19 @@ def find_subjects(table: Table, rows: Indices, learned: Learned, targets: Array,
                 if (probe.errors(codes, each.places) ** 2).sum() < 1.03 * (errors**2).sum()
                 else each
             )
+        categories += [each] if merit and each.use == "category" else []
         if (merit := merit * (1.3 if each.use != "number" else 1 if each.column else 1.1)) > most:
             best, most = each, merit
     if best and not best.column:  # an ID among the continuous inputs is what makes them the same
         named = (each for _, each, _ in ranked if each.use == "number" and _may_be_labels(table, rows, each))
-        return next((each for each in named if _n_pairs(each.codes, best.codes) == each.codes.max() + 1), best)
-    return best
+        return _first_within(best, named)
+    # The states that a model uses come before their regions, which it does not.
+    return _first_within(best, categories) if best and best.use == "unused" else best
+
+
+def _first_within(outer: Subjects, candidates: Iterable[Subjects]) -> Subjects:
+    """The first whose subjects each belong to one of the outer ones; or else those."""
+    return next((each for each in candidates if _n_pairs(each.codes, outer.codes) == each.codes.max() + 1), outer)
 
 
 def _n_pairs(first: Indices, second: Indices) -> int:

@@ -62,14 +62,22 @@ class Errors:
         return replace(errors, model_variance=variance + posterior[::step], own_noise=predictor.noise_variance)
 
     @classmethod
-    def in_folds(cls, predictor: Predictor, loss: Loss, held: OutOfFold) -> "Errors":
+    def in_folds(cls, predictor: Predictor, loss: Loss, held: OutOfFold, subjects: Indices | None = None) -> "Errors":
+        """With the subject of each row of the table, if subjects were held out whole."""
         rows = replace(held.rows, weights=held.parts.counts) if loss.weighs_trials else held.rows
         posterior = held.variance
         if posterior is not None and held.parts.is_sparing and predictor.noise_variance is not None:
             # It has the folds' noise in it. Their kernels may call noise what this one calls fine detail.
             posterior = (posterior - predictor.noise_variance).clip(0.01 * posterior)
         errors = cls.of(predictor, loss, rows, held.answers["model"], posterior)
-        return replace(errors, together=held.fold[:: _step(len(rows))])
+        errors = replace(errors, together=held.fold[:: (step := _step(len(rows)))])
+        return errors if subjects is None else errors._discounted(subjects[held.parts.source[::step]])
+
+    def _discounted(self, subjects: Indices) -> "Errors":
+        """Weights over the design effect, or subjects' offsets would pass for a pattern in the size of the noise."""
+        terms = np.nan_to_num(self.residuals).clip(-1e100, 1e100) * self.rows.weights[:, None]
+        effects = [(np.bincount(subjects, own) ** 2).sum() / (own @ own + 1e-300) for own in terms.T]
+        return replace(self, rows=replace(self.rows, weights=self.rows.weights / max(np.mean(effects), 1)))
 
 
 def _step(n_rows: int) -> int:

@@ -1,6 +1,6 @@
 """What a table's subjects, times and levels mean for cross-validation, and for the rows that a model is asked about."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -94,9 +94,7 @@ def with_new_levels(prepared: Prepared, model: Model) -> Model:
     n_levels = {
         v: len(variable.coding.class_names)
         for v, variable in enumerate(encoding.variables)
-        if isinstance(variable.coding, LevelCoding)
-        and not variable.coding.pools_levels
-        and scored not in set(variable.expression.columns())
+        if isinstance(variable.coding, LevelCoding) and not variable.coding.pools_levels
     }
     if not (intervals and 0 < len(n_levels) <= _MOST_CATEGORIES):
         return model
@@ -104,13 +102,19 @@ def with_new_levels(prepared: Prepared, model: Model) -> Model:
     inputs = encoding.encode(some := [each[rows] for each in values])
     unseen = encoding.encode([_as_unseen(each, None) for each in some])
     last = {term: j for j, (_, term) in enumerate(encoding.inputs)}
-
-    def categories() -> Iterator[Category]:
-        for v, k in n_levels.items():
-            if (j := last.get((v,))) is not None and 0 < unseen[0, j] < 1 and not (inputs[:, j] % 1).any():
-                yield Category(j, k, np.where([v in term for _, term in encoding.inputs], unseen, inputs))
-
-    found = NewLevels.of(lambda x: intervals.stretched(model.answers(x)), inputs, categories())
+    places = {
+        v: j
+        for v in n_levels
+        if (j := last.get((v,))) is not None and 0 < unseen[0, j] < 1 and not (inputs[:, j] % 1).any()
+    }
+    subjects = [places.pop(v) for v in list(places) if scored in set(encoding.variables[v].expression.columns())]
+    categories = (
+        Category(j, n_levels[v], np.where([v in term for _, term in encoding.inputs], unseen, inputs))
+        for v, j in places.items()
+    )
+    found = NewLevels.of(
+        lambda x: intervals.stretched(model.answers(x)), inputs, categories, next(iter(subjects), None)
+    )
     return replace(model, new_levels=found)
 
 
